@@ -1,0 +1,61 @@
+"""The independent components of images."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from patchica.common.errors import DataWarning, InputError
+    from patchica.gabor.fitting import fit_gabors
+    from patchica.ica.estimators import ICA, PatchNormalizer
+    from patchica.images.reading import read_image
+    from patchica.images.sampling import sample_patches
+    from patchica.images.sources import sample_photographs
+    from patchica.results.basis import Basis, load_basis
+    from patchica.studies.analyze import Analysis, analyze
+    from patchica.studies.learn import learn
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ICA",
+    "Analysis",
+    "Basis",
+    "DataWarning",
+    "InputError",
+    "PatchNormalizer",
+    "analyze",
+    "fit_gabors",
+    "learn",
+    "load_basis",
+    "read_image",
+    "sample_patches",
+    "sample_photographs",
+]
+
+# Names load on first use, so that `patchica --help` doesn't wait for scikit-learn or Matplotlib.
+_HOMES = {
+    "ICA": "ica.estimators",
+    "Analysis": "studies.analyze",
+    "Basis": "results.basis",
+    "DataWarning": "common.errors",
+    "InputError": "common.errors",
+    "PatchNormalizer": "ica.estimators",
+    "analyze": "studies.analyze",
+    "fit_gabors": "gabor.fitting",
+    "learn": "studies.learn",
+    "load_basis": "results.basis",
+    "read_image": "images.reading",
+    "sample_patches": "images.sampling",
+    "sample_photographs": "images.sources",
+}
+
+if not TYPE_CHECKING:  # A type checker would take every misspelt name for valid.
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'patchica' has no attribute {name!r}")
+        return getattr(import_module(f"patchica.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

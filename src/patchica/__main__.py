@@ -1,0 +1,5 @@
+"""`python -m patchica`."""
+
+from patchica.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Who holds the rows of a data set, and runs a function over blocks of them."""

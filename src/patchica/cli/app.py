@@ -1,0 +1,129 @@
+"""The commands. Each imports its job when it runs, so that `--help` is quick."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import patchica
+from patchica.cli import options, summaries
+from patchica.cli.terminal import plain_messages, progress_bars, say
+from patchica.common.errors import InputError
+from patchica.common.settings import THRESHOLD, Learning
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def main() -> None:
+    app(prog_name="patchica")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        say(f"patchica {patchica.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """The independent components of images."""
+
+
+@app.command()
+def analyze(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    images: options.Images = None,
+    sample: options.Sample = False,
+    force: options.Force = False,
+    threshold: Annotated[
+        float, typer.Option(help="A component is active beyond this many standard deviations.")
+    ] = THRESHOLD,
+    full: Annotated[
+        bool, typer.Option("--full", help="Also train the paper's perceptrons.")
+    ] = False,
+    patch_size: options.PatchSize = Learning.patch_size,
+    patches: options.Patches = Learning.patches,
+    seed: options.Seed = Learning.seed,
+    downscale: options.Downscale = "auto",
+    log: options.Log = False,
+    stretch: options.Stretch = False,
+    components: options.Components = None,
+    normalize: options.Normalize = True,
+    solver: options.SolverName = Learning.solver,
+    fun: options.Fun = Learning.fun,
+) -> None:
+    """Learn a basis, fit Gabors, model the dependencies and write a report."""
+    settings = options.learning_options(locals())
+    from patchica.results.output import check_folder
+    from patchica.studies.analyze import OUTPUT_FILES
+
+    with plain_messages(), progress_bars() as progress:
+        files = _image_files(images, sample)
+        check_folder(output, OUTPUT_FILES, force, files)
+        found = patchica.analyze(
+            files, threshold=threshold, full=full, progress=progress, **settings
+        )
+        found.save(output, force=force, progress=progress)
+    say(summaries.describe_basis(found.basis))
+    say(summaries.describe_analysis(found.results))
+    say(f"\nOpen {output / 'report.html'}")
+
+
+@app.command()
+def learn(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
+    images: options.Images = None,
+    sample: options.Sample = False,
+    force: options.Force = False,
+    patch_size: options.PatchSize = Learning.patch_size,
+    patches: options.Patches = Learning.patches,
+    seed: options.Seed = Learning.seed,
+    downscale: options.Downscale = "auto",
+    log: options.Log = False,
+    stretch: options.Stretch = False,
+    components: options.Components = None,
+    normalize: options.Normalize = True,
+    solver: options.SolverName = Learning.solver,
+    fun: options.Fun = Learning.fun,
+) -> None:
+    """Learn only the basis."""
+    settings = options.learning_options(locals())
+    from patchica.results.output import check_file
+
+    with plain_messages(), progress_bars() as progress:
+        files = _image_files(images, sample)
+        check_file(output, force, files)
+        basis = patchica.learn(files, progress=progress, **settings)
+        basis.save(output, force=force)
+    say(summaries.describe_basis(basis))
+    say(f"\nWrote {output}")
+
+
+@app.command()
+def info(file: Annotated[Path, typer.Argument(help="A basis, such as basis.npz.")]) -> None:
+    """Describe a basis file."""
+    with plain_messages():
+        basis = patchica.load_basis(file)
+    say(summaries.describe_basis(basis))
+    say(summaries.describe_provenance(basis))
+
+
+def _image_files(images: list[str] | None, sample: bool) -> list[Path]:
+    from patchica.images.finding import find_images
+
+    if sample and images:
+        raise InputError("Give either IMAGES or --sample, not both.")
+    if sample:
+        return patchica.sample_photographs()
+    if not images:
+        raise InputError("No images given. Name files, folders or glob patterns, or pass --sample.")
+    return [file for place in images for file in find_images(place)]

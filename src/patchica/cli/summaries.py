@@ -1,0 +1,46 @@
+"""What the commands print about their results."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from patchica.results.basis import Basis
+
+
+def describe_basis(basis: "Basis") -> str:
+    ica, patches = basis.meta["ica"], basis.meta["patches"]
+    state = "converged" if ica["converged"] else "not converged"
+    return _aligned(
+        Components=f"{len(basis.basis)} of {basis.shape[0]}×{basis.shape[1]} pixels",
+        Images=str(len(basis.meta["inputs"])),
+        Patches=f"{patches['used']:,} used, {patches['flat']:,} flat ones left out",
+        ICA=f"{state} after {ica['iterations']} iterations",
+    )
+
+
+def describe_provenance(basis: "Basis") -> str:
+    meta = basis.meta
+    return _aligned(
+        Settings=", ".join(f"{name}={value}" for name, value in meta["settings"].items()),
+        Written=f"by patchica {meta['versions']['patchica']}",
+        **{f"Note {number}": note for number, note in enumerate(meta["notes"], 1)},
+    )
+
+
+def describe_analysis(results: dict[str, Any]) -> str:
+    activation, gabor = results["activation"], results["gabor"]
+    lines = {
+        "Coverage": "{coverage:.1%} of patches at threshold {threshold:g}".format(**activation),
+        "Gabor fits": f"median R² {gabor['median_r2']:.3f}, {gabor['selected']} selected",
+    }
+    for statistic, errors in results["dependence"].items():
+        models = [
+            f"{name} error {model['error']:.3f} (held out {model['held_out']:.3f})"
+            for name, model in errors.items()
+            if name != "noise_floor"
+        ]
+        lines[statistic.title()] = ", ".join([*models, f"noise floor {errors['noise_floor']:.3f}"])
+    return _aligned(**lines)
+
+
+def _aligned(**lines: str) -> str:
+    return "\n".join(f"{label:<12}{text}" for label, text in lines.items())

@@ -1,0 +1,59 @@
+"""Progress, warnings and errors, all on standard error."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from rich import progress as bars
+from rich.console import Console
+
+from patchica.common.errors import DataWarning, InputError
+from patchica.common.progress import Progress
+
+
+def say(text: str, *, err: bool = False) -> None:
+    """Print lines that may hold a file's name, which must not steer the terminal."""
+    shown = "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    typer.echo(shown, err=err)
+
+
+@contextmanager
+def plain_messages() -> Iterator[None]:
+    """Turn a user's mistake into one line and exit status 1, and warnings into one line each."""
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", DataWarning)
+            yield
+    except (InputError, OSError) as error:
+        say(f"Error: {error}", err=True)
+        raise typer.Exit(1) from None
+    except MemoryError:
+        say("Error: Out of memory. Use fewer --patches or a smaller --patch-size.", err=True)
+        raise typer.Exit(1) from None
+    for warning in caught:
+        say(f"Warning: {warning.message}", err=True)
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """One bar for each stage, on a terminal only."""
+    display = bars.Progress(
+        bars.TextColumn("{task.description:<22}"),
+        bars.BarColumn(),
+        bars.TaskProgressColumn(),
+        bars.TimeElapsedColumn(),
+        console=Console(stderr=True),
+        disable=not sys.stderr.isatty(),
+        transient=True,
+    )
+    tasks: dict[str, bars.TaskID] = {}
+
+    def update(stage: str, done: float) -> None:
+        if stage not in tasks:
+            tasks[stage] = display.add_task(stage, total=1)
+        display.update(tasks[stage], completed=done)
+
+    with display:
+        yield update

@@ -1,0 +1,1 @@
+"""What every layer needs: settings, errors, progress, threads and least squares."""

@@ -1,0 +1,7 @@
+"""The array type of all signatures. Shapes stand in the docstrings."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]

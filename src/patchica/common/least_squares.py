@@ -1,0 +1,70 @@
+"""Levenberg-Marquardt for many small problems at once.
+
+SciPy's `least_squares` solves one problem a call, and factorises the whole Jacobian at each step.
+Here a thousand Gabor fits share each NumPy call, and a tall Jacobian costs one product.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from patchica.common.arrays import Array
+
+Linearization = Callable[[Array, Array], tuple[Array, Array]]
+"""From parameters (b, p) and the problems' indices (b,) to residuals (b, m) and their derivatives
+(b, p, m)."""
+
+_FIRST_DAMPING, _MIN_DAMPING, _MAX_DAMPING = 1e-2, 1e-9, 1e6
+
+
+def least_squares(
+    linearize: Linearization,
+    start: Array,
+    bounds: tuple[Array | float, Array | float] = (-np.inf, np.inf),
+    *,
+    tolerance: float,
+    max_steps: int,
+    patience: int = 1,
+) -> tuple[Array, Array]:
+    """Minimise each problem's sum of squares, from `start` of shape (problems, parameters).
+
+    A problem is done when `patience` good steps in a row each gain less than the share
+    `tolerance` of its cost, or when no step gains at all. Returns the parameters and the costs.
+    """
+    lower, upper = bounds
+    best = np.clip(start, lower, upper)
+    active = np.arange(len(best))
+    cost, gradient, hessian = _normal_equations(*linearize(best, active))
+    identity = np.eye(best.shape[1])
+    damping, small_gains = np.full(len(best), _FIRST_DAMPING), np.zeros(len(best), int)
+
+    for _ in range(max_steps):
+        at, slope = best[active], gradient[active]
+        free = ~(((at <= lower) & (slope > 0)) | ((at >= upper) & (slope < 0)))
+        diagonal = np.einsum("bii->bi", hessian[active])
+        # Marquardt's scaling, but a parameter without effect mustn't get a step without limit.
+        scale = diagonal + 1e-2 * diagonal.mean(1, keepdims=True) + 1e-30
+        system = hessian[active] * (free[:, :, None] & free[:, None, :])
+        system += (damping[active, None] * scale)[:, :, None] * identity
+        trial = np.clip(at - np.linalg.solve(system, (slope * free)[..., None])[..., 0], *bounds)
+
+        new_cost, new_gradient, new_hessian = _normal_equations(*linearize(trial, active))
+        better = new_cost < cost[active]
+        moved = active[better]
+        small = new_cost[better] > (1 - tolerance) * cost[moved]
+        small_gains[moved] = np.where(small, small_gains[moved] + 1, 0)
+        best[moved], cost[moved] = trial[better], new_cost[better]
+        gradient[moved], hessian[moved] = new_gradient[better], new_hessian[better]
+        damping[active] = np.maximum(damping[active] * np.where(better, 1 / 3, 4), _MIN_DAMPING)
+        active = active[(small_gains[active] < patience) & (damping[active] < _MAX_DAMPING)]
+        if not len(active):
+            break
+    return best, cost
+
+
+def _normal_equations(residuals: Array, jacobian: Array) -> tuple[Array, Array, Array]:
+    return (
+        np.square(residuals).sum(1, dtype=np.float64),
+        (jacobian @ residuals[..., None])[..., 0].astype(np.float64),
+        (jacobian @ jacobian.swapaxes(1, 2)).astype(np.float64),
+    )

@@ -1,0 +1,84 @@
+"""One thread per core, each with a single-threaded BLAS.
+
+A block stays in one core's cache through a chain of operations, and the numbers don't depend on
+how many cores there are. The thread count is the one that the user allows BLAS, so
+`OMP_NUM_THREADS` and `threadpoolctl` limit patchica too.
+"""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ContextDecorator, ExitStack
+from functools import cache
+from typing import TypeVar
+
+import numpy  # noqa: F401  Loads the BLAS that the controller must find.
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    # Finding the libraries takes longer than a small fit.
+    return ThreadpoolController().select(user_api="blas")
+
+
+class _SerialBlas(ContextDecorator):
+    """Holds BLAS to one thread, and yields the thread count that the user had allowed.
+
+    The setting is global to the process, so nested and concurrent holders are counted and the
+    last one to leave restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._allowed = 1
+        self._restore = ExitStack()
+
+    def __enter__(self) -> int:
+        with self._lock:
+            if self._holders == 0:
+                limits = [library["num_threads"] for library in _blas().info()]
+                self._allowed = min(limits, default=os.cpu_count() or 1)
+                self._restore.enter_context(_blas().limit(limits=1))
+            self._holders += 1
+            return self._allowed
+
+    def __exit__(self, *exception: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self._restore.close()
+
+
+serial_blas = _SerialBlas()
+
+
+def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yield `function(item)` for each item in order, working only a few items ahead."""
+    with serial_blas as threads:
+        if min(threads, len(items)) <= 1:
+            yield from map(function, items)
+        else:
+            yield from _map_on_pool(function, items, threads)
+
+
+def _map_on_pool(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+) -> Iterator[Result]:
+    pool = ThreadPoolExecutor(threads)
+    pending: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""How one active component changes the statistics of the others (Inki 2004)."""

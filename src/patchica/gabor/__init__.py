@@ -1,0 +1,1 @@
+"""The Gabor function and its fit to filters."""

@@ -1,0 +1,1 @@
+"""Whitening, patch normalisation and independent component analysis."""

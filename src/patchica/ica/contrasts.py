@@ -1,0 +1,52 @@
+"""The contrast functions G whose means ICA drives away from a Gaussian's.
+
+A solver needs only derivatives, so a contrast here maps responses y to g(y) and g'(y),
+where g = G'.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
+
+Contrast = Callable[[Array], tuple[Array, Array]]
+
+# For a standard Gaussian ν: the mean of log cosh ν, and the standard deviation of the part of
+# log cosh ν that ν² does not explain, which is all that varies once the data is white.
+GAUSSIAN_LOG_COSH = 0.3745672075
+GAUSSIAN_LOG_COSH_SPREAD = 0.0795478912
+
+
+def logcosh(y: Array) -> tuple[Array, Array]:
+    """G = log cosh y, so g = tanh y: the paper's choice."""
+    g = np.tanh(y)
+    slope = np.square(g)
+    return g, np.subtract(1, slope, out=slope)
+
+
+def exp(y: Array) -> tuple[Array, Array]:
+    """G = −exp(−y²/2): the least moved by outliers."""
+    bell = np.exp(-0.5 * y * y)
+    g = y * bell
+    return g, bell - g * y
+
+
+def cube(y: Array) -> tuple[Array, Array]:
+    """G = y⁴/4: kurtosis."""
+    square = y * y
+    return square * y, 3 * square
+
+
+CONTRASTS: dict[str, Contrast] = {"logcosh": logcosh, "exp": exp, "cube": cube}
+
+
+def non_gaussianity(white: Blocks, rotation: Array) -> Array:
+    """|E log cosh y − E log cosh ν| for each component. Their sum is the objective."""
+
+    def log_cosh_sums(block: Array) -> tuple[Array]:
+        size = np.abs(block @ rotation.astype(block.dtype).T)
+        return ((size + np.log(0.5 + 0.5 * np.exp(-2 * size))).sum(0, dtype=np.float64),)
+
+    return np.abs(white.sum(log_cosh_sums)[0] / white.rows - GAUSSIAN_LOG_COSH)

@@ -1,0 +1,237 @@
+"""The scikit-learn face of ICA and of Inki's preprocessing."""
+
+import warnings
+from numbers import Real
+from typing import Any, Self, get_args
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_array, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from patchica.blocks.memory import MemoryBlocks
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError, require_choice, require_whole, warn_about
+from patchica.common.settings import ContrastName, Solver
+from patchica.common.threads import serial_blas
+from patchica.ica.contrasts import CONTRASTS
+from patchica.ica.normalization import fit_normalization, with_random_signs
+from patchica.ica.solvers import FLOAT32_REACH, MAX_ITERATIONS, TOLERANCE, solve
+from patchica.ica.whitening import fit_whitening
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+_FLOATS = [np.float64, np.float32]
+
+
+class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """What both estimators share: `components_`, its inverse `mixing_`, a rank and a seed."""
+
+    n_components: int | None
+    random_state: RandomState
+    components_: Array
+    mixing_: Array
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.components_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _training_blocks(self, X: ArrayLike, dtype: object) -> MemoryBlocks:
+        if self.n_components is not None:
+            require_whole("n_components", self.n_components, 1)
+        return MemoryBlocks.of(validate_data(self, X, dtype=dtype, ensure_min_samples=2))
+
+    def _new_data(self, X: ArrayLike) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=_FLOATS, reset=False)
+
+    def _mix(self, X: ArrayLike, mean: Array | float) -> Array:
+        sources = check_array(X, dtype=_FLOATS)
+        if sources.shape[1] != len(self.components_):
+            raise InputError(f"X has {sources.shape[1]} columns, not {len(self.components_)}.")
+        mixed = MemoryBlocks.of(sources).map(
+            lambda block: (block @ self.mixing_.T + mean).astype(block.dtype)
+        )
+        return mixed.to_array()
+
+    def _rng(self) -> np.random.Generator:
+        if isinstance(self.random_state, np.random.Generator):
+            return self.random_state
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+
+
+class ICA(_LinearTransformer):
+    """Independent component analysis, of sub- and super-Gaussian sources together.
+
+    Sources have unit variance. The least Gaussian comes first, and each has the sign that makes
+    its strongest correlation with a column positive.
+
+    Parameters
+    ----------
+    n_components : how many principal components to rotate; by default the rank of the data
+    solver : "lbfgs", the fastest, or "fastica", the symmetric fixed-point iteration
+    fun : the contrast, "logcosh" (tanh), "exp" or "cube"
+    center : whether to subtract the mean; False keeps the fixed norm of `PatchNormalizer`
+    max_iter : the limit on steps, counting those on subsets of the rows
+    tol : the largest relative gradient that counts as converged
+    random_state : seeds the start and the subsets
+
+    Attributes
+    ----------
+    components_ : (n_components_, n_features), the filters
+    mixing_ : (n_features, n_components_), the basis vectors
+    mean_ : (n_features,), zeros without `center`
+    non_gaussianity_ : (n_components_,), |E log cosh y − 0.3746|; its sum is the objective
+    n_components_, n_iter_, converged_
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        solver: Solver = "lbfgs",
+        fun: ContrastName = "logcosh",
+        center: bool = True,
+        max_iter: int = MAX_ITERATIONS,
+        tol: float = TOLERANCE,
+        random_state: RandomState = None,
+    ) -> None:
+        self.n_components = n_components
+        self.solver = solver
+        self.fun = fun
+        self.center = center
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn from X of shape (n_samples, n_features), which is never modified."""
+        self._check_settings()
+        data, rng = self._training_blocks(X, "numeric"), self._rng()
+        dtype = np.float32 if self.tol >= FLOAT32_REACH else np.float64
+        with serial_blas:
+            whitening = fit_whitening(data, self.n_components, center=self.center)
+            solution = solve(
+                data.map(lambda block: whitening.apply(block, dtype)).shuffled(rng),
+                rng,
+                solver=self.solver,
+                contrast=CONTRASTS[self.fun],
+                tolerance=self.tol,
+                max_iterations=self.max_iter,
+            )
+            mixing = whitening.inverse @ solution.rotation.T
+            signs = _canonical_signs(mixing)
+            self.components_ = signs[:, None] * solution.rotation @ whitening.matrix
+        self.mixing_ = mixing * signs
+        self.mean_ = whitening.mean
+        self.non_gaussianity_ = solution.non_gaussianity
+        self.n_components_ = len(self.components_)
+        self.n_iter_, self.converged_ = solution.iterations, solution.converged
+
+        warn_about(whitening.notes)
+        if not solution.converged:
+            cure = "" if solution.gaussian else " Raise max_iter."
+            warnings.warn(solution.convergence_note + cure, ConvergenceWarning, stacklevel=2)
+        if solution.gaussian:
+            warn_about([solution.gaussian_note])
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """The sources in X, of shape (n_samples, n_components_)."""
+        sources = MemoryBlocks.of(self._new_data(X)).map(
+            lambda block: ((block - self.mean_) @ self.components_.T).astype(block.dtype)
+        )
+        return sources.to_array()
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """The data that these sources mix to."""
+        check_is_fitted(self)
+        return self._mix(X, self.mean_)
+
+    def _check_settings(self) -> None:
+        require_choice("solver", self.solver, get_args(Solver))
+        require_choice("fun", self.fun, get_args(ContrastName))
+        require_whole("max_iter", self.max_iter, 1)
+        if not (isinstance(self.tol, Real) and self.tol > 0):
+            raise InputError(f"tol must be a positive number, not {self.tol!r}.")
+
+
+def _canonical_signs(mixing: Array) -> Array:
+    # Rows of unit length hold correlations, which don't depend on the columns' units.
+    lengths = np.linalg.norm(mixing, axis=1, keepdims=True)
+    correlations = mixing / np.where(lengths > 0, lengths, 1)
+    return np.where(correlations.max(0) >= -correlations.min(0), 1.0, -1.0)
+
+
+class PatchNormalizer(_LinearTransformer):
+    """Inki's preprocessing: patches without their mean, white, and all of one norm (eq. 3, 4).
+
+    Patches of n pixels become d = n − 1 coordinates with squared norm d. Flat patches have no
+    direction: they are left out of the fit and become zeros. Follow with `ICA(center=False)`.
+
+    Parameters
+    ----------
+    n_components : d, if fewer than the rank: the leading principal components are kept
+    normalize : False only removes the mean and whitens
+    random_signs : whether `fit_transform` gives each patch a random sign, which stands in for
+        centring. `transform` never does, so the responses to new patches keep their signs.
+    random_state : seeds the signs
+
+    Attributes
+    ----------
+    components_ : (n_components_, n_features), the matrix applied before the scaling
+    mixing_ : (n_features, n_components_), its inverse
+    n_flat_ : how many patches were flat
+    n_repeated_ : how many were left out because too many share their direction
+    n_components_, n_iter_
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        normalize: bool = True,
+        random_signs: bool = True,
+        random_state: RandomState = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.normalize = normalize
+        self.random_signs = random_signs
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Learn from raw patches of shape (n_patches, n_pixels), which are never modified."""
+        patches = self._training_blocks(X, _FLOATS)
+        fitted, _ = fit_normalization(patches, self.n_components, self.normalize)
+        self.normalization_ = fitted
+        self.components_, self.mixing_ = fitted.matrix, fitted.inverse
+        self.n_components_, self.n_iter_ = len(fitted.matrix), fitted.rounds
+        self.n_flat_, self.n_repeated_ = fitted.flat, fitted.repeated
+        warn_about(fitted.notes)
+        return self
+
+    def transform(self, X: ArrayLike) -> Array:
+        """Normalised patches of shape (n_patches, n_components_), with their own signs."""
+        return self._normalized(X).to_array()
+
+    def fit_transform(self, X: ArrayLike, y: None = None) -> Array:
+        """Fit, and return the normalised patches, each with a random sign."""
+        normalized = self.fit(X)._normalized(X)
+        if self.random_signs:
+            normalized = normalized.map_random(with_random_signs, self._rng())
+        return normalized.to_array()
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Back to pixels. A patch's mean and, with `normalize`, its contrast are not restored."""
+        check_is_fitted(self)
+        return self._mix(X, 0.0)
+
+    def _normalized(self, X: ArrayLike) -> MemoryBlocks:
+        return MemoryBlocks.of(self._new_data(X)).map(self.normalization_.apply)

@@ -1,0 +1,99 @@
+"""The objective near one rotation of white data: the pass over the data that all solvers share.
+
+A step is a skew-symmetric matrix whose entry (i, j) turns component i towards component j. With
+a sign s for each component, the solvers minimise the sum of s·E G(y). The gradient and the ideal
+curvature are those of Ablin, Cardoso and Gramfort's Picard-O (2018).
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
+from patchica.ica.contrasts import Contrast
+
+_MIN_CURVATURE = 0.01
+_CLEAR_CURVATURE = 0.1  # about that of two Laplacian sources, or two features of photographs
+_IDEAL_SHARE = 0.3
+_MAX_TURN = 1.0  # radians, for any component in one step
+
+
+@dataclass(frozen=True)
+class Point:
+    """A rotation, and the means over its responses y that describe the objective there."""
+
+    rotation: Array  # (k, k)
+    products: Array  # (k, k) E g(y_i) y_j
+    mean_slope: Array  # (k,) E g'(y_i)
+
+    @property
+    def stability(self) -> Array:
+        """E g'(y) − E y g(y): zero for a Gaussian, and of one sign on each side of it."""
+        return self.mean_slope - np.diag(self.products)
+
+    @property
+    def signs(self) -> Array:
+        """The signs that push each component further the way that it already leans."""
+        return np.where(self.stability >= 0, 1.0, -1.0)
+
+    def gradient(self, signs: Array) -> Array:
+        signed = signs[:, None] * self.products
+        return (signed - signed.T) / 2
+
+    @property
+    def ideal_curvature(self) -> Array:
+        """Each pair's second derivative, were the components independent."""
+        size = np.abs(self.stability)
+        return np.maximum((size[:, None] + size) / 2, _MIN_CURVATURE)
+
+    def residual(self, signs: Array) -> float:
+        """The largest gradient, raised where the objective is flat.
+
+        Mixtures of many sources are nearly Gaussian, and have small gradients far from the optimum.
+        """
+        flatness = np.maximum(1, _CLEAR_CURVATURE / self.ideal_curvature)
+        return float(np.abs(self.gradient(signs) * flatness).max())
+
+
+def measure(white: Blocks, rotation: Array, contrast: Contrast) -> Point:
+    """One pass over the data."""
+
+    def sums(block: Array) -> tuple[Array, Array]:
+        y = block @ rotation.astype(block.dtype).T
+        g, slope = contrast(y)
+        return g.T @ y, np.ones(len(y), y.dtype) @ slope
+
+    products, slopes = white.sum(sums)
+    return Point(rotation, products / white.rows, slopes / white.rows)
+
+
+def pair_curvature(white: Blocks, point: Point, contrast: Contrast) -> Array:
+    """Each pair's true second derivative, from one more pass.
+
+    Features of images that are active together are up to thirty times flatter than
+    independent ones.
+    """
+
+    def sums(block: Array) -> tuple[Array]:
+        y = block @ point.rotation.astype(block.dtype).T
+        g, slope = contrast(y)
+        return (slope.T @ np.square(y) - np.einsum("ij,ij->j", g, y)[:, None],)
+
+    signed = point.signs[:, None] * white.sum(sums)[0] / white.rows
+    return (signed + signed.T) / 2
+
+
+def preconditioner(point: Point, curvature: Array) -> Array:
+    """The measured curvature, kept well above zero by a share of the ideal one."""
+    return _IDEAL_SHARE * point.ideal_curvature + (1 - _IDEAL_SHARE) * np.maximum(curvature, 0)
+
+
+def limited(step: Array) -> Array:
+    """The step, shortened if it turns a component further than any local model can hold."""
+    return step / max(1, np.linalg.norm(step, axis=1).max() / _MAX_TURN)
+
+
+def turned(rotation: Array, step: Array) -> Array:
+    """Take a step by the Cayley transform, which is orthogonal and cheaper than an exponential."""
+    return 2 * np.linalg.solve(np.eye(len(step)) - step / 2, rotation) - rotation

@@ -1,0 +1,173 @@
+"""Inki's preprocessing: patches that are white and all of one norm (eq. 3 and 4).
+
+Alternating whitening with scaling each patch to a fixed norm is Tyler's estimator of scatter. The
+whole loop equals one matrix followed by one scaling, so a round needs only a weighted covariance.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError
+from patchica.common.progress import Progress, silent
+from patchica.common.threads import serial_blas
+from patchica.ica.whitening import Whitening, fit_whitening
+
+TOLERANCE = 1e-6  # between the largest eigenvalue and the smallest, as in the paper
+_FLOAT32_REACH = 1e-4
+
+# Tyler's estimator has no solution when more than q/d of the patches lie in q dimensions: the
+# matrix shrinks those dimensions for ever. It shows in rounds that fail to halve the eigenvalues'
+# spread, which also caps their number, or in the matrix's condition.
+_ROUNDS_TO_HALVE = 8
+_MAX_CONDITION = 100
+_CROWDED_ENERGY = 0.9  # a patch with this share of its energy in those dimensions is left out
+_MAX_ATTEMPTS = 12
+
+
+@dataclass(frozen=True)
+class Normalization:
+    """The map of patches of n pixels to d white coordinates, and what fitting it left out."""
+
+    matrix: Array  # (d, n), rows that sum to zero
+    inverse: Array  # (n, d)
+    fixed_norm: bool
+    rounds: int
+    flat: int  # patches without contrast
+    repeated: int  # patches that crowd into a few directions
+    notes: tuple[str, ...]
+
+    def apply(self, patches: Array) -> Array:
+        return project_patches(patches, self.matrix, self.fixed_norm)
+
+
+def project_patches(patches: Array, matrix: Array, fixed_norm: bool) -> Array:
+    """Remove each patch's mean, apply `matrix`, and with `fixed_norm` scale to squared norm d.
+
+    A flat patch has no direction, and gives zeros.
+    """
+    projected = (patches - patches.mean(1, np.float64, keepdims=True)) @ matrix.T
+    projected[_is_flat(patches)] = 0
+    if fixed_norm:
+        projected = _to_fixed_norm(projected)
+    return projected.astype(patches.dtype, copy=False)
+
+
+def with_random_signs(block: Array, rng: np.random.Generator) -> Array:
+    """Signs stand in for centring, which would break the fixed norm."""
+    return block * rng.choice(np.array([-1, 1], block.dtype), (len(block), 1))
+
+
+@serial_blas
+def fit_normalization(
+    patches: Blocks,
+    components: int | None = None,
+    fixed_norm: bool = True,
+    progress: Progress = silent,
+) -> tuple[Normalization, Blocks]:
+    """Fit the map to floating-point patches.
+
+    Returns
+    -------
+    normalization : the map
+    white : the patches that it was fitted to, mapped, in float32 and with their own signs
+    """
+    progress("Whitening", 0.0)
+    kept = patches.map(lambda block: block[~_is_flat(block)])
+    flat, rounds = patches.rows - kept.rows, 0
+    if not kept.rows:
+        raise InputError(
+            "Every patch is flat, so the data has no variance. Use images with detail."
+        )
+
+    for _ in range(_MAX_ATTEMPTS):
+        whitening = fit_whitening(kept, components, center=False, remove_row_means=True)
+        white = kept.map(whitening.apply)
+        turn = np.eye(white.columns)
+        if fixed_norm:
+            turn, crowded, used = _tyler(white, progress)
+            rounds += used
+            if crowded.size:
+                before, kept = kept.rows, kept.map(partial(_outside, whitening, turn, crowded))
+                if white.columns < kept.rows < before:
+                    continue
+                break
+            # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
+            (energy,) = white.sum(partial(_energy, turn.astype(np.float32)))
+            white = white.map(partial(_normalized, turn.astype(np.float32)))
+            turn = turn / np.sqrt(energy / (white.rows * white.columns))
+        progress("Whitening", 1.0)
+        matrix, inverse = turn @ whitening.matrix, whitening.inverse @ np.linalg.inv(turn)
+        repeated = patches.rows - flat - white.rows
+        notes = whitening.notes
+        if repeated:
+            notes += (
+                f"{repeated:,} of {patches.rows:,} patches repeat a few patterns, as in graphics "
+                "or posterised skies. They were left out, since they would distort the whitening.",
+            )
+        return Normalization(matrix, inverse, fixed_norm, rounds, flat, repeated, notes), white
+    raise InputError(
+        "The patches cannot be made both white and of one norm: too many of them repeat a few "
+        "patterns, as in graphics or posterised images. Use photographs, or --no-normalize."
+    )
+
+
+def _tyler(white: Blocks, progress: Progress) -> tuple[Array, Array, int]:
+    """Run the loop on plainly whitened patches.
+
+    Returns
+    -------
+    turn : (d, d), the product of the rounds' whitening matrices
+    crowded : (d, q), the axes into which too many turned patches fall; q is 0 on success
+    rounds : how many were run
+    """
+    turn = np.eye(white.columns)
+    spreads: list[float] = []
+    while True:
+        dtype = np.float64 if spreads and spreads[-1] < _FLOAT32_REACH else np.float32
+        (scatter,) = white.sum(partial(_normalized_scatter, turn.astype(dtype)))
+        variances, axes = np.linalg.eigh(scatter * white.columns / np.trace(scatter))
+        spreads.append(np.log(variances[-1] / max(variances[0], np.finfo(float).tiny)))
+        if spreads[-1] < TOLERANCE:
+            return turn, axes[:, :0], len(spreads)
+        stalled = (
+            len(spreads) > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
+        )
+        if stalled or variances[0] <= 0 or np.linalg.cond(turn) > _MAX_CONDITION:
+            return turn, axes[:, variances > 1], len(spreads)
+        turn = (axes / np.sqrt(variances)) @ axes.T @ turn
+        progress("Whitening", float(np.clip(np.log(spreads[-1]) / np.log(TOLERANCE), 0, 1)))
+
+
+def _is_flat(patches: Array) -> Array:
+    """Whether a patch's pixels differ by no more than their rounding."""
+    low, high = patches.min(1), patches.max(1)
+    return high - low <= 2 * np.finfo(patches.dtype).eps * np.maximum(-low, high)
+
+
+def _to_fixed_norm(block: Array) -> Array:
+    """Scale each row to a mean square of 1, in place. Rows of zeros stay."""
+    rms = np.sqrt(np.einsum("ij,ij->i", block, block) / block.shape[1])
+    block *= (1 / np.where(rms > 0, rms, 1))[:, None]
+    return block
+
+
+def _normalized(turn: Array, block: Array) -> Array:
+    return _to_fixed_norm(block @ turn.T)
+
+
+def _normalized_scatter(turn: Array, block: Array) -> tuple[Array]:
+    normalized = _normalized(turn, block)
+    return (normalized.T @ normalized,)
+
+
+def _energy(turn: Array, block: Array) -> tuple[Array]:
+    return (np.square(block @ turn.T).sum(),)
+
+
+def _outside(whitening: Whitening, turn: Array, crowded: Array, patches: Array) -> Array:
+    inside = _normalized(turn, whitening.apply(patches)) @ crowded
+    return patches[np.square(inside).sum(1) < _CROWDED_ENERGY * len(turn)]

@@ -1,0 +1,197 @@
+"""From white data to the rotation that makes its components least Gaussian."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
+from patchica.common.progress import Progress, silent
+from patchica.common.settings import Solver
+from patchica.common.threads import serial_blas
+from patchica.ica import steps
+from patchica.ica.contrasts import GAUSSIAN_LOG_COSH_SPREAD, Contrast, logcosh, non_gaussianity
+from patchica.ica.geometry import Point, pair_curvature
+
+TOLERANCE = 1e-3
+MAX_ITERATIONS = 1000
+FLOAT32_REACH = 1e-5  # a smaller tolerance needs passes in float64
+
+_STAGE = "Learning components"
+_START_STEPS = 10
+_SUBSET_ROWS_PER_COMPONENT = 70
+_SUSPECT_PAIRS = 8
+_MIN_ROWS = 4000
+
+# Where a pass takes milliseconds, steps past the tolerance make all seeds agree to several digits.
+_CHEAP_PASS = 3e8  # rows × components²
+_POLISH_STEPS = 20
+_POLISHED = 3e-6
+
+# Rows per component in a batch, steps, and rate: first explore, then settle.
+_MOMENTUM_PHASES = ((100, 60, 0.8), (200, 16, 0.35), (400, 4, 0.15))
+
+# With fewer steps than this, components that look Gaussian may just not be separated yet.
+_FAIR_TRIAL = 200
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A rotation of white data, with the least Gaussian component first."""
+
+    rotation: Array  # (k, k)
+    non_gaussianity: Array  # (k,)
+    iterations: int
+    residual: float
+    converged: bool
+    gaussian: int  # how many components can't be told from Gaussian noise, if two or more
+
+    @property
+    def convergence_note(self) -> str:
+        return (
+            f"ICA did not converge in {self.iterations} iterations: "
+            f"the gradient is still {self.residual:.1e}."
+        )
+
+    @property
+    def gaussian_note(self) -> str:
+        return (
+            f"{self.gaussian} of the {len(self.rotation)} components cannot be told from Gaussian "
+            "noise with this many samples, and ICA cannot separate Gaussian sources. Their "
+            "directions are arbitrary."
+        )
+
+
+@serial_blas
+def solve(
+    white: Blocks,
+    rng: np.random.Generator,
+    *,
+    solver: Solver = "lbfgs",
+    contrast: Contrast = logcosh,
+    tolerance: float = TOLERANCE,
+    max_iterations: int = MAX_ITERATIONS,
+    progress: Progress = silent,
+) -> Solution:
+    """Rotate `white`, whose rows are in random order. Steps on subsets count as iterations."""
+    progress(_STAGE, 0.0)
+    rotation, iterations = _start(white, contrast, min(_START_STEPS, max_iterations // 8), rng)
+    curvature = None
+    if solver == "lbfgs":
+        batches = _batches(white, max_iterations // 2, rng)
+        for done, state in enumerate(steps.momentum(batches, rotation, contrast), 1):
+            rotation, curvature = state
+            progress(_STAGE, 0.1 + 0.7 * done / len(batches))
+        iterations += len(batches)
+
+    polish = _POLISH_STEPS if white.rows * white.columns**2 <= _CHEAP_PASS else 0
+    while True:
+        iterates = (
+            steps.lbfgs(white, rotation, contrast, curvature)
+            if solver == "lbfgs"
+            else steps.fixed_point(white, rotation, contrast)
+        )
+        point, taken = _converge(iterates, tolerance, max_iterations - iterations, polish)
+        iterations += taken
+        escape = _unmix_pair(_subset(white, rng), point, contrast)
+        if escape is None or iterations == max_iterations:
+            break
+        rotation, iterations = escape, iterations + 1
+    residual = point.residual(point.signs)
+    converged = residual < tolerance and escape is None
+
+    scores = non_gaussianity(white, point.rotation)
+    order = np.argsort(-scores, kind="stable")
+    gaussian = _count_gaussian(scores, white.rows) if converged or iterations >= _FAIR_TRIAL else 0
+    progress(_STAGE, 1.0)
+    return Solution(point.rotation[order], scores[order], iterations, residual, converged, gaussian)
+
+
+def _subset(white: Blocks, rng: np.random.Generator) -> Blocks:
+    return white.pick(max(_MIN_ROWS, _SUBSET_ROWS_PER_COMPONENT * white.columns), rng)
+
+
+def _start(
+    white: Blocks, contrast: Contrast, length: int, rng: np.random.Generator
+) -> tuple[Array, int]:
+    """The better of two short runs: all components taken for super-Gaussian, and all for sub-.
+
+    From a random rotation every component is nearly Gaussian, so its sign would be chance. On
+    patches of fixed norm that leads to a false optimum with many sub-Gaussian components.
+    """
+    k = white.columns
+    training, judging = _subset(white, rng), _subset(white, rng)
+    random = np.linalg.qr(rng.standard_normal((k, k))).Q
+    candidates, iterations = [], 0
+    for signs in (np.ones(k), -np.ones(k)):
+        for taken, point in enumerate(steps.lbfgs(training, random, contrast, fixed_signs=signs)):
+            if taken == length or point.residual(signs) < TOLERANCE:
+                break
+        candidates.append(point.rotation)
+        iterations += taken
+    return max(candidates, key=lambda w: non_gaussianity(judging, w).sum()), iterations
+
+
+def _batches(white: Blocks, most: int, rng: np.random.Generator) -> list[tuple[Blocks, float]]:
+    """The momentum steps' rows and rates; none where a batch would be much of the data."""
+    share = min(1.0, most / sum(length for _, length, _ in _MOMENTUM_PHASES))
+    batches = []
+    for rows_per_component, length, rate in _MOMENTUM_PHASES:
+        rows = max(_MIN_ROWS, rows_per_component * white.columns)
+        if 3 * rows <= white.rows:
+            batches += [(white.pick(rows, rng), rate) for _ in range(int(share * length))]
+    return batches
+
+
+def _converge(
+    iterates: Iterator[Point], tolerance: float, most: int, polish: int = 0
+) -> tuple[Point, int]:
+    """Step until the tolerance is met and `polish` times more, but at `most` so often in all."""
+    point, taken = next(iterates), 0
+    while taken < most:
+        residual = point.residual(point.signs)
+        if residual < tolerance:
+            if not polish or residual < _POLISHED:
+                break
+            polish -= 1
+        point, taken = next(iterates), taken + 1
+    return point, taken
+
+
+def _unmix_pair(white: Blocks, point: Point, contrast: Contrast) -> Array | None:
+    """A clearly better rotation, if two sources are still evenly mixed.
+
+    The gradient is zero there too: two alike make a saddle, and a sub- with a super-Gaussian one
+    can cancel into a shallow optimum. Both are among the flattest pairs, and 45° off.
+    """
+    pairs = np.transpose(np.triu_indices(white.columns, 1))
+    if not len(pairs):
+        return None
+    curvature = pair_curvature(white, point, contrast)[tuple(pairs.T)]
+    pairs = pairs[np.argsort(curvature)[:_SUSPECT_PAIRS]]
+    mixed = point.rotation[pairs]
+    unmixed = np.sqrt(0.5) * np.array([[1, 1], [-1, 1]]) @ mixed
+    scores = non_gaussianity(white, np.reshape([mixed, unmixed], (-1, white.columns)))
+    before, after = scores.reshape(2, -1, 2).sum(2)
+    gain = after - 1.2 * before - 4 * GAUSSIAN_LOG_COSH_SPREAD / np.sqrt(white.rows)
+    if gain.max() <= 0:
+        return None
+    rotation = point.rotation.copy()
+    rotation[pairs[gain.argmax()]] = unmixed[gain.argmax()]
+    return rotation
+
+
+def _count_gaussian(scores: Array, rows: int) -> int:
+    """The largest m ≥ 2 for which m components score no more than chance gives in m dimensions.
+
+    The solver seeks out the least Gaussian directions of a Gaussian sample too, and in m dimensions
+    finds some that are about 1.3√m standard errors out. The bounds lie above what it finds in
+    simulations with 2 to 143 dimensions.
+    """
+    standard_errors = np.sort(scores) * np.sqrt(rows) / GAUSSIAN_LOG_COSH_SPREAD
+    m = np.arange(1, len(scores) + 1)
+    typical = np.sqrt(np.cumsum(standard_errors**2) / m)
+    within = (typical < 1.2 + 1.5 * np.sqrt(m)) & (standard_errors < 3 + 2.5 * np.sqrt(m))
+    count = int(m[within].max(initial=0))
+    return count if count >= 2 else 0

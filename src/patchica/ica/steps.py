@@ -1,0 +1,99 @@
+"""Three ways to improve a rotation. Each yields its iterates, and the caller says when to stop."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
+from patchica.ica.contrasts import Contrast
+from patchica.ica.geometry import Point, limited, measure, pair_curvature, preconditioner, turned
+
+_MEMORY = 7
+_BACKTRACKS = 6
+_MOMENTUM = 0.7
+_CURVATURE_EVERY = 10
+
+
+def fixed_point(white: Blocks, rotation: Array, contrast: Contrast) -> Iterator[Point]:
+    """Symmetric FastICA (Hyvärinen 1999). The first iterate is the start."""
+    while True:
+        point = measure(white, rotation, contrast)
+        yield point
+        # w ← E x g(y) − E g'(y) w for all rows at once, then the nearest rotation.
+        left, _, right = np.linalg.svd(point.products - np.diag(point.mean_slope))
+        rotation = left @ right @ rotation
+
+
+def lbfgs(
+    white: Blocks,
+    rotation: Array,
+    contrast: Contrast,
+    curvature: Array | None = None,
+    fixed_signs: Array | None = None,
+) -> Iterator[Point]:
+    """L-BFGS on rotations, preconditioned by `curvature` or else by the ideal one.
+
+    The first iterate is the start.
+    """
+    history: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+    point = measure(white, rotation, contrast)
+    while True:
+        yield point
+        signs = point.signs if fixed_signs is None else fixed_signs
+        gradient = point.gradient(signs)
+        scale = point.ideal_curvature if curvature is None else preconditioner(point, curvature)
+        step = limited(-_inverse_hessian_times(gradient, scale, history))
+        # The search compares slopes, not values: slopes come free with the pass, and stay
+        # accurate in float32 where differences of values are lost in rounding.
+        for attempt in range(1, _BACKTRACKS + 1):
+            arrival = measure(white, turned(point.rotation, step), contrast)
+            before, after = (gradient * step).sum(), (arrival.gradient(signs) * step).sum()
+            if after <= -0.9 * before or before >= 0 or attempt == _BACKTRACKS:
+                break
+            step = step * max(0.1, before / (before - after))
+        if after > before:
+            history.append((step, arrival.gradient(signs) - gradient))
+        if fixed_signs is None and (arrival.signs != signs).any():
+            history.clear()
+        point = arrival
+
+
+def _inverse_hessian_times(
+    gradient: Array, curvature: Array, history: deque[tuple[Array, Array]]
+) -> Array:
+    """The two-loop recursion over pairs of a step and the change of gradient that it made."""
+    direction, weights = gradient.copy(), []
+    for step, change in reversed(history):
+        weights.append(np.vdot(step, direction) / np.vdot(step, change))
+        direction -= weights[-1] * change
+    direction /= curvature
+    if history:
+        step, change = history[-1]
+        direction *= np.vdot(step, change) / np.vdot(change, change / curvature)
+    for (step, change), weight in zip(history, reversed(weights), strict=True):
+        direction += (weight - np.vdot(change, direction) / np.vdot(step, change)) * step
+    return direction
+
+
+def momentum(
+    batches: Iterable[tuple[Blocks, float]], rotation: Array, contrast: Contrast
+) -> Iterator[tuple[Array, Array]]:
+    """Heavy-ball steps, each on a batch of rows and at the rate that comes with it.
+
+    The noise of fresh batches carries the rotation over the shallow optima that the nearly
+    interchangeable features of images make, so it ends lower than descent on all rows does.
+    Yields each rotation with the running estimate of its pair curvature.
+    """
+    velocity = np.zeros_like(rotation)
+    for taken, (batch, rate) in enumerate(batches):
+        point = measure(batch, rotation, contrast)
+        if taken == 0:
+            curvature = pair_curvature(batch, point, contrast)
+        elif taken % _CURVATURE_EVERY == 0:
+            curvature = (curvature + pair_curvature(batch, point, contrast)) / 2
+        newton = point.gradient(point.signs) / preconditioner(point, curvature)
+        velocity = limited(_MOMENTUM * velocity - rate * newton)
+        rotation = turned(rotation, velocity)
+        yield rotation, curvature

@@ -1,0 +1,102 @@
+"""Whitening that finds the rank of the data, whatever its scale, offset and units."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError
+
+# A direction is real if it spreads this many times further than the rounding of its numbers.
+_ABOVE_ROUNDING = 4.0
+
+# Eigenvalues below this share of the largest are the error of float64 sums.
+_EIGENVALUE_FLOOR = 1e-14
+
+# Rows had their mean removed if their means vary by less than this share of what their entries
+# do. Removing a large mean leaves an error far above the rounding of the numbers that remain.
+_MEAN_REMOVED = 1e-8
+
+
+@dataclass(frozen=True)
+class Whitening:
+    """The map of n columns to k principal components of unit variance, largest first."""
+
+    mean: Array  # (n,)
+    matrix: Array  # (k, n)
+    inverse: Array  # (n, k)
+    notes: tuple[str, ...]
+
+    def apply(self, block: Array, dtype: DTypeLike = np.float32) -> Array:
+        """Whiten in float64, so that only the result is rounded to `dtype`."""
+        return ((block - self.mean) @ self.matrix.T).astype(dtype, copy=False)
+
+
+def fit_whitening(
+    data: Blocks,
+    components: int | None = None,
+    *,
+    center: bool = True,
+    remove_row_means: bool = False,
+) -> Whitening:
+    """Whiten `data`, keeping as many components as its rank, and at most `components`.
+
+    Without `center`, the second moments about zero take the place of the covariance.
+    """
+    mean, covariance, rounding = _moments(data, center, remove_row_means)
+    varies = np.diag(covariance) > rounding**2
+    if not varies.any():
+        raise InputError("The data has no variance.")
+
+    covariance = covariance[np.ix_(varies, varies)]
+    scale = np.sqrt(np.diag(covariance))
+    projector = np.eye(len(covariance))
+    if covariance.mean() < _MEAN_REMOVED * np.diag(covariance).mean():
+        projector -= 1 / len(covariance)
+    # On the correlation matrix, a column in small units counts as much as any other.
+    variances, axes = np.linalg.eigh(projector @ covariance @ projector / np.outer(scale, scale))
+    noise = (axes**2).T @ (rounding[varies] / scale) ** 2
+    real = variances > np.maximum(noise, _EIGENVALUE_FLOOR * variances[-1])
+    spread, axes = np.sqrt(variances[real]), axes[:, real]
+
+    matrix, inverse = np.zeros((len(spread), data.columns)), np.zeros((data.columns, len(spread)))
+    matrix[:, varies] = (axes / spread).T / scale @ projector
+    inverse[varies] = scale[:, None] * axes * spread
+    principal = np.linalg.svd(inverse, full_matrices=False).Vh[:components]
+    k = len(principal)
+    if k >= data.rows - center:
+        raise InputError(
+            f"{data.rows} samples are too few for {k} components: each sample would get one of "
+            "its own. Use more samples or fewer components."
+        )
+    short = components is not None and k < components
+    notes = (f"The data has rank {k}, so it gives {k} components, not {components}.",) * short
+    return Whitening(mean, principal @ matrix, inverse @ principal.T, notes)
+
+
+def _moments(data: Blocks, center: bool, remove_row_means: bool) -> tuple[Array, Array, Array]:
+    """The mean, the covariance, and for each column the spread that rounding can explain."""
+    mean = np.zeros(data.columns)
+    if center:
+        mean = data.sum(lambda block: (block.sum(0, dtype=np.float64),))[0] / data.rows
+    sums = data.sum(partial(_sums_about, mean, remove_row_means))
+    drift, covariance, rounding = (total / data.rows for total in sums)
+    if not np.isfinite(covariance).all():
+        raise InputError("The data's squares overflow float64. Scale it down.")
+    if center:
+        # The first mean is off by its own rounding, which would pass for variance.
+        mean, covariance = mean + drift, covariance - np.outer(drift, drift)
+    return mean, covariance, _ABOVE_ROUNDING * rounding
+
+
+def _sums_about(mean: Array, remove_row_means: bool, block: Array) -> tuple[Array, Array, Array]:
+    centered = block - mean
+    if remove_row_means:
+        centered -= centered.mean(1, keepdims=True)
+    epsilon = np.finfo(block.dtype).eps if block.dtype.kind == "f" else np.finfo(float).eps
+    with np.errstate(over="ignore", invalid="ignore"):
+        scatter = centered.T @ centered
+    return centered.sum(0), scatter, epsilon * np.abs(block).sum(0, dtype=np.float64)

@@ -1,0 +1,1 @@
+"""Plain records of what a job found, and their files."""

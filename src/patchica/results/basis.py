@@ -1,0 +1,110 @@
+"""A learned basis, and its file."""
+
+import json
+import os
+import zlib
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+import numpy as np
+from numpy.lib.npyio import NpzFile
+from numpy.typing import ArrayLike
+
+from patchica.blocks.memory import MemoryBlocks
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError
+from patchica.ica.normalization import project_patches
+from patchica.results.output import check_file, staged
+
+FORMAT = "patchica-basis"
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """Independent components in pixel space, in order of the variance that they explain.
+
+    Attributes
+    ----------
+    basis : (k, h, w), the features: a patch less its mean is a weighted sum of them
+    filters : (k, h, w), whose inner products with a patch are those weights
+    meta : the settings, the inputs and how the learning went
+    """
+
+    basis: Array = field(repr=False)
+    filters: Array = field(repr=False)
+    meta: dict[str, Any]
+
+    def __repr__(self) -> str:
+        return f"<Basis of {len(self.basis)} components, {self.shape[0]}×{self.shape[1]}>"
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """A patch's height and width."""
+        return self.basis.shape[1], self.basis.shape[2]
+
+    @property
+    def explained_variance(self) -> Array:
+        """Each component's share of the variance in pixel space: its squared norm over the sum."""
+        energy = np.square(self.basis).sum((1, 2))
+        return energy / energy.sum()
+
+    def transform(self, X: ArrayLike) -> Array:
+        """The responses (n, k) to raw patches of shape (n, h·w) or (n, h, w).
+
+        If the basis was learned with normalisation, each row has squared norm k, and a flat patch
+        gives zeros. Cut the patches with the same `log` and `downscale` as the basis's own.
+        """
+        patches, matrix = np.asarray(X), self.filters.reshape(len(self.filters), -1)
+        if patches.shape[1:] not in (self.shape, matrix.shape[1:]):
+            raise InputError(
+                f"This basis takes patches of shape (n, {matrix.shape[1]}) or "
+                f"(n, {self.shape[0]}, {self.shape[1]}), not {patches.shape}."
+            )
+        if patches.dtype.kind not in "biuf" or not np.isfinite(patches).all():
+            raise InputError("Patches must be real numbers, without NaN or infinity.")
+        dtype = np.result_type(patches.dtype, np.float32)
+        fixed_norm = self.meta["settings"]["normalize"]
+        responses = MemoryBlocks.of(patches.reshape(len(patches), matrix.shape[1])).map(
+            lambda block: project_patches(block.astype(dtype), matrix, fixed_norm)
+        )
+        return responses.to_array()
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Write an `.npz` file at exactly this path. An existing one is replaced with `force`."""
+        check_file(Path(path), force)
+        meta = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION} | self.meta)
+        with staged(Path(path)) as draft, draft.open("wb") as file:
+            np.savez(file, basis=self.basis, filters=self.filters, meta=meta)
+
+
+def load_basis(path: str | os.PathLike[str]) -> Basis:
+    """Open a basis that `patchica learn`, `patchica analyze` or `Basis.save` wrote."""
+    if not Path(path).is_file():
+        raise InputError(f"{path} is not a file. Name a basis, such as basis.npz.")
+    try:
+        with Path(path).open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
+            meta = json.loads(arrays["meta"].item())
+            if meta.pop("format") != FORMAT:
+                raise ValueError("another format")
+            version = meta.pop("format_version")
+            if version <= FORMAT_VERSION:
+                return _checked(Basis(arrays["basis"], arrays["filters"], meta))
+    except (AttributeError, BadZipFile, KeyError, TypeError, ValueError, zlib.error) as error:
+        raise InputError(f"{path} is not a patchica basis, or it is damaged.") from error
+    raise InputError(
+        f"{path} has basis format {version}, and this patchica reads up to {FORMAT_VERSION}. "
+        "Upgrade patchica."
+    )
+
+
+def _checked(loaded: Basis) -> Basis:
+    arrays = np.stack([loaded.basis, loaded.filters])
+    if arrays.ndim != 4 or not arrays.size or not np.isfinite(arrays).all():
+        raise ValueError("the arrays are not finite stacks of patches")
+    for section in ("settings", "versions", "inputs", "patches", "ica", "notes"):
+        if section not in loaded.meta:
+            raise KeyError(section)
+    return loaded

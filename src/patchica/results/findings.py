@@ -1,0 +1,53 @@
+"""What Inki's analysis found, and its data files."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from patchica.common.arrays import Array
+from patchica.dependence.conditional import Conditionals
+from patchica.dependence.product import ProductModel
+from patchica.results.basis import Basis
+
+DATA_FILES = ("basis.npz", "features.csv", "pairs.csv", "results.json")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """The record of one analysis.
+
+    Attributes
+    ----------
+    basis : the components
+    features : a row for each component, as in `features.csv`
+    pairs : a row for each ordered pair of selected features, as in `pairs.csv`
+    conditionals : the conditional means and variances of all components, (k, k) each
+    models : the product model of "variance" and of "mean"
+    results : the figures, as in `results.json`
+    """
+
+    basis: Basis
+    features: pd.DataFrame
+    pairs: pd.DataFrame
+    conditionals: Conditionals
+    models: dict[str, ProductModel]
+    results: dict[str, Any]
+
+    @property
+    def mean_patches(self) -> Array:
+        """(k, h, w): the mean of each active set in pixel space, or NaN where the set is empty."""
+        features = self.basis.basis
+        return (self.conditionals.mean @ features.reshape(len(features), -1)).reshape(
+            features.shape
+        )
+
+
+def write_data(findings: Findings, folder: Path) -> None:
+    basis, features, pairs, results = (folder / name for name in DATA_FILES)
+    findings.basis.save(basis)
+    findings.features.to_csv(features, index=False)
+    findings.pairs.to_csv(pairs, index=False)
+    results.write_text(json.dumps(findings.results, indent=2, allow_nan=False) + "\n", "utf-8")

@@ -1,0 +1,71 @@
+"""Outputs that appear whole or not at all, and replace nothing unasked."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from patchica.common.errors import InputError
+
+
+def check_file(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
+    """Refuse now, before the work, a file that could not or should not be written after it."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file for the output.")
+    if path.exists() and any(path.samefile(source) for source in inputs if source.exists()):
+        raise InputError(f"{path} is one of the inputs. Choose another output.")
+    if os.path.lexists(path) and not force:
+        raise _exists(path)
+    _check_writable(path.parent)
+
+
+def check_folder(
+    folder: Path, names: Iterable[str], force: bool, inputs: Sequence[Path] = ()
+) -> None:
+    """The same for a folder in which the files `names` are to be written. It may exist empty."""
+    _check_writable(folder)
+    if folder.is_dir() and any(folder.iterdir()) and not force:
+        raise _exists(folder)
+    for name in names:
+        check_file(folder / name, force, inputs)
+
+
+@contextmanager
+def staged(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to make a file or folder at, and on success move that to `path`.
+
+    Into a folder that exists, the new files move one by one, and all others stay as they are.
+    """
+    # Scratch space on the destination's own file system makes each move a rename.
+    with TemporaryDirectory(prefix=".patchica-", dir=_nearest_folder(path)) as scratch:
+        draft = Path(scratch) / "draft"
+        yield draft
+        _move(draft, path)
+
+
+def _move(source: Path, target: Path) -> None:
+    if source.is_dir() and target.is_dir():
+        for child in sorted(source.iterdir()):
+            _move(child, target / child.name)
+    else:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        source.replace(target)
+
+
+def _nearest_folder(path: Path) -> Path:
+    return next(place for place in (path, *path.absolute().parents) if place.is_dir())
+
+
+def _check_writable(folder: Path) -> None:
+    nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} exists and is not a folder. Choose another output.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"There is no permission to write in {nearest}. Choose another output.")
+
+
+def _exists(path: Path) -> InputError:
+    return InputError(
+        f"{path} already exists. Pass --force to replace it, or choose another output."
+    )

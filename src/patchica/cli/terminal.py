@@ -1,9 +1,11 @@
 """Progress, warnings and errors, all on standard error."""
 
-import sys
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
 
 import typer
 from rich import progress as bars
@@ -39,15 +41,6 @@ def plain_messages() -> Iterator[None]:
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """One bar for each stage, on a terminal only."""
-    display = bars.Progress(
-        bars.TextColumn("{task.description:<22}"),
-        bars.BarColumn(),
-        bars.TaskProgressColumn(),
-        bars.TimeElapsedColumn(),
-        console=Console(stderr=True),
-        disable=not sys.stderr.isatty(),
-        transient=True,
-    )
     tasks: dict[str, bars.TaskID] = {}
 
     def update(stage: str, done: float) -> None:
@@ -55,5 +48,27 @@ def progress_bars() -> Iterator[Progress]:
             tasks[stage] = display.add_task(stage, total=1)
         display.update(tasks[stage], completed=done)
 
-    with display:
+    with (
+        _exclusive_stderr() as stream,
+        bars.Progress(
+            bars.TextColumn("{task.description:<22}"),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.TimeElapsedColumn(),
+            console=Console(file=stream),
+            disable=not stream.isatty(),
+            transient=True,
+        ) as display,
+    ):
         yield update
+
+
+@contextmanager
+def _exclusive_stderr() -> Iterator[TextIO]:
+    """Standard error for us alone: libpng writes its own line about a damaged file there."""
+    with os.fdopen(os.dup(2), "w") as stream, Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), 2)
+        try:
+            yield stream
+        finally:
+            os.dup2(stream.fileno(), 2)

@@ -43,10 +43,14 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _training_blocks(self, X: ArrayLike, dtype: object) -> MemoryBlocks:
+    def _training_blocks(self, X: ArrayLike, dtype: object, min_columns: int) -> MemoryBlocks:
         if self.n_components is not None:
             require_whole("n_components", self.n_components, 1)
-        return MemoryBlocks.of(validate_data(self, X, dtype=dtype, ensure_min_samples=2))
+        return MemoryBlocks.of(
+            validate_data(
+                self, X, dtype=dtype, ensure_min_samples=2, ensure_min_features=min_columns
+            )
+        )
 
     def _new_data(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
@@ -114,7 +118,7 @@ class ICA(_LinearTransformer):
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn from X of shape (n_samples, n_features), which is never modified."""
         self._check_settings()
-        data, rng = self._training_blocks(X, "numeric"), self._rng()
+        data, rng = self._training_blocks(X, "numeric", 1), self._rng()
         dtype = np.float32 if self.tol >= FLOAT32_REACH else np.float64
         with serial_blas:
             whitening = fit_whitening(data, self.n_components, center=self.center)
@@ -208,7 +212,7 @@ class PatchNormalizer(_LinearTransformer):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn from raw patches of shape (n_patches, n_pixels), which are never modified."""
-        patches = self._training_blocks(X, _FLOATS)
+        patches = self._training_blocks(X, _FLOATS, 2)
         fitted, _ = fit_normalization(patches, self.n_components, self.normalize)
         self.normalization_ = fitted
         self.components_, self.mixing_ = fitted.matrix, fitted.inverse

@@ -4,7 +4,7 @@ Alternating whitening with scaling each patch to a fixed norm is Tyler's estimat
 whole loop equals one matrix followed by one scaling, so a round needs only a weighted covariance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,6 +18,7 @@ from patchica.ica.whitening import Whitening, fit_whitening
 
 TOLERANCE = 1e-6  # between the largest eigenvalue and the smallest, as in the paper
 _FLOAT32_REACH = 1e-4
+_STAGE = "Whitening"
 
 # Tyler's estimator has no solution when more than q/d of the patches lie in q dimensions: the
 # matrix shrinks those dimensions for ever. It shows in rounds that fail to halve the eigenvalues'
@@ -75,43 +76,67 @@ def fit_normalization(
     normalization : the map
     white : the patches that it was fitted to, mapped, in float32 and with their own signs
     """
-    progress("Whitening", 0.0)
+    progress(_STAGE, 0.0)
     kept = patches.map(lambda block: block[~_is_flat(block)])
-    flat, rounds = patches.rows - kept.rows, 0
+    flat = patches.rows - kept.rows
     if not kept.rows:
         raise InputError(
             "Every patch is flat, so the data has no variance. Use images with detail."
         )
+    whitening = _whiten(kept, components)
+    if not fixed_norm:
+        progress(_STAGE, 1.0)
+        plain = Normalization(
+            whitening.matrix, whitening.inverse, False, 0, flat, 0, whitening.notes
+        )
+        return plain, kept.map(whitening.apply)
 
+    whitening, white, turn, rounds = _tyler_without_crowds(kept, whitening, progress)
+    # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
+    (energy,) = white.sum(partial(_energy, turn.astype(np.float32)))
+    white = white.map(partial(_normalized, turn.astype(np.float32)))
+    turn /= np.sqrt(energy / (white.rows * white.columns))
+    matrix, inverse = turn @ whitening.matrix, whitening.inverse @ np.linalg.inv(turn)
+
+    repeated, notes = kept.rows - white.rows, whitening.notes
+    if repeated:
+        notes += (
+            f"{repeated:,} of {patches.rows:,} patches repeat a few patterns, as in graphics or "
+            "posterised skies. They were left out, since they would distort the whitening.",
+        )
+    progress(_STAGE, 1.0)
+    return Normalization(matrix, inverse, True, rounds, flat, repeated, notes), white
+
+
+def _whiten(patches: Blocks, components: int | None) -> Whitening:
+    return fit_whitening(patches, components, center=False, remove_row_means=True)
+
+
+def _tyler_without_crowds(
+    patches: Blocks, whitening: Whitening, progress: Progress
+) -> tuple[Whitening, Blocks, Array, int]:
+    """Run the loop, and start again without the patches that keep it from converging.
+
+    Returns the plain whitening of the remaining patches, those patches whitened, and the loop's
+    matrix and rounds.
+    """
+    rank, rounds = len(whitening.matrix), 0
     for _ in range(_MAX_ATTEMPTS):
-        whitening = fit_whitening(kept, components, center=False, remove_row_means=True)
-        white = kept.map(whitening.apply)
-        turn = np.eye(white.columns)
-        if fixed_norm:
-            turn, crowded, used = _tyler(white, progress)
-            rounds += used
-            if crowded.size:
-                before, kept = kept.rows, kept.map(partial(_outside, whitening, turn, crowded))
-                if white.columns < kept.rows < before:
-                    continue
-                break
-            # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
-            (energy,) = white.sum(partial(_energy, turn.astype(np.float32)))
-            white = white.map(partial(_normalized, turn.astype(np.float32)))
-            turn = turn / np.sqrt(energy / (white.rows * white.columns))
-        progress("Whitening", 1.0)
-        matrix, inverse = turn @ whitening.matrix, whitening.inverse @ np.linalg.inv(turn)
-        repeated = patches.rows - flat - white.rows
-        notes = whitening.notes
-        if repeated:
-            notes += (
-                f"{repeated:,} of {patches.rows:,} patches repeat a few patterns, as in graphics "
-                "or posterised skies. They were left out, since they would distort the whitening.",
-            )
-        return Normalization(matrix, inverse, fixed_norm, rounds, flat, repeated, notes), white
+        white = patches.map(whitening.apply)
+        turn, crowded, used = _tyler(white, progress)
+        rounds += used
+        if not crowded.size:
+            return whitening, white, turn, rounds
+        patches = patches.map(partial(_outside, whitening, crowded))
+        if not rank < patches.rows < white.rows:
+            break
+        whitening = replace(_whiten(patches, rank), notes=whitening.notes)
+        if len(whitening.matrix) < rank:  # The crowds were the data, and not a part of it.
+            break
     raise InputError(
         "The patches cannot be made both white and of one norm: too many of them repeat a few "
-        "patterns, as in graphics or posterised images. Use photographs, or --no-normalize."
+        "patterns, as in graphics or enlarged images. Use photographs, --downscale or "
+        "--no-normalize."
     )
 
 
@@ -121,7 +146,7 @@ def _tyler(white: Blocks, progress: Progress) -> tuple[Array, Array, int]:
     Returns
     -------
     turn : (d, d), the product of the rounds' whitening matrices
-    crowded : (d, q), the axes into which too many turned patches fall; q is 0 on success
+    crowded : (d, q), axes of a subspace that holds too many patches; q is 0 on success
     rounds : how many were run
     """
     turn = np.eye(white.columns)
@@ -137,9 +162,9 @@ def _tyler(white: Blocks, progress: Progress) -> tuple[Array, Array, int]:
             len(spreads) > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
         )
         if stalled or variances[0] <= 0 or np.linalg.cond(turn) > _MAX_CONDITION:
-            return turn, axes[:, variances > 1], len(spreads)
+            return turn, np.linalg.qr(np.linalg.solve(turn, axes[:, variances > 1])).Q, len(spreads)
         turn = (axes / np.sqrt(variances)) @ axes.T @ turn
-        progress("Whitening", float(np.clip(np.log(spreads[-1]) / np.log(TOLERANCE), 0, 1)))
+        progress(_STAGE, float(np.clip(np.log(spreads[-1]) / np.log(TOLERANCE), 0, 1)))
 
 
 def _is_flat(patches: Array) -> Array:
@@ -168,6 +193,6 @@ def _energy(turn: Array, block: Array) -> tuple[Array]:
     return (np.square(block @ turn.T).sum(),)
 
 
-def _outside(whitening: Whitening, turn: Array, crowded: Array, patches: Array) -> Array:
-    inside = _normalized(turn, whitening.apply(patches)) @ crowded
-    return patches[np.square(inside).sum(1) < _CROWDED_ENERGY * len(turn)]
+def _outside(whitening: Whitening, crowded: Array, patches: Array) -> Array:
+    white = whitening.apply(patches)
+    return patches[np.square(white @ crowded).sum(1) < _CROWDED_ENERGY * np.square(white).sum(1)]

@@ -12,6 +12,7 @@ from patchica.common.errors import InputError
 
 # A direction is real if it spreads this many times further than the rounding of its numbers.
 _ABOVE_ROUNDING = 4.0
+_TINY_ROUNDING = 1e-160  # Its square underflows.
 
 # Eigenvalues below this share of the largest are the error of float64 sums.
 _EIGENVALUE_FLOOR = 1e-14
@@ -48,9 +49,6 @@ def fit_whitening(
     """
     mean, covariance, rounding = _moments(data, center, remove_row_means)
     varies = np.diag(covariance) > rounding**2
-    if not varies.any():
-        raise InputError("The data has no variance.")
-
     covariance = covariance[np.ix_(varies, varies)]
     scale = np.sqrt(np.diag(covariance))
     projector = np.eye(len(covariance))
@@ -79,17 +77,21 @@ def fit_whitening(
 
 def _moments(data: Blocks, center: bool, remove_row_means: bool) -> tuple[Array, Array, Array]:
     """The mean, the covariance, and for each column the spread that rounding can explain."""
-    mean = np.zeros(data.columns)
-    if center:
-        mean = data.sum(lambda block: (block.sum(0, dtype=np.float64),))[0] / data.rows
-    sums = data.sum(partial(_sums_about, mean, remove_row_means))
-    drift, covariance, rounding = (total / data.rows for total in sums)
-    if not np.isfinite(covariance).all():
-        raise InputError("The data's squares overflow float64. Scale it down.")
-    if center:
-        # The first mean is off by its own rounding, which would pass for variance.
-        mean, covariance = mean + drift, covariance - np.outer(drift, drift)
-    return mean, covariance, _ABOVE_ROUNDING * rounding
+    (total,) = data.sum(lambda block: (block.sum(0, dtype=np.float64),))
+    sums = data.sum(partial(_sums_about, total / data.rows, remove_row_means))
+    drift, scatter, rounding = (part / data.rows for part in sums)
+    if not np.isfinite(scatter).all() or ((rounding > 0) & (rounding < _TINY_ROUNDING)).any():
+        raise InputError("The data is too large or too small to square in float64. Rescale it.")
+    # The first mean is off by its own rounding, which would pass for variance.
+    mean, covariance = total / data.rows + drift, scatter - np.outer(drift, drift)
+    rounding *= _ABOVE_ROUNDING
+    if (np.diag(covariance) <= rounding**2).all():
+        raise InputError("The data has no variance.")
+    if remove_row_means:
+        mean -= mean.mean()
+    if not center:
+        return np.zeros_like(mean), covariance + np.outer(mean, mean), rounding
+    return mean, covariance, rounding
 
 
 def _sums_about(mean: Array, remove_row_means: bool, block: Array) -> tuple[Array, Array, Array]:

@@ -22,7 +22,7 @@ RAW_SUFFIXES = frozenset(
     {".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw"}
 )
 
-_WHITE_IS_ZERO = 0  # TIFF's PhotometricInterpretation
+_PHOTOMETRIC, _WHITE_IS_ZERO, _BLACK_IS_ZERO = "tiff:PhotometricInterpretation", 0, 1
 
 # EXIF orientation: (transpose first, then the step along rows, the step along columns).
 _UPRIGHT = {
@@ -66,7 +66,7 @@ def read_image(path: str | os.PathLike[str]) -> Array:
     if channels != list(range(spec.nchannels)):
         pixels = pixels[..., channels]
     # OpenImageIO inverts such files up to 8 bits only.
-    if spec.get("tiff:PhotometricInterpretation") == _WHITE_IS_ZERO and pixels.itemsize > 1:
+    if spec.get(_PHOTOMETRIC) == _WHITE_IS_ZERO and pixels.itemsize > 1:
         pixels[..., 0] = full_scale(pixels.dtype) - pixels[..., 0]
     transpose, down, across = _UPRIGHT.get(spec.get("Orientation"), (False, 1, 1))
     pixels = (pixels.swapaxes(0, 1) if transpose else pixels)[::down, ::across]
@@ -111,7 +111,9 @@ def _picture_channels(spec: Any, path: Path) -> list[int]:
     if spec.depth > 1:
         raise InputError(f"{path} is a volume of {spec.depth} slices. Save each as an image.")
     alpha = [spec.alpha_channel] if spec.alpha_channel > 0 else []
-    if tuple(spec.channelnames[:3]) == ("R", "G", "B"):
+    # The first three channels of a grey TIFF with many are named RGB too.
+    grey_tiff = spec.get(_PHOTOMETRIC) in (_WHITE_IS_ZERO, _BLACK_IS_ZERO)
+    if tuple(spec.channelnames[:3]) == ("R", "G", "B") and not (grey_tiff and spec.nchannels > 4):
         return [0, 1, 2, *alpha]
     if spec.nchannels == 1 + len(alpha):
         return [0, *alpha]

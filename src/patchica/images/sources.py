@@ -95,13 +95,14 @@ def gather_sources(images: Images) -> list[Source]:
         raise InputError("No images found: the list is empty.")
 
     # Reports get passed on, so names don't say where on the user's disk the collection lies.
-    paths = [item for item in found.values() if isinstance(item, Path)]
-    root = os.path.commonpath([path.absolute().parent for path in paths]) if paths else ""
+    paths = {key: item for key, item in found.items() if isinstance(item, Path)}
+    whole = {key: Path(os.path.normpath(path.absolute())) for key, path in paths.items()}
+    root = os.path.commonpath([path.parent for path in whole.values()]) if whole else ""
     return [
-        FileSource(item.absolute().relative_to(root).as_posix(), item)
+        FileSource(whole[key].relative_to(root).as_posix(), item)
         if isinstance(item, Path)
         else item
-        for item in found.values()
+        for key, item in found.items()
     ]
 
 

@@ -2,11 +2,9 @@
 
 import json
 import os
-import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 from numpy.lib.npyio import NpzFile
@@ -20,6 +18,16 @@ from patchica.results.output import check_file, staged
 
 FORMAT = "patchica-basis"
 FORMAT_VERSION = 1
+
+# The parts of the metadata, and the keys in them that readers rely on.
+_META = {
+    "settings": ("normalize",),
+    "ica": ("converged", "iterations"),
+    "patches": ("used", "flat"),
+    "versions": ("patchica",),
+    "inputs": (),
+    "notes": (),
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,16 +92,17 @@ def load_basis(path: str | os.PathLike[str]) -> Basis:
     """Open a basis that `patchica learn`, `patchica analyze` or `Basis.save` wrote."""
     if not Path(path).is_file():
         raise InputError(f"{path} is not a file. Name a basis, such as basis.npz.")
-    try:
-        with Path(path).open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
+    with Path(path).open("rb") as file:
+        try:
+            arrays = NpzFile(file, allow_pickle=False)
             meta = json.loads(arrays["meta"].item())
             if meta.pop("format") != FORMAT:
                 raise ValueError("another format")
             version = meta.pop("format_version")
             if version <= FORMAT_VERSION:
                 return _checked(Basis(arrays["basis"], arrays["filters"], meta))
-    except (AttributeError, BadZipFile, KeyError, TypeError, ValueError, zlib.error) as error:
-        raise InputError(f"{path} is not a patchica basis, or it is damaged.") from error
+        except Exception as error:  # A damaged archive can raise nearly anything.
+            raise InputError(f"{path} is not a patchica basis, or it is damaged.") from error
     raise InputError(
         f"{path} has basis format {version}, and this patchica reads up to {FORMAT_VERSION}. "
         "Upgrade patchica."
@@ -104,7 +113,6 @@ def _checked(loaded: Basis) -> Basis:
     arrays = np.stack([loaded.basis, loaded.filters])
     if arrays.ndim != 4 or not arrays.size or not np.isfinite(arrays).all():
         raise ValueError("the arrays are not finite stacks of patches")
-    for section in ("settings", "versions", "inputs", "patches", "ica", "notes"):
-        if section not in loaded.meta:
-            raise KeyError(section)
+    if not all(set(keys) <= set(map(str, loaded.meta[part])) for part, keys in _META.items()):
+        raise ValueError("the metadata is incomplete")
     return loaded

@@ -125,7 +125,7 @@ def analyze(
 def _check_request(components: int, threshold: float, fixed_norm: bool) -> None:
     if components < MIN_COMPONENTS:
         raise InputError(
-            f"{components} components are too few to model their dependencies, which takes "
+            f"Too few components to model their dependencies: {components}, and it takes "
             f"{MIN_COMPONENTS}. Use a larger --patch-size, more --components or images with more "
             "detail; `patchica learn` has no such limit."
         )

@@ -22,6 +22,7 @@ from patchica.images.sources import Images, Source, gather_sources
 from patchica.results.basis import Basis
 
 MIN_PATCHES_PER_COMPONENT = 10
+_SCARCE_PATCHES_PER_COMPONENT = 30
 
 
 def learn(
@@ -52,7 +53,7 @@ def learn_with_responses(
     sampled, inputs, notes = len(sample.patches), sample.images, sample.notes
     _require_patches(sampled, settings.dimension, "the images have", "more or larger images")
     normalization, white = fit_normalization(
-        MemoryBlocks.of(sample.patches), settings.components, settings.normalize, progress
+        MemoryBlocks.of(sample.patches), settings.dimension, settings.normalize, progress
     )
     del sample
     _require_patches(
@@ -70,6 +71,11 @@ def learn_with_responses(
     rotation = (signs[:, None] * solution.rotation)[np.argsort(-np.square(features).sum(1))]
 
     notes = [*notes, *normalization.notes]
+    if white.rows < _SCARCE_PATCHES_PER_COMPONENT * white.columns:
+        notes.append(
+            f"{white.rows:,} patches are few for {white.columns} components, so the features "
+            "partly fit noise. The paper has 1,400 patches for each."
+        )
     if not solution.converged:
         notes.append(solution.convergence_note)
     if solution.gaussian:

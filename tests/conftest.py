@@ -1,0 +1,37 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import patchica
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder with `images/kodak` and `formats`, which the repository does not hold."""
+    if "PATCHICA_TEST_DATA" not in os.environ:
+        pytest.skip("PATCHICA_TEST_DATA is not set")
+    return Path(os.environ["PATCHICA_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def photographs():
+    return patchica.sample_photographs()
+
+
+@pytest.fixture(scope="session")
+def patches(photographs):
+    """20,000 raw patches of 8×8, read-only."""
+    sample = patchica.sample_patches(photographs, size=8, count=20_000)
+    sample.flags.writeable = False
+    return sample
+
+
+@pytest.fixture(scope="session")
+def analysis(photographs):
+    """The analysis of the `patches`."""
+    return patchica.analyze(photographs, patch_size=8, patches=20_000)

@@ -1,0 +1,30 @@
+"""Data with a known answer."""
+
+import numpy as np
+
+
+def mixed_sources(laplacian, uniform, rows=5000, seed=0):
+    """Independent sources (rows, k), and their mixture by a random matrix."""
+    rng = np.random.default_rng(seed)
+    sources = np.hstack([rng.laplace(size=(rows, laplacian)), rng.uniform(-1, 1, (rows, uniform))])
+    return sources, sources @ rng.standard_normal((laplacian + uniform,) * 2)
+
+
+def worst_match(sources, estimates):
+    """The lowest correlation of any source with the estimate most like it."""
+    k = sources.shape[1]
+    return np.abs(np.corrcoef(sources.T, estimates.T)[:k, k:]).max(1).min()
+
+
+def log_cosh_objective(responses):
+    y = responses.astype(float)
+    return np.abs((np.logaddexp(y, -y) - np.log(2)).mean(0) - 0.3745672).sum()
+
+
+def gabor(shape, x, y, orientation, frequency, phase, amplitude, width, length):
+    """Eq. 6, written without the package."""
+    dy, dx = np.indices(shape) - np.array([y, x])[:, None, None]
+    r1 = dx * np.cos(orientation) + dy * np.sin(orientation)
+    r2 = -dx * np.sin(orientation) + dy * np.cos(orientation)
+    envelope = np.exp(-(r1**2) / (2 * width**2) - r2**2 / (2 * length**2))
+    return amplitude * envelope * np.cos(2 * np.pi * frequency * r1 + phase)

@@ -1,0 +1,151 @@
+import hashlib
+import json
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from patchica import DataWarning, InputError, analyze
+from patchica.report import page
+from patchica.studies.analyze import OUTPUT_FILES
+
+SMALL = {"patch_size": 6, "patches": 8000}
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+@pytest.fixture(scope="module")
+def folder(analysis, tmp_path_factory):
+    path = tmp_path_factory.mktemp("analysis") / "new" / "out"
+    analysis.save(path)
+    return path
+
+
+def test_folder_holds_what_is_promised(folder):
+    assert sorted(contents(folder)) == sorted(OUTPUT_FILES)
+    assert [path.name for path in folder.parent.parent.iterdir()] == ["new"]
+    with np.load(folder / "basis.npz") as arrays:
+        assert arrays["basis"].shape == arrays["filters"].shape == (63, 8, 8)
+        assert json.loads(str(arrays["meta"]))["format_version"] == 1
+    for picture in (folder / "figures").glob("*.png"):
+        with Image.open(picture) as image:
+            assert np.array(image.convert("L")).std() > 10
+
+
+def test_errors_follow_from_the_tables(folder, photographs):
+    results = json.loads((folder / "results.json").read_text())
+    features, pairs = pd.read_csv(folder / "features.csv"), pd.read_csv(folder / "pairs.csv")
+    selected = features[features["selected"]]
+    assert features["component"].tolist() == list(range(63))
+    assert set(pairs["i"]) == set(pairs["j"]) == set(selected["component"])
+    assert len(pairs) == 43 * 42
+    assert sorted(selected["fold"].value_counts()) == [8, 8, 9, 9, 9]
+    ratio = features["width"][pairs["i"]].to_numpy() / features["width"][pairs["j"]].to_numpy()
+    np.testing.assert_allclose(pairs["width"], np.log(ratio), atol=1e-12)
+    for statistic, errors in results["dependence"].items():
+        for key, column in [("error", "product"), ("held_out", "product_held_out")]:
+            misfit = np.mean((pairs[f"{statistic}_{column}"] - pairs[statistic]) ** 2)
+            assert errors["product"][key] == pytest.approx(misfit / pairs[statistic].var(ddof=0))
+        assert errors["noise_floor"] < errors["product"]["error"] < errors["product"]["held_out"]
+        assert min(errors["product"]["without"].values()) > errors["product"]["error"] - 0.002
+    assert results["inputs"][0]["name"] == "astronaut.png"
+    assert results["inputs"][0]["sha256"] == hashlib.sha256(photographs[0].read_bytes()).hexdigest()
+
+
+def test_pairs_are_conditioned_on_i(analysis, patches):
+    responses, pair = analysis.basis.transform(patches), analysis.pairs.iloc[100]
+    first, second = responses[:, [int(pair["i"]), int(pair["j"])]].T
+    signed = (second * np.sign(first))[np.abs(first) > 3]
+    expected = [signed.var(), abs(signed.mean())]
+    assert pair[["variance", "mean"]].tolist() == pytest.approx(expected, abs=1e-4)
+
+
+def test_report_stands_alone_and_shows_these_results(folder, analysis):
+    report = (folder / "report.html").read_text()
+    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', report))
+    assert report.count("<img") == 5
+    assert f"{analysis.results['dependence']['mean']['product']['held_out']:.3f}" in report
+
+
+def test_the_same_seed_gives_the_same_bytes(folder, photographs, tmp_path):
+    analyze(photographs, patch_size=8, patches=20_000).save(tmp_path)
+    assert contents(tmp_path) == contents(folder)
+
+
+def test_file_names_stay_text(photographs, tmp_path):
+    shutil.copy(photographs[0], tmp_path / "<script>$a_$.png")
+    found = analyze(tmp_path, **SMALL)
+    assert "&lt;script&gt;$a_$.png" in page.render_page(found)
+    assert found._repr_html_().count("<") == 2  # The frame's own tags.
+
+
+def test_force_replaces_our_files_and_leaves_the_users(analysis, folder, tmp_path):
+    (tmp_path / "figures").mkdir()
+    for name in ("report.html", "notes.txt", "figures/mine.png"):
+        (tmp_path / name).write_text("mine")
+    with pytest.raises(InputError, match="already exists"):
+        analysis.save(tmp_path)
+    analysis.save(tmp_path, force=True)
+    assert contents(tmp_path) == contents(folder) | {
+        "notes.txt": b"mine",
+        "figures/mine.png": b"mine",
+    }
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError])
+def test_a_fault_while_writing_changes_nothing(analysis, tmp_path, monkeypatch, fault):
+    def fail(findings):
+        raise fault
+
+    monkeypatch.setitem(page._FIGURES, "link", fail)
+    (tmp_path / "old").mkdir()
+    (tmp_path / "old/results.json").write_text("earlier")
+    for target in ("old", "new/out"):
+        with pytest.raises(fault):
+            analysis.save(tmp_path / target, force=True)
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["old", "results.json"]
+    assert (tmp_path / "old/results.json").read_text() == "earlier"
+
+
+def test_components_with_empty_sets_are_not_modelled(photographs, tmp_path):
+    with pytest.warns(DataWarning, match="The others are not modelled"):
+        found = analyze(photographs, patch_size=8, patches=20_000, threshold=5.5)
+    assert (found.features["set_size"] == 0).any()
+    assert found.features.query("selected")["set_size"].min() >= 10
+    assert np.isfinite(found.pairs.to_numpy()).all()
+    found.save(tmp_path)
+    assert "The others are not modelled" in (tmp_path / "report.html").read_text()
+
+
+def test_full_adds_the_perceptrons(photographs):
+    found = analyze(photographs, full=True, **SMALL)
+    for errors in found.results["dependence"].values():
+        assert errors["mlp50"]["error"] < min(errors["mlp5"]["error"], errors["product"]["error"])
+        assert errors["mlp50"]["held_out"] > errors["mlp50"]["error"]
+    assert "50 hidden units" in page.render_page(found)
+
+
+def test_the_papers_size_on_the_sample_photographs(photographs):
+    results = analyze(photographs).results
+    assert results["dependence"]["variance"]["product"]["error"] <= 0.28
+
+
+def test_the_papers_size_on_kodak(test_data):
+    results = analyze(test_data / "images/kodak", full=True).results
+    variance, mean = results["dependence"]["variance"], results["dependence"]["mean"]
+    assert results["ica"]["components"] == 143
+    assert results["ica"]["converged"]
+    assert 0.85 <= results["activation"]["coverage"] <= 0.90
+    assert results["gabor"]["median_r2"] >= 0.90
+    assert variance["product"]["error"] <= 0.33
+    assert mean["product"]["error"] <= 0.62
+    assert variance["noise_floor"] < 0.03
+    for errors in (variance, mean):
+        assert errors["mlp5"]["error"] == pytest.approx(errors["product"]["error"], abs=0.02)
+        assert errors["mlp50"]["error"] < min(errors["mlp5"]["error"], errors["product"]["error"])

@@ -1,0 +1,159 @@
+import csv
+import struct
+import zlib
+
+import numpy as np
+import OpenImageIO
+import pytest
+import tifffile
+from PIL import Image, ImageOps
+
+from patchica import InputError, read_image
+from patchica.images.finding import find_images
+from patchica.images.reading import full_scale
+from patchica.images.sources import gather_sources
+
+
+def noise(*shape, dtype=np.uint8):
+    return np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
+
+
+@pytest.mark.parametrize("shape", [(9, 14), (9, 14, 2), (9, 14, 3), (9, 14, 4)])
+def test_png_comes_back_exactly_with_colours_unchanged_under_alpha(tmp_path, shape):
+    Image.fromarray(noise(*shape)).save(tmp_path / "a.png")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png"), noise(*shape), strict=True)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+def test_sixteen_bit_colour_keeps_its_depth(tmp_path, suffix):
+    pixels = noise(9, 14, 3, dtype=np.uint16)
+    assert OpenImageIO.ImageBuf(pixels).write(str(tmp_path / f"a.{suffix}"))
+    np.testing.assert_array_equal(read_image(tmp_path / f"a.{suffix}"), pixels, strict=True)
+
+
+@pytest.mark.parametrize("orientation", range(9))
+def test_exif_orientation_is_applied_as_pillow_does(tmp_path, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(noise(16, 24)).save(tmp_path / "a.jpg", exif=exif)
+    with Image.open(tmp_path / "a.jpg") as image:
+        expected = np.array(ImageOps.exif_transpose(image))
+    np.testing.assert_allclose(read_image(tmp_path / "a.jpg"), expected.astype(int), atol=1)
+
+
+@pytest.mark.parametrize(("dtype", "white"), [("u1", 255), ("u2", 65535), ("f4", 1)])
+def test_white_is_zero_tiff_is_inverted_at_every_depth(tmp_path, dtype, white):
+    stored = (np.linspace(0, 1, 60).reshape(6, 10) * white).astype(dtype)
+    tifffile.imwrite(tmp_path / "a.tif", stored, photometric="miniswhite")
+    np.testing.assert_array_equal(read_image(tmp_path / "a.tif"), white - stored)
+
+
+@pytest.mark.parametrize("name", ["a.iml", "a.IMC"])
+def test_van_hateren_image_is_returned_whole(tmp_path, name):
+    pixels = noise(1024, 1536, dtype=np.uint16)
+    pixels.astype(">u2").tofile(tmp_path / name)
+    np.testing.assert_array_equal(read_image(tmp_path / name), pixels, strict=True)
+
+
+@pytest.mark.parametrize("name", ["a.jpg", "a.png", "a.tif"])
+def test_truncated_file_is_refused_by_name(tmp_path, name):
+    path = tmp_path / name
+    Image.fromarray(noise(200, 200, 3)).save(path)
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(InputError, match=f"Cannot read .*{name}"):
+        read_image(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.png", b"", "Cannot read"),
+        ("a.png", b"a note", "Cannot read"),
+        ("a.iml", bytes(100), "100 bytes, a van Hateren image has 3,145,728"),
+        ("a.NEF", b"II*", "camera RAW"),
+    ],
+)
+def test_what_is_no_image_is_refused(tmp_path, name, content, message):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        read_image(tmp_path / name)
+
+
+def test_missing_file(tmp_path):
+    with pytest.raises(InputError, match="is not a file"):
+        read_image(tmp_path / "a.png")
+
+
+def test_huge_image_is_refused_from_its_header(tmp_path):
+    Image.new("L", (4, 4)).save(tmp_path / "a.png")
+    png = (tmp_path / "a.png").read_bytes()
+    header = b"IHDR" + struct.pack(">II", 20_000, 20_000) + png[24:29]
+    (tmp_path / "a.png").write_bytes(
+        png[:12] + header + struct.pack(">I", zlib.crc32(header)) + png[33:]
+    )
+    with pytest.raises(InputError, match="limit is 250 megapixels"):
+        read_image(tmp_path / "a.png")
+
+
+def test_channels_that_are_not_colours_are_refused(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", noise(9, 14, 6), photometric="minisblack", planarconfig="contig"
+    )
+    with pytest.raises(InputError, match="6 channels that are neither grey nor RGB"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_ordinary_files_match_other_decoders(test_data):
+    with (test_data / "formats/expected.csv").open() as file:
+        rows = list(csv.DictReader(file))
+    assert len(rows) == 200
+    for row in rows:
+        pixels = np.atleast_3d(read_image(test_data / "formats" / row["file"]))
+        colours = pixels[..., : 3 if pixels.shape[2] > 2 else 1] / full_scale(pixels.dtype)
+        height, width = int(row["height"]), int(row["width"])
+        assert pixels.shape[:2] == (height, width), row
+        means = colours.mean(), colours[: -(-height // 2), : -(-width // 2)].mean()
+        expected = float(row["mean"]), float(row["top_left_mean"])
+        assert means == pytest.approx(expected, abs=0.003), row
+
+
+def touch(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+
+
+def test_folder_gives_its_images_in_order_and_nothing_else(tmp_path):
+    folder = tmp_path / "trip [1]"
+    touch(folder, "b.PNG", "a é.jpg", "deep/c.iml", "figures/mine.png", "notes.txt", "._b.PNG")
+    touch(folder, ".cache/d.png", "out/report.html", "out/results.json", "out/figures/link.png")
+    (folder / "deep/loop").symlink_to(folder)
+    names = [source.name for source in gather_sources(folder)]
+    assert names == ["a é.jpg", "b.PNG", "deep/c.iml", "figures/mine.png"]
+
+
+def test_patterns_expand_and_a_file_counts_once(tmp_path):
+    touch(tmp_path, "x/a.png", "x/a.txt", "y/z/b.png", "c.jpg")
+    sources = gather_sources([tmp_path / "c.jpg", f"{tmp_path}/**/*.png", f"{tmp_path}/x/*"])
+    assert [source.name for source in sources] == ["c.jpg", "x/a.png", "y/z/b.png"]
+
+
+def test_names_do_not_give_away_where_files_lie(tmp_path, monkeypatch):
+    touch(tmp_path, "secret/work/x/a.png", "secret/b.png")
+    monkeypatch.chdir(tmp_path / "secret/work")
+    names = [source.name for source in gather_sources(["x", "../b.png"])]
+    assert names == ["work/x/a.png", "b.png"]
+
+
+@pytest.mark.parametrize(
+    ("files", "where", "message"),
+    [
+        ([], "missing", "nothing exists at"),
+        (["a.txt"], ".", "No images found in"),
+        (["a.dng"], ".", "only camera RAW"),
+    ],
+)
+def test_no_images(tmp_path, files, where, message):
+    touch(tmp_path, *files)
+    with pytest.raises(InputError, match=message):
+        find_images(tmp_path / where)

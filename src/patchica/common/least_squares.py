@@ -28,8 +28,9 @@ def least_squares(
 ) -> tuple[Array, Array]:
     """Minimise each problem's sum of squares, from `start` of shape (problems, parameters).
 
-    A problem is done when `patience` good steps in a row each gain less than the share
-    `tolerance` of its cost, or when no step gains at all. Returns the parameters and the costs.
+    The parameters should be of like scale, as all are damped alike. A problem is done when
+    `patience` good steps in a row each gain less than the share `tolerance` of its cost, or when no
+    step gains at all. Returns the parameters and the costs.
     """
     lower, upper = bounds
     best = np.clip(start, lower, upper)
@@ -41,11 +42,9 @@ def least_squares(
     for _ in range(max_steps):
         at, slope = best[active], gradient[active]
         free = ~(((at <= lower) & (slope > 0)) | ((at >= upper) & (slope < 0)))
-        diagonal = np.einsum("bii->bi", hessian[active])
-        # Marquardt's scaling, but a parameter without effect mustn't get a step without limit.
-        scale = diagonal + 1e-2 * diagonal.mean(1, keepdims=True) + 1e-30
         system = hessian[active] * (free[:, :, None] & free[:, None, :])
-        system += (damping[active, None] * scale)[:, :, None] * identity
+        scale = np.einsum("bii->b", hessian[active]) / len(identity) + 1e-30
+        system += (damping[active] * scale)[:, None, None] * identity
         trial = np.clip(at - np.linalg.solve(system, (slope * free)[..., None])[..., 0], *bounds)
 
         new_cost, new_gradient, new_hessian = _normal_equations(*linearize(trial, active))

@@ -1,7 +1,7 @@
 """The paper's check on the product model: a perceptron with one hidden layer of tanh units.
 
-It is trained by Levenberg-Marquardt, which converges in hundreds of steps on so few weights
-where gradient methods need many thousands.
+It is trained by Levenberg-Marquardt, which settles in hundreds of steps on so few weights.
+scikit-learn's L-BFGS has not converged after 5,000 on the larger network.
 """
 
 from dataclasses import dataclass
@@ -11,8 +11,9 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.common.least_squares import least_squares
 
-# Without any decay, pairs of large weights cancel on the training pairs and explode beside them.
-_WEIGHT_DECAY = 0.02
+# A unit Gaussian prior on the weights. With much less, large weights that cancel on the training
+# pairs raise the held-out error.
+_WEIGHT_DECAY = 1.0
 _STARTS_TIMES_UNITS = 20  # Small networks have poor local optima, and are cheap to start again.
 
 
@@ -32,7 +33,7 @@ class Perceptron:
 
 
 def fit_perceptron(descriptors: Array, statistic: Array, units: int, seed: int) -> Perceptron:
-    """Train until ten steps in a row gain less than 0.01% each, and keep the best start."""
+    """Train until twenty steps in a row gain less than 0.01% each, and keep the best start."""
     input_mean, input_scale = descriptors.mean(0), descriptors.std(0) + 1e-12
     output_mean, output_scale = float(statistic.mean()), float(statistic.std()) + 1e-12
     inputs = _with_bias((descriptors - input_mean) / input_scale).astype(np.float32)
@@ -54,7 +55,7 @@ def fit_perceptron(descriptors: Array, statistic: Array, units: int, seed: int) 
 
     starts = np.random.default_rng(seed).normal(0, 0.5, (-(-_STARTS_TIMES_UNITS // units), size))
     starts[:, -1 - units :] /= units
-    weights, cost = least_squares(linearize, starts, tolerance=1e-4, max_steps=2000, patience=10)
+    weights, cost = least_squares(linearize, starts, tolerance=1e-4, max_steps=2000, patience=20)
     return Perceptron(input_mean, input_scale, output_mean, output_scale, weights[cost.argmin()])
 
 

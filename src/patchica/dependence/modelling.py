@@ -15,7 +15,7 @@ from patchica.dependence.conditional import Conditionals
 from patchica.dependence.descriptors import DESCRIPTORS, describe_pairs
 from patchica.dependence.mlp import fit_perceptron
 from patchica.dependence.product import ProductModel, fit_product
-from patchica.dependence.validation import Fit, Pairs, predict_held_out, relative_error
+from patchica.dependence.validation import Pairs, fit_and_validate, relative_error
 
 # With fewer, a fold's training pairs hardly outnumber the product model's 31 parameters.
 MIN_FEATURES = 10
@@ -61,9 +61,8 @@ def model_dependence(
     for done, (name, statistic) in enumerate(STATISTICS.items()):
         progress("Modelling dependencies", done / len(STATISTICS))
         values = table[name].to_numpy()
-        models[name] = fit_product(pairs.descriptors, values)
+        models[name], held_out = fit_and_validate(fit_product, pairs, values)
         fitted = models[name].predict(pairs.descriptors)
-        held_out = predict_held_out(fit_product, pairs, values)
         table[f"{name}_product"], table[f"{name}_product_held_out"] = fitted, held_out
         without = _errors_without(pairs.descriptors, values)
         errors[name] = {
@@ -75,10 +74,10 @@ def model_dependence(
     networks = [(units, name) for units in HIDDEN_UNITS for name in STATISTICS if perceptrons]
     for done, (units, name) in enumerate(networks):
         progress("Training perceptrons", done / len(networks))
-        fit: Fit = partial(fit_perceptron, units=units, seed=seed)
         values = table[name].to_numpy()
-        fitted = fit(pairs.descriptors, values).predict(pairs.descriptors)
-        errors[name][f"mlp{units}"] = _errors(fitted, predict_held_out(fit, pairs, values), values)
+        fit = partial(fit_perceptron, units=units, seed=seed)
+        network, held_out = fit_and_validate(fit, pairs, values)
+        errors[name][f"mlp{units}"] = _errors(network.predict(pairs.descriptors), held_out, values)
         progress("Training perceptrons", (done + 1) / len(networks))
     return Dependence(table, models, errors)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -10,13 +10,14 @@ from patchica.common.arrays import Array
 from patchica.common.threads import map_in_order
 
 FOLDS = 5
+_NO_FOLD = -1
 
 
 class Model(Protocol):
     def predict(self, descriptors: Array) -> Array: ...
 
 
-Fit = Callable[[Array, Array], Model]
+SomeModel = TypeVar("SomeModel", bound=Model)
 
 
 @dataclass(frozen=True)
@@ -37,19 +38,22 @@ def relative_error(predicted: Array, observed: Array) -> float:
     return float(np.mean((predicted - observed) ** 2) / np.var(observed))
 
 
-def predict_held_out(fit: Fit, pairs: Pairs, observed: Array) -> Array:
-    """Predict each pair by a model that saw no pair with a feature of its conditioning fold.
+def fit_and_validate(
+    fit: Callable[[Array, Array], SomeModel], pairs: Pairs, observed: Array
+) -> tuple[SomeModel, Array]:
+    """The model of all pairs, and each pair's held-out prediction.
 
+    That comes from a model that saw no pair with a feature of the conditioning feature's fold.
     Holding out single pairs would leak: (j, i) has nearly the statistic of (i, j).
     """
 
-    def predict(fold: int) -> Array:
-        unseen = pairs.conditioning_fold == fold
-        training = ~unseen & (pairs.conditioned_fold != fold)
-        model = fit(pairs.descriptors[training], observed[training])
-        return model.predict(pairs.descriptors[unseen])
+    def fit_without(fold: int) -> SomeModel:
+        training = (pairs.conditioning_fold != fold) & (pairs.conditioned_fold != fold)
+        return fit(pairs.descriptors[training], observed[training])
 
-    predicted = np.empty(len(observed))
-    for fold, values in enumerate(map_in_order(predict, range(FOLDS))):
-        predicted[pairs.conditioning_fold == fold] = values
-    return predicted
+    whole, *parts = map_in_order(fit_without, [_NO_FOLD, *range(FOLDS)])
+    held_out = np.empty(len(observed))
+    for fold, model in enumerate(parts):
+        unseen = pairs.conditioning_fold == fold
+        held_out[unseen] = model.predict(pairs.descriptors[unseen])
+    return whole, held_out

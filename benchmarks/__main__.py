@@ -1,0 +1,28 @@
+"""`python -m benchmarks IMAGES` runs the benchmarks and prints Markdown tables."""
+
+import argparse
+import os
+import platform
+from importlib.metadata import version
+
+from benchmarks import analyze, ica
+
+BENCHMARKS = {"ica": ica.run, "analyze": analyze.run}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("images", help="a folder of photographs, such as the Kodak suite")
+    parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
+    parser.add_argument("--seeds", type=int, default=10, help="how many seeds of ICA to compare")
+    arguments = parser.parse_args()
+
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn"))
+    print(f"{platform.machine()}, {os.cpu_count()} cores, {libraries}")
+    for name in arguments.only:
+        print(f"\n## {name}\n")
+        BENCHMARKS[name](arguments)
+
+
+if __name__ == "__main__":
+    main()

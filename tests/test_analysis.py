@@ -8,9 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from patchica import DataWarning, InputError, analyze
-from patchica.report import page
-from patchica.studies.analyze import OUTPUT_FILES
+from patchica import Analysis, DataWarning, InputError, analyze
 
 SMALL = {"patch_size": 6, "patches": 8000}
 
@@ -28,7 +26,7 @@ def folder(analysis, tmp_path_factory):
 
 
 def test_folder_holds_what_is_promised(folder):
-    assert sorted(contents(folder)) == sorted(OUTPUT_FILES)
+    assert sorted(contents(folder)) == sorted(Analysis.output_files())
     assert [path.name for path in folder.parent.parent.iterdir()] == ["new"]
     with np.load(folder / "basis.npz") as arrays:
         assert arrays["basis"].shape == arrays["filters"].shape == (63, 8, 8)
@@ -69,7 +67,7 @@ def test_pairs_are_conditioned_on_i(analysis, patches):
 def test_report_stands_alone_and_shows_these_results(folder, analysis):
     report = (folder / "report.html").read_text()
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', report))
-    assert report.count("<img") == 5
+    assert report.count("<img") == len(Analysis.page.figures)
     assert f"{analysis.results['dependence']['mean']['product']['held_out']:.3f}" in report
 
 
@@ -81,7 +79,7 @@ def test_the_same_seed_gives_the_same_bytes(folder, photographs, tmp_path):
 def test_file_names_stay_text(photographs, tmp_path):
     shutil.copy(photographs[0], tmp_path / "<script>$a_$.png")
     found = analyze(tmp_path, **SMALL)
-    assert "&lt;script&gt;$a_$.png" in page.render_page(found)
+    assert "&lt;script&gt;$a_$.png" in found.page.render(found)
     assert found._repr_html_().count("<") == 2  # The frame's own tags.
 
 
@@ -103,7 +101,7 @@ def test_a_fault_while_writing_changes_nothing(analysis, tmp_path, monkeypatch, 
     def fail(findings):
         raise fault
 
-    monkeypatch.setitem(page._FIGURES, "link", fail)
+    monkeypatch.setitem(Analysis.page.figures, "link", fail)
     (tmp_path / "old").mkdir()
     (tmp_path / "old/results.json").write_text("earlier")
     for target in ("old", "new/out"):
@@ -128,7 +126,7 @@ def test_full_adds_the_perceptrons(photographs):
     for errors in found.results["dependence"].values():
         assert errors["mlp50"]["error"] < min(errors["mlp5"]["error"], errors["product"]["error"])
         assert errors["mlp50"]["held_out"] > errors["mlp50"]["error"]
-    assert "50 hidden units" in page.render_page(found)
+    assert "50 hidden units" in found.page.render(found)
 
 
 def test_the_papers_size_on_the_sample_photographs(photographs):

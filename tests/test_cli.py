@@ -57,6 +57,19 @@ def test_learn_and_info():
     assert "solver=fastica" in described
 
 
+def test_rank_and_info():
+    ranked = run(f"rank photos -o ranks {SMALL} --order probability --components 9")
+    assert "orthogonal ICA -" in ranked.stdout
+    assert "9 of the 9 sources are not two-valued" in ranked.stderr
+    assert "order=probability" in run("info ranks/basis.npz").stdout
+
+
+def test_reproduce_names_its_own_folder(tmp_path):
+    assert "holds" in run("reproduce arlt-brause photos --patch-size 5 --patches 900").stdout
+    assert (tmp_path / "out/arlt-brause/report.html").exists()
+    assert "already exists" in run("reproduce arlt-brause").stderr
+
+
 def test_warnings_go_to_standard_error():
     result = run(f"learn photos tiny.png -o b.npz {SMALL} --downscale 2")
     assert result.stderr == "Warning: No patch fits into the visible part of tiny.png.\n"

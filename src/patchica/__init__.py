@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from patchica.images.reading import read_image
     from patchica.images.sampling import sample_patches
     from patchica.images.sources import sample_photographs
+    from patchica.principal.estimator import PrincipalICA
     from patchica.results.basis import Basis, load_basis
     from patchica.studies.analyze import Analysis, analyze
     from patchica.studies.learn import learn
+    from patchica.studies.rank import Ranks, rank
+    from patchica.studies.reproduce import reproduce
 
 __version__ = "0.1.0"
 
@@ -23,11 +26,15 @@ __all__ = [
     "DataWarning",
     "InputError",
     "PatchNormalizer",
+    "PrincipalICA",
+    "Ranks",
     "analyze",
     "fit_gabors",
     "learn",
     "load_basis",
+    "rank",
     "read_image",
+    "reproduce",
     "sample_patches",
     "sample_photographs",
 ]
@@ -40,11 +47,15 @@ _HOMES = {
     "DataWarning": "common.errors",
     "InputError": "common.errors",
     "PatchNormalizer": "ica.estimators",
+    "PrincipalICA": "principal.estimator",
+    "Ranks": "studies.rank",
     "analyze": "studies.analyze",
     "fit_gabors": "gabor.fitting",
     "learn": "studies.learn",
     "load_basis": "results.basis",
+    "rank": "studies.rank",
     "read_image": "images.reading",
+    "reproduce": "studies.reproduce",
     "sample_patches": "images.sampling",
     "sample_photographs": "images.sources",
 }

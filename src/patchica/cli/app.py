@@ -9,7 +9,17 @@ import patchica
 from patchica.cli import options, summaries
 from patchica.cli.terminal import plain_messages, progress_bars, say
 from patchica.common.errors import InputError
-from patchica.common.settings import THRESHOLD, Learning
+from patchica.common.settings import (
+    MIN_SEEDS,
+    THRESHOLD,
+    Learning,
+    LearningOptions,
+    Order,
+    Paper,
+    Ranking,
+    RankingOptions,
+    SamplingOptions,
+)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -40,7 +50,7 @@ def root(
 
 @app.command()
 def analyze(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")],
+    output: options.Folder,
     images: options.Images = None,
     sample: options.Sample = False,
     force: options.Force = False,
@@ -62,13 +72,12 @@ def analyze(
     fun: options.Fun = Learning.fun,
 ) -> None:
     """Learn a basis, fit Gabors, model the dependencies and write a report."""
-    settings = options.learning_options(locals())
+    settings = options.chosen(LearningOptions, locals())
     from patchica.results.output import check_folder
-    from patchica.studies.analyze import OUTPUT_FILES
 
     with plain_messages(), progress_bars() as progress:
         files = _image_files(images, sample)
-        check_folder(output, OUTPUT_FILES, force, files)
+        check_folder(output, patchica.Analysis.output_files(), force, files)
         found = patchica.analyze(
             files, threshold=threshold, full=full, progress=progress, **settings
         )
@@ -96,7 +105,7 @@ def learn(
     fun: options.Fun = Learning.fun,
 ) -> None:
     """Learn only the basis."""
-    settings = options.learning_options(locals())
+    settings = options.chosen(LearningOptions, locals())
     from patchica.results.output import check_file
 
     with plain_messages(), progress_bars() as progress:
@@ -106,6 +115,70 @@ def learn(
         basis.save(output, force=force)
     say(summaries.describe_basis(basis))
     say(f"\nWrote {output}")
+
+
+@app.command()
+def rank(
+    output: options.Folder,
+    images: options.Images = None,
+    sample: options.Sample = False,
+    force: options.Force = False,
+    order: Annotated[Order, typer.Option(help="The score that ranks the basis.")] = Ranking.order,
+    patch_size: options.PatchSize = Ranking.patch_size,
+    patches: options.Patches = Ranking.patches,
+    seed: options.Seed = Ranking.seed,
+    downscale: options.Downscale = "auto",
+    log: options.Log = False,
+    stretch: options.Stretch = False,
+    components: options.Components = None,
+    solver: options.SolverName = Ranking.solver,
+    fun: options.Fun = Ranking.fun,
+) -> None:
+    """Rank the independent components, and measure what coding with them costs."""
+    settings = options.chosen(RankingOptions, locals())
+    from patchica.results.output import check_folder
+
+    with plain_messages(), progress_bars() as progress:
+        files = _image_files(images, sample)
+        check_folder(output, patchica.Ranks.output_files(), force, files)
+        found = patchica.rank(files, progress=progress, **settings)
+        found.save(output, force=force, progress=progress)
+    say(summaries.describe_basis(found.basis))
+    say(summaries.describe_ranks(found.results))
+    say(f"\nOpen {output / 'report.html'}")
+
+
+@app.command()
+def reproduce(
+    paper: Annotated[Paper, typer.Argument(help="inki or arlt-brause.", metavar="PAPER")],
+    images: options.Images = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The folder to write.", show_default="out/PAPER"),
+    ] = None,
+    sample: options.Sample = False,
+    force: options.Force = False,
+    seeds: Annotated[int, typer.Option(help="How many runs, from --seed up.")] = MIN_SEEDS,
+    patch_size: options.PapersPatchSize = None,
+    patches: options.PapersPatches = None,
+    seed: options.Seed = Learning.seed,
+    downscale: options.Downscale = "auto",
+    log: options.Log = False,
+    stretch: options.Stretch = False,
+) -> None:
+    """Repeat a paper's experiments and judge its claims, by default on the sample photographs."""
+    settings = options.chosen(SamplingOptions, locals())
+    from patchica.results.output import check_folder
+    from patchica.studies.reproduce import REPRODUCTIONS
+
+    output = output or Path("out", paper)
+    with plain_messages(), progress_bars() as progress:
+        files = _image_files(images, sample or not images)
+        check_folder(output, REPRODUCTIONS[paper].output_files(), force, files)
+        found = patchica.reproduce(paper, files, seeds=seeds, progress=progress, **settings)
+        found.save(output, force=force, progress=progress)
+    say(summaries.describe_claims(found.results))
+    say(f"\nOpen {output / 'report.html'}")
 
 
 @app.command()

@@ -1,11 +1,14 @@
 """The arguments that several commands share."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, cast
+from pathlib import Path
+from typing import Annotated, Any, TypeVar, cast
 
 from typer import Argument, Option
 
-from patchica.common.settings import ContrastName, LearningOptions, Solver
+from patchica.common.settings import ContrastName, Solver
+
+Options = TypeVar("Options")
 
 _PATCHES, _ICA = "Patches", "Learning"
 
@@ -18,10 +21,19 @@ Images = Annotated[
 Sample = Annotated[
     bool, Option("--sample", help="Use scikit-image's photographs in place of IMAGES.")
 ]
+Folder = Annotated[Path, Option("--output", "-o", help="The folder to write.")]
 Force = Annotated[bool, Option("--force", help="Replace an earlier output.")]
 
 PatchSize = Annotated[int, Option(help="Side of a patch in pixels.", rich_help_panel=_PATCHES)]
 Patches = Annotated[int, Option(help="How many patches to sample.", rich_help_panel=_PATCHES)]
+PapersPatchSize = Annotated[
+    int | None,
+    Option(help="Side of a patch in pixels.", show_default="the paper's", rich_help_panel=_PATCHES),
+]
+PapersPatches = Annotated[
+    int | None,
+    Option(help="How many patches.", show_default="the paper's", rich_help_panel=_PATCHES),
+]
 Seed = Annotated[int, Option(help="Seed of all random choices.", rich_help_panel=_PATCHES)]
 Downscale = Annotated[
     str,
@@ -47,14 +59,15 @@ Normalize = Annotated[
     bool, Option(help="Give all patches one norm, or only whiten them.", rich_help_panel=_ICA)
 ]
 SolverName = Annotated[
-    Solver, Option(help="lbfgs is the fastest; fastica is the paper's.", rich_help_panel=_ICA)
+    Solver, Option(help="lbfgs is the fastest; the others are the papers'.", rich_help_panel=_ICA)
 ]
 Fun = Annotated[ContrastName, Option(help="The contrast; logcosh is tanh.", rich_help_panel=_ICA)]
 
 
-def learning_options(arguments: Mapping[str, Any]) -> LearningOptions:
-    """The options of `patchica.learn` among a command's arguments."""
-    options = {name: arguments[name] for name in LearningOptions.__annotations__}
+def chosen(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
+    """Those of a command's arguments that are fields of `kind`, and not None."""
+    names = kind.__annotations__
+    options = {name: arguments[name] for name in names if arguments[name] is not None}
     if options["downscale"].isdecimal():
         options["downscale"] = int(options["downscale"])
-    return cast(LearningOptions, options)
+    return cast(Options, options)

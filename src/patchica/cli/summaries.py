@@ -9,10 +9,11 @@ if TYPE_CHECKING:
 def describe_basis(basis: "Basis") -> str:
     ica, patches = basis.meta["ica"], basis.meta["patches"]
     state = "converged" if ica["converged"] else "not converged"
+    flat = f", {patches['flat']:,} flat ones left out" if patches["flat"] else ""
     return _aligned(
         Components=f"{len(basis.basis)} of {basis.shape[0]}×{basis.shape[1]} pixels",
         Images=str(len(basis.meta["inputs"])),
-        Patches=f"{patches['used']:,} used, {patches['flat']:,} flat ones left out",
+        Patches=f"{patches['used']:,} used{flat}",
         ICA=f"{state} after {ica['iterations']} iterations",
     )
 
@@ -40,6 +41,23 @@ def describe_analysis(results: dict[str, Any]) -> str:
         ]
         lines[statistic.title()] = ", ".join([*models, f"noise floor {errors['noise_floor']:.3f}"])
     return _aligned(**lines)
+
+
+def describe_ranks(results: dict[str, Any]) -> str:
+    rates = results["rate_distortion"]["rate_against_pca"]
+    names = {"dct": "DCT", "ica": "ICA", "orthogonal_ica": "orthogonal ICA"}
+    changes = [f"{names[name]} {rate:+.1%}" for name, rate in rates.items() if rate is not None]
+    return _aligned(
+        Entropy="{ica:.2f} bits a component; whitened PCA has {pca:.2f}".format(
+            **results["entropy"]
+        ),
+        Events=f"{results['events']} two-valued sources",
+        Rate=f"against PCA's at equal error: {', '.join(changes) or 'no error in common'}",
+    )
+
+
+def describe_claims(results: dict[str, Any]) -> str:
+    return "\n".join(f"{row['verdict']:<15}{row['claim']}" for row in results["claims"])
 
 
 def _aligned(**lines: str) -> str:

@@ -8,3 +8,8 @@ Progress = Callable[[str, float], None]
 
 def silent(stage: str, done: float) -> None:
     """The `Progress` that shows nothing."""
+
+
+def part_of(progress: Progress, stage: str, done: float) -> Progress:
+    """For a job within a larger one: it shows only as `stage`, at `done`."""
+    return lambda *_: progress(stage, done)

@@ -1,14 +1,18 @@
 """The settings of the jobs, with their defaults and limits. Field names are the options' names."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, TypedDict, get_args
 
 from patchica.common.errors import InputError, require_choice, require_whole
 
 Downscale = int | Literal["auto"]
-Solver = Literal["lbfgs", "fastica"]
+Solver = Literal["lbfgs", "fastica", "hebbian"]
 ContrastName = Literal["logcosh", "exp", "cube"]
+Order = Literal["energy", "virtual-variance", "entropy", "probability"]
+Paper = Literal["inki", "arlt-brause"]
 
+MIN_SEEDS = 3
 MAX_PATCH_SIZE = 64
 THRESHOLD = 3.0
 
@@ -31,13 +35,17 @@ class Sampling:
         if self.downscale != "auto":
             require_whole('--downscale, unless "auto",', self.downscale, 1)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The shape of one patch."""
+        return self.patch_size, self.patch_size
+
 
 @dataclass(frozen=True)
-class Learning(Sampling):
-    """Which patches to cut, and how to learn a basis from them."""
+class Separation(Sampling):
+    """Which patches to cut, and how to find their independent components."""
 
     components: int | None = None
-    normalize: bool = True
     solver: Solver = "lbfgs"
     fun: ContrastName = "logcosh"
 
@@ -50,20 +58,47 @@ class Learning(Sampling):
             raise InputError(f"--patch-size must be from 2 to {MAX_PATCH_SIZE}, not {size}.")
         if self.components is not None:
             require_whole("--components", self.components, 1)
-            if self.components >= size**2:
+            if self.components > self.full_rank:
                 raise InputError(
-                    f"--components {self.components} is too many: without their mean, "
-                    f"{size}×{size} patches have {size**2 - 1} dimensions."
+                    f"--components {self.components} is too many: these {size}×{size} patches "
+                    f"have {self.full_rank} dimensions."
                 )
+
+    @property
+    def full_rank(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def dimension(self) -> int:
         """How many components there will be, unless the patches have a lower rank."""
-        return self.components or self.patch_size**2 - 1
+        return self.components or self.full_rank
 
 
-class LearningOptions(TypedDict, total=False):
-    """The fields of `Learning`, as keyword arguments."""
+@dataclass(frozen=True)
+class Learning(Separation):
+    """Inki's learning, on patches without their mean."""
+
+    normalize: bool = True
+
+    @property
+    def full_rank(self) -> int:
+        return super().full_rank - 1
+
+
+@dataclass(frozen=True)
+class Ranking(Separation):
+    """Arlt and Brause's, on patches as they are."""
+
+    patch_size: int = 8
+    order: Order = "energy"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("--order", self.order, get_args(Order))
+
+
+class SamplingOptions(TypedDict, total=False):
+    """The fields of `Sampling`, as keyword arguments."""
 
     patch_size: int
     patches: int
@@ -71,7 +106,21 @@ class LearningOptions(TypedDict, total=False):
     downscale: Downscale
     log: bool
     stretch: bool
+
+
+class _SeparationOptions(SamplingOptions, total=False):
     components: int | None
-    normalize: bool
     solver: Solver
     fun: ContrastName
+
+
+class LearningOptions(_SeparationOptions, total=False):
+    """The fields of `Learning`, as keyword arguments."""
+
+    normalize: bool
+
+
+class RankingOptions(_SeparationOptions, total=False):
+    """The fields of `Ranking`, as keyword arguments."""
+
+    order: Order

@@ -5,21 +5,23 @@ from numbers import Real
 from typing import Any, Self, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from patchica.blocks.base import Blocks
 from patchica.blocks.memory import MemoryBlocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, require_choice, require_whole, warn_about
 from patchica.common.settings import ContrastName, Solver
 from patchica.common.threads import serial_blas
 from patchica.ica.contrasts import CONTRASTS
+from patchica.ica.geometry import canonical_signs
 from patchica.ica.normalization import fit_normalization, with_random_signs
-from patchica.ica.solvers import FLOAT32_REACH, MAX_ITERATIONS, TOLERANCE, solve
-from patchica.ica.whitening import fit_whitening
+from patchica.ica.solvers import FLOAT32_REACH, MAX_ITERATIONS, TOLERANCE, Solution, solve
+from patchica.ica.whitening import Whitening, fit_whitening
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
@@ -27,7 +29,7 @@ _FLOATS = [np.float64, np.float32]
 
 
 class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
-    """What both estimators share: `components_`, its inverse `mixing_`, a rank and a seed."""
+    """What all estimators share: `components_`, its inverse `mixing_`, a rank and a seed."""
 
     n_components: int | None
     random_state: RandomState
@@ -56,12 +58,13 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         check_is_fitted(self)
         return validate_data(self, X, dtype=_FLOATS, reset=False)
 
-    def _mix(self, X: ArrayLike, mean: Array | float) -> Array:
+    def _mix(self, X: ArrayLike, mean: Array | float, leading: bool = False) -> Array:
         sources = check_array(X, dtype=_FLOATS)
-        if sources.shape[1] != len(self.components_):
-            raise InputError(f"X has {sources.shape[1]} columns, not {len(self.components_)}.")
+        given, k = sources.shape[1], len(self.components_)
+        if given > k or (given < k and not leading):
+            raise InputError(f"X has {given} columns, not {k}.")
         mixed = MemoryBlocks.of(sources).map(
-            lambda block: (block @ self.mixing_.T + mean).astype(block.dtype)
+            lambda block: (block @ self.mixing_[:, :given].T + mean).astype(block.dtype)
         )
         return mixed.to_array()
 
@@ -71,7 +74,58 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
 
-class ICA(_LinearTransformer):
+class Separator(_LinearTransformer):
+    """What the estimators that run an ICA solver share."""
+
+    solver: Solver
+    fun: ContrastName
+    max_iter: int
+    tol: float
+
+    def transform(self, X: ArrayLike) -> Array:
+        """The sources in X, of shape (n_samples, n_components_)."""
+        sources = MemoryBlocks.of(self._new_data(X)).map(
+            lambda block: ((block - self.mean_) @ self.components_.T).astype(block.dtype)
+        )
+        return sources.to_array()
+
+    def _check_settings(self) -> None:
+        require_choice("solver", self.solver, get_args(Solver))
+        require_choice("fun", self.fun, get_args(ContrastName))
+        require_whole("max_iter", self.max_iter, 1)
+        if not (isinstance(self.tol, Real) and self.tol > 0):
+            raise InputError(f"tol must be a positive number, not {self.tol!r}.")
+
+    @property
+    def _precision(self) -> DTypeLike:
+        return np.float32 if self.tol >= FLOAT32_REACH else np.float64
+
+    def _solve(self, white: Blocks, rng: np.random.Generator) -> Solution:
+        return solve(
+            white,
+            rng,
+            solver=self.solver,
+            contrast=CONTRASTS[self.fun],
+            tolerance=self.tol,
+            max_iterations=self.max_iter,
+        )
+
+    def _finish(
+        self, whitening: Whitening, filters: Array, mixing: Array, solution: Solution
+    ) -> None:
+        self.components_, self.mixing_, self.mean_ = filters, mixing, whitening.mean
+        self.n_components_ = len(filters)
+        self.n_iter_, self.converged_ = solution.iterations, solution.converged
+
+        warn_about(whitening.notes)
+        if not solution.converged:
+            cure = "" if solution.gaussian else " Raise max_iter."
+            warnings.warn(solution.convergence_note + cure, ConvergenceWarning, stacklevel=3)
+        if solution.gaussian:
+            warn_about([solution.gaussian_note])
+
+
+class ICA(Separator):
     """Independent component analysis, of sub- and super-Gaussian sources together.
 
     Sources have unit variance. The least Gaussian comes first, and each has the sign that makes
@@ -80,7 +134,8 @@ class ICA(_LinearTransformer):
     Parameters
     ----------
     n_components : how many principal components to rotate; by default the rank of the data
-    solver : "lbfgs", the fastest, or "fastica", the symmetric fixed-point iteration
+    solver : "lbfgs", the fastest; "fastica", the symmetric fixed-point iteration; or "hebbian",
+        the hierarchical network
     fun : the contrast, "logcosh" (tanh), "exp" or "cube"
     center : whether to subtract the mean; False keeps the fixed norm of `PatchNormalizer`
     max_iter : the limit on steps, counting those on subsets of the rows
@@ -119,59 +174,21 @@ class ICA(_LinearTransformer):
         """Learn from X of shape (n_samples, n_features), which is never modified."""
         self._check_settings()
         data, rng = self._training_blocks(X, "numeric", 1), self._rng()
-        dtype = np.float32 if self.tol >= FLOAT32_REACH else np.float64
         with serial_blas:
             whitening = fit_whitening(data, self.n_components, center=self.center)
-            solution = solve(
-                data.map(lambda block: whitening.apply(block, dtype)).shuffled(rng),
-                rng,
-                solver=self.solver,
-                contrast=CONTRASTS[self.fun],
-                tolerance=self.tol,
-                max_iterations=self.max_iter,
-            )
+            white = data.map(lambda block: whitening.apply(block, self._precision))
+            solution = self._solve(white.shuffled(rng), rng)
             mixing = whitening.inverse @ solution.rotation.T
-            signs = _canonical_signs(mixing)
-            self.components_ = signs[:, None] * solution.rotation @ whitening.matrix
-        self.mixing_ = mixing * signs
-        self.mean_ = whitening.mean
+            signs = canonical_signs(mixing)
+            filters = signs[:, None] * solution.rotation @ whitening.matrix
         self.non_gaussianity_ = solution.non_gaussianity
-        self.n_components_ = len(self.components_)
-        self.n_iter_, self.converged_ = solution.iterations, solution.converged
-
-        warn_about(whitening.notes)
-        if not solution.converged:
-            cure = "" if solution.gaussian else " Raise max_iter."
-            warnings.warn(solution.convergence_note + cure, ConvergenceWarning, stacklevel=2)
-        if solution.gaussian:
-            warn_about([solution.gaussian_note])
+        self._finish(whitening, filters, mixing * signs, solution)
         return self
-
-    def transform(self, X: ArrayLike) -> Array:
-        """The sources in X, of shape (n_samples, n_components_)."""
-        sources = MemoryBlocks.of(self._new_data(X)).map(
-            lambda block: ((block - self.mean_) @ self.components_.T).astype(block.dtype)
-        )
-        return sources.to_array()
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The data that these sources mix to."""
         check_is_fitted(self)
         return self._mix(X, self.mean_)
-
-    def _check_settings(self) -> None:
-        require_choice("solver", self.solver, get_args(Solver))
-        require_choice("fun", self.fun, get_args(ContrastName))
-        require_whole("max_iter", self.max_iter, 1)
-        if not (isinstance(self.tol, Real) and self.tol > 0):
-            raise InputError(f"tol must be a positive number, not {self.tol!r}.")
-
-
-def _canonical_signs(mixing: Array) -> Array:
-    # Rows of unit length hold correlations, which don't depend on the columns' units.
-    lengths = np.linalg.norm(mixing, axis=1, keepdims=True)
-    correlations = mixing / np.where(lengths > 0, lengths, 1)
-    return np.where(correlations.max(0) >= -correlations.min(0), 1.0, -1.0)
 
 
 class PatchNormalizer(_LinearTransformer):

@@ -56,6 +56,14 @@ class Point:
         return float(np.abs(self.gradient(signs) * flatness).max())
 
 
+class HierarchicalPoint(Point):
+    """The same where components are found one after another, so each yields only to later ones."""
+
+    def gradient(self, signs: Array) -> Array:
+        towards_later = np.triu(signs[:, None] * self.products, 1)
+        return towards_later - towards_later.T
+
+
 def measure(white: Blocks, rotation: Array, contrast: Contrast) -> Point:
     """One pass over the data."""
 
@@ -68,7 +76,9 @@ def measure(white: Blocks, rotation: Array, contrast: Contrast) -> Point:
     return Point(rotation, products / white.rows, slopes / white.rows)
 
 
-def pair_curvature(white: Blocks, point: Point, contrast: Contrast) -> Array:
+def pair_curvature(
+    white: Blocks, point: Point, contrast: Contrast, signs: Array | None = None
+) -> Array:
     """Each pair's true second derivative, from one more pass.
 
     Features of images that are active together are up to thirty times flatter than
@@ -80,7 +90,7 @@ def pair_curvature(white: Blocks, point: Point, contrast: Contrast) -> Array:
         g, slope = contrast(y)
         return (slope.T @ np.square(y) - np.einsum("ij,ij->j", g, y)[:, None],)
 
-    signed = point.signs[:, None] * white.sum(sums)[0] / white.rows
+    signed = (point.signs if signs is None else signs)[:, None] * white.sum(sums)[0] / white.rows
     return (signed + signed.T) / 2
 
 
@@ -97,3 +107,17 @@ def limited(step: Array) -> Array:
 def turned(rotation: Array, step: Array) -> Array:
     """Take a step by the Cayley transform, which is orthogonal and cheaper than an exponential."""
     return 2 * np.linalg.solve(np.eye(len(step)) - step / 2, rotation) - rotation
+
+
+def nearest_orthonormal(matrix: Array) -> Array:
+    """The orthogonal polar factor."""
+    left, _, right = np.linalg.svd(matrix, full_matrices=False)
+    return left @ right
+
+
+def canonical_signs(mixing: Array) -> Array:
+    """The signs that make each source's strongest correlation with a row of `mixing` positive."""
+    # Rows of unit length hold correlations, which don't depend on the data's units.
+    lengths = np.linalg.norm(mixing, axis=1, keepdims=True)
+    correlations = mixing / np.where(lengths > 0, lengths, 1)
+    return np.where(correlations.max(0) >= -correlations.min(0), 1.0, -1.0)

@@ -1,7 +1,8 @@
 """From white data to the rotation that makes its components least Gaussian."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -76,7 +77,8 @@ def solve(
 ) -> Solution:
     """Rotate `white`, whose rows are in random order. Steps on subsets count as iterations."""
     progress(_STAGE, 0.0)
-    rotation, iterations = _start(white, contrast, min(_START_STEPS, max_iterations // 8), rng)
+    start_steps = min(_START_STEPS, max_iterations // 8)
+    rotation, iterations = _start(white, solver, contrast, start_steps, rng)
     curvature = None
     if solver == "lbfgs":
         batches = _batches(white, max_iterations // 2, rng)
@@ -86,12 +88,13 @@ def solve(
         iterations += len(batches)
 
     polish = _POLISH_STEPS if white.rows * white.columns**2 <= _CHEAP_PASS else 0
+    methods: dict[Solver, Callable[[Blocks, Array, Contrast], Iterator[Point]]] = {
+        "lbfgs": partial(steps.lbfgs, curvature=curvature),
+        "fastica": steps.fixed_point,
+        "hebbian": steps.hebbian,
+    }
     while True:
-        iterates = (
-            steps.lbfgs(white, rotation, contrast, curvature)
-            if solver == "lbfgs"
-            else steps.fixed_point(white, rotation, contrast)
-        )
+        iterates = methods[solver](white, rotation, contrast)
         point, taken = _converge(iterates, tolerance, max_iterations - iterations, polish)
         iterations += taken
         escape = _unmix_pair(_subset(white, rng), point, contrast)
@@ -113,7 +116,7 @@ def _subset(white: Blocks, rng: np.random.Generator) -> Blocks:
 
 
 def _start(
-    white: Blocks, contrast: Contrast, length: int, rng: np.random.Generator
+    white: Blocks, solver: Solver, contrast: Contrast, length: int, rng: np.random.Generator
 ) -> tuple[Array, int]:
     """The better of two short runs: all components taken for super-Gaussian, and all for sub-.
 
@@ -123,9 +126,10 @@ def _start(
     k = white.columns
     training, judging = _subset(white, rng), _subset(white, rng)
     random = np.linalg.qr(rng.standard_normal((k, k))).Q
+    method = steps.hebbian if solver == "hebbian" else steps.lbfgs
     candidates, iterations = [], 0
     for signs in (np.ones(k), -np.ones(k)):
-        for taken, point in enumerate(steps.lbfgs(training, random, contrast, fixed_signs=signs)):
+        for taken, point in enumerate(method(training, random, contrast, fixed_signs=signs)):
             if taken == length or point.residual(signs) < TOLERANCE:
                 break
         candidates.append(point.rotation)

@@ -1,4 +1,4 @@
-"""Three ways to improve a rotation. Each yields its iterates, and the caller says when to stop."""
+"""Ways to improve a rotation. Each yields its iterates, and the caller says when to stop."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -8,12 +8,23 @@ import numpy as np
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.ica.contrasts import Contrast
-from patchica.ica.geometry import Point, limited, measure, pair_curvature, preconditioner, turned
+from patchica.ica.geometry import (
+    HierarchicalPoint,
+    Point,
+    limited,
+    measure,
+    nearest_orthonormal,
+    pair_curvature,
+    preconditioner,
+    turned,
+)
 
 _MEMORY = 7
 _BACKTRACKS = 6
 _MOMENTUM = 0.7
 _CURVATURE_EVERY = 10
+_HEBBIAN_RATE = 0.5
+_WEAKEST_STABILITY = 0.01
 
 
 def fixed_point(white: Blocks, rotation: Array, contrast: Contrast) -> Iterator[Point]:
@@ -22,8 +33,30 @@ def fixed_point(white: Blocks, rotation: Array, contrast: Contrast) -> Iterator[
         point = measure(white, rotation, contrast)
         yield point
         # w ← E x g(y) − E g'(y) w for all rows at once, then the nearest rotation.
-        left, _, right = np.linalg.svd(point.products - np.diag(point.mean_slope))
-        rotation = left @ right @ rotation
+        rotation = nearest_orthonormal(point.products - np.diag(point.mean_slope)) @ rotation
+
+
+def hebbian(
+    white: Blocks, rotation: Array, contrast: Contrast, fixed_signs: Array | None = None
+) -> Iterator[Point]:
+    """The hierarchical non-linear Hebbian network (Hyvärinen and Oja 1996), a step for each epoch.
+
+    A neuron moves by its input times g of its output. It learns the sign of that rule, Hebbian or
+    anti-Hebbian, from its own output, and its rate too. The first iterate is the start.
+    """
+    velocity = np.zeros_like(rotation)
+    while True:
+        point = HierarchicalPoint(**vars(measure(white, rotation, contrast)))
+        yield point
+        signs = point.signs if fixed_signs is None else fixed_signs
+        rates = _HEBBIAN_RATE / np.maximum(np.abs(point.stability), _WEAKEST_STABILITY)
+        # E x g(y), less the parts along the neuron itself and along the earlier ones.
+        change = -(rates * signs)[:, None] * np.triu(point.products, 1) @ rotation
+        velocity = _MOMENTUM * velocity + change
+        # Gram-Schmidt is where the feedback from earlier neurons to later ones comes to rest.
+        axes, lengths = np.linalg.qr((rotation + velocity).T)
+        rotation = (axes * np.sign(np.diag(lengths))).T
+        velocity = np.triu(velocity @ rotation.T, 1) @ rotation
 
 
 def lbfgs(

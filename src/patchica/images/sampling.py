@@ -39,6 +39,7 @@ class Sample:
     """Patches in random order, where they came from, and what the user should know of them."""
 
     patches: Array
+    origins: Array  # (patches, 3): the index of the image, and the row and column of the corner
     images: list[ImageUse]
     notes: list[str]
 
@@ -46,6 +47,7 @@ class Sample:
 @dataclass(frozen=True)
 class _Cut:
     patches: Array
+    corners: Array
     use: ImageUse
     flat: bool
     more_pages: bool
@@ -115,9 +117,10 @@ def draw_sample(
         raise _nothing_to_cut([c.use for c in cuts], sampling.patch_size)
     patches = np.empty((shares.sum(), sampling.patch_size**2), np.float32)
     places = np.split(rng.permutation(len(patches)), np.cumsum(shares)[:-1])
-    for rows, result in zip(places, cuts, strict=True):
-        patches[rows] = result.patches
-    return Sample(patches, [c.use for c in cuts], _notes(cuts, sampling))
+    origins = np.empty((len(patches), 3), np.int32)
+    for index, (rows, result) in enumerate(zip(places, cuts, strict=True)):
+        patches[rows], origins[rows, 0], origins[rows, 1:] = result.patches, index, result.corners
+    return Sample(patches, origins, [c.use for c in cuts], _notes(cuts, sampling))
 
 
 def _equal_shares(count: int, capacities: Array, priority: Array) -> Array:
@@ -129,26 +132,36 @@ def _equal_shares(count: int, capacities: Array, priority: Array) -> Array:
     return shares
 
 
+def prepared_picture(source: Source, sampling: Sampling) -> Array:
+    """The picture that patches are cut from, with NaN where it is masked."""
+    return _prepare(source, source.pixels(), sampling)
+
+
+def _prepare(source: Source, pixels: Array, sampling: Sampling) -> Array:
+    factor = downscale_factor(sampling.downscale, *pixels.shape[:2])
+    picture = grey_picture(pixels, factor, source.filler)
+    if sampling.log:
+        picture = log_luminance(picture, source.name)
+    return stretch_contrast(picture) if sampling.stretch else picture
+
+
 def _cut(source: Source, sampling: Sampling, share: int, seed: np.random.SeedSequence) -> _Cut:
     pixels = source.pixels()
     height, width = pixels.shape[:2]
     factor = downscale_factor(sampling.downscale, height, width)
-    picture = grey_picture(pixels, factor, source.filler)
-    if sampling.log:
-        picture = log_luminance(picture, source.name)
-    if sampling.stretch:
-        picture = stretch_contrast(picture)
+    picture = _prepare(source, pixels, sampling)
 
     size = sampling.patch_size
     free = _free_corners(picture, size)
     corners = np.flatnonzero(free)
     chosen = np.random.default_rng(seed).choice(corners, min(share, len(corners)), replace=False)
+    places = np.divmod(chosen, max(1, free.shape[1]))
     patches = np.empty((0, size * size), np.float32)
     if len(chosen):
-        windows = sliding_window_view(picture, (size, size))
-        patches = windows[np.unravel_index(chosen, free.shape)].reshape(-1, size * size)
+        patches = sliding_window_view(picture, (size, size))[places].reshape(-1, size * size)
     return _Cut(
         patches,
+        np.column_stack(places),
         ImageUse(source.name, source.sha256(), height, width, factor, len(corners), len(chosen)),
         flat=bool(len(corners) and np.nanmin(picture) == np.nanmax(picture)),
         more_pages=source.has_more_pages(),

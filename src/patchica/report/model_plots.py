@@ -1,10 +1,13 @@
 """Figures of the product model."""
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from patchica.common.arrays import Array
 from patchica.dependence.descriptors import DESCRIPTORS
 from patchica.results.findings import Findings
+from patchica.results.reproductions import InkiFindings
 
 _AXIS_LABELS = {
     "width": "Width: log ratio, conditioning to conditioned",
@@ -27,7 +30,7 @@ def curves(findings: Findings) -> Figure:
             axes.plot(grid, model.log_curve(index, grid), line, color=color, label=label)
             axes.plot(knots, model.log_curves[index], "o", color=color, markersize=4)
         axes.set(xlabel=_AXIS_LABELS[descriptor], ylabel=f"log $f_{index + 1}$")
-        axes.grid(color="0.92")
+        axes.grid()
     panels[0].legend()
     return figure
 
@@ -41,10 +44,7 @@ def link(findings: Findings) -> Figure:
         model, observed = findings.models[statistic], findings.pairs[statistic].to_numpy()
         log_product = model.log_product(descriptors)
         shown = observed > 0
-        dots = {"markersize": 2.5, "markeredgewidth": 0, "alpha": min(1, 30 / len(observed) ** 0.5)}
-        axes.plot(
-            log_product[shown], np.log(observed[shown]), "o", color=color, rasterized=True, **dots
-        )
+        _scatter(axes, log_product[shown], np.log(observed[shown]), color)
         grid = np.linspace(model.link_knots[0], model.link_knots[-1], 300)
         axes.plot(grid, np.log(model.link(grid)), color="black", label="Link")
         axes.set(
@@ -54,3 +54,24 @@ def link(findings: Findings) -> Figure:
         )
         axes.legend(loc="upper left")
     return figure
+
+
+def normalization(found: InkiFindings) -> Figure:
+    """The conditional variance against overlap, with and without normalisation."""
+    figure = Figure((9, 3.6), layout="tight")
+    analyses = {"Normalised": found.analysis, "Only whitened": found.unnormalized}
+    for axes, (title, each) in zip(
+        figure.subplots(1, 2, sharey=True), analyses.items(), strict=True
+    ):
+        overlap, variance = each.pairs[["overlap", "variance"]].to_numpy().T
+        _scatter(axes, overlap, variance, _STYLES["variance"][1])
+        axes.axhline(1, color="black", linewidth=1)
+        axes.set(title=title, xlabel="Overlap", ylabel="Conditional variance", yscale="log")
+    return figure
+
+
+def _scatter(axes: Axes, x: Array, y: Array, color: str) -> None:
+    alpha = min(1, 30 / len(x) ** 0.5)
+    axes.plot(
+        x, y, "o", color=color, markersize=2.5, markeredgewidth=0, alpha=alpha, rasterized=True
+    )

@@ -1,7 +1,8 @@
-"""The figures that Inki (2004) reports, for 200,000 patches of 12×12 from his own images."""
+"""The figures that the papers report."""
 
 from typing import Any
 
+# For 200,000 patches of 12×12 from the author's own images.
 INKI: dict[str, Any] = {
     "activation": {"threshold": 3, "coverage": 0.877, "mean_set_size": 2650},
     "dependence": {
@@ -34,4 +35,13 @@ INKI: dict[str, Any] = {
             "noise_floor": 0.0468,
         },
     },
+}
+
+# Table 1 of Arlt and Brause: probability, its estimate, and the entropies of the whitened PCA
+# component, the ICA component and the source.
+ARLT_BRAUSE_TABLE = {
+    "J": (0.444, 0.463, 7.398, 3.800, 0.991),
+    "K": (0.415, 0.322, 7.408, 4.555, 0.980),
+    "F": (0.696, 0.732, 7.322, 4.745, 0.886),
+    "M": (0.624, 0.618, 7.405, 4.164, 0.955),
 }

@@ -21,7 +21,7 @@ FORMAT_VERSION = 1
 
 # The parts of the metadata, and the keys in them that readers rely on.
 _META = {
-    "settings": ("normalize",),
+    "settings": (),
     "ica": ("converged", "iterations"),
     "patches": ("used", "flat"),
     "versions": ("patchica",),
@@ -32,18 +32,21 @@ _META = {
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Independent components in pixel space, in order of the variance that they explain.
+    """Independent components in pixel space, most important first.
 
     Attributes
     ----------
     basis : (k, h, w), the features: a patch less its mean is a weighted sum of them
     filters : (k, h, w), whose inner products with a patch are those weights
     meta : the settings, the inputs and how the learning went
+    mean : None if each patch loses its own mean, as in `analyze` and `learn`. For `rank`, the
+        (h, w) mean of all patches, which is subtracted in its place.
     """
 
     basis: Array = field(repr=False)
     filters: Array = field(repr=False)
     meta: dict[str, Any]
+    mean: Array | None = field(default=None, repr=False)
 
     def __repr__(self) -> str:
         return f"<Basis of {len(self.basis)} components, {self.shape[0]}×{self.shape[1]}>"
@@ -74,22 +77,26 @@ class Basis:
         if patches.dtype.kind not in "biuf" or not np.isfinite(patches).all():
             raise InputError("Patches must be real numbers, without NaN or infinity.")
         dtype = np.result_type(patches.dtype, np.float32)
-        fixed_norm = self.meta["settings"]["normalize"]
-        responses = MemoryBlocks.of(patches.reshape(len(patches), matrix.shape[1])).map(
-            lambda block: project_patches(block.astype(dtype), matrix, fixed_norm)
-        )
-        return responses.to_array()
+
+        def respond(block: Array) -> Array:
+            if self.mean is not None:
+                return ((block - self.mean.ravel()) @ matrix.T).astype(dtype)
+            return project_patches(block.astype(dtype), matrix, self.meta["settings"]["normalize"])
+
+        rows = patches.reshape(len(patches), matrix.shape[1])
+        return MemoryBlocks.of(rows).map(respond).to_array()
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write an `.npz` file at exactly this path. An existing one is replaced with `force`."""
         check_file(Path(path), force)
         meta = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION} | self.meta)
+        mean: dict[str, Any] = {} if self.mean is None else {"mean": self.mean}
         with staged(Path(path)) as draft, draft.open("wb") as file:
-            np.savez(file, basis=self.basis, filters=self.filters, meta=meta)
+            np.savez(file, basis=self.basis, filters=self.filters, meta=meta, **mean)
 
 
 def load_basis(path: str | os.PathLike[str]) -> Basis:
-    """Open a basis that `patchica learn`, `patchica analyze` or `Basis.save` wrote."""
+    """Open a basis that `learn`, `analyze`, `rank` or `Basis.save` wrote."""
     if not Path(path).is_file():
         raise InputError(f"{path} is not a file. Name a basis, such as basis.npz.")
     with Path(path).open("rb") as file:
@@ -100,7 +107,7 @@ def load_basis(path: str | os.PathLike[str]) -> Basis:
                 raise ValueError("another format")
             version = meta.pop("format_version")
             if version <= FORMAT_VERSION:
-                return _checked(Basis(arrays["basis"], arrays["filters"], meta))
+                return _checked(Basis(arrays["basis"], arrays["filters"], meta, arrays.get("mean")))
         except Exception as error:  # A damaged archive can raise nearly anything.
             raise InputError(f"{path} is not a patchica basis, or it is damaged.") from error
     raise InputError(
@@ -115,4 +122,9 @@ def _checked(loaded: Basis) -> Basis:
         raise ValueError("the arrays are not finite stacks of patches")
     if not all(set(keys) <= set(map(str, loaded.meta[part])) for part, keys in _META.items()):
         raise ValueError("the metadata is incomplete")
+    if loaded.mean is None:
+        if "normalize" not in loaded.meta["settings"]:
+            raise ValueError("the preprocessing is unknown")
+    elif loaded.mean.shape != arrays.shape[2:] or not np.isfinite(loaded.mean).all():
+        raise ValueError("the mean is not a finite patch")
     return loaded

@@ -1,8 +1,6 @@
-"""What Inki's analysis found, and its data files."""
+"""What Inki's analysis found."""
 
-import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,8 +9,6 @@ from patchica.common.arrays import Array
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.product import ProductModel
 from patchica.results.basis import Basis
-
-DATA_FILES = ("basis.npz", "features.csv", "pairs.csv", "results.json")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,11 +39,3 @@ class Findings:
         return (self.conditionals.mean @ features.reshape(len(features), -1)).reshape(
             features.shape
         )
-
-
-def write_data(findings: Findings, folder: Path) -> None:
-    basis, features, pairs, results = (folder / name for name in DATA_FILES)
-    findings.basis.save(basis)
-    findings.features.to_csv(features, index=False)
-    findings.pairs.to_csv(pairs, index=False)
-    results.write_text(json.dumps(findings.results, indent=2, allow_nan=False) + "\n", "utf-8")

@@ -1,12 +1,8 @@
 """The main job: from images to the whole analysis of Inki (2004)."""
 
-import html
 import math
-import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
 from typing import Unpack
 
 import numpy as np
@@ -24,42 +20,26 @@ from patchica.dependence.validation import assign_folds
 from patchica.gabor.fitting import fit_gabors
 from patchica.gabor.quality import select_features, selection_size
 from patchica.ica.sparseness import sparseness
-from patchica.images.sources import Images, file_paths, gather_sources
-from patchica.report.page import REPORT_FILES, render_page, write_report
+from patchica.images.sources import Images, Source, file_paths, gather_sources
+from patchica.report.pages import ANALYSIS
 from patchica.results.basis import Basis
-from patchica.results.findings import DATA_FILES, Findings, write_data
-from patchica.results.output import check_folder, staged
+from patchica.results.findings import Findings
 from patchica.studies.learn import learn_with_responses
-
-OUTPUT_FILES = (*DATA_FILES, *REPORT_FILES)
+from patchica.studies.saving import Saveable
 
 MIN_COMPONENTS = next(k for k in count() if selection_size(k) >= MIN_FEATURES)
 MIN_SET_SIZE = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Analysis(Findings):
+class Analysis(Findings, Saveable):
     """The `Findings` of `analyze`, which can be saved, and show as the report in a notebook."""
 
-    input_files: Sequence[Path]
-
-    def save(
-        self, folder: str | os.PathLike[str], *, force: bool = False, progress: Progress = silent
-    ) -> None:
-        """Write the report, the figures and the data. `force` replaces these and nothing else."""
-        check_folder(Path(folder), OUTPUT_FILES, force, self.input_files)
-        with staged(Path(folder)) as draft:
-            draft.mkdir()
-            write_data(self, draft)
-            write_report(self, draft, progress)
+    page = ANALYSIS
+    data_files = ("basis.npz", "features.csv", "pairs.csv", "results.json")
 
     def __repr__(self) -> str:
         return f"<Analysis of {len(self.features)} components and {len(self.pairs):,} pairs>"
-
-    def _repr_html_(self) -> str:
-        # A frame keeps the report's style out of the notebook.
-        page = html.escape(render_page(self))
-        return f'<iframe srcdoc="{page}" style="width: 100%; height: 80vh; border: 0"></iframe>'
 
 
 def analyze(
@@ -83,6 +63,19 @@ def analyze(
     settings = Learning(**options)
     _check_request(settings.dimension, threshold, settings.normalize)
     sources = gather_sources(images)
+    found = analyze_sources(sources, settings, threshold, full=full, progress=progress)
+    warn_about(found.results["notes"])
+    return found
+
+
+def analyze_sources(
+    sources: list[Source],
+    settings: Learning,
+    threshold: float,
+    *,
+    full: bool = False,
+    progress: Progress,
+) -> Analysis:
     with serial_blas:
         basis, responses = learn_with_responses(sources, settings, progress)
         _check_request(responses.columns, threshold, settings.normalize)
@@ -116,9 +109,14 @@ def analyze(
         "notes": notes,
         "settings": basis.meta["settings"] | {"threshold": float(threshold), "full": bool(full)},
     }
-    warn_about(notes)
     return Analysis(
-        basis, features, dependence.pairs, observed, dependence.models, results, file_paths(sources)
+        basis,
+        features,
+        dependence.pairs,
+        observed,
+        dependence.models,
+        results,
+        input_files=file_paths(sources),
     )
 
 
@@ -161,6 +159,7 @@ def _describe_features(
     return table.assign(
         **sparseness(responses),
         explained_variance=basis.explained_variance,
+        virtual_variance=1 / np.square(basis.filters).sum((1, 2)),
         set_size=set_sizes,
         selected=selected,
         fold=pd.Series(folds, np.flatnonzero(selected), dtype="Int64"),

@@ -1,0 +1,1 @@
+"""Principal independent components: image events, orderings, and rate against distortion."""

@@ -1,0 +1,77 @@
+"""Section 3 as the paper does it: whitening, the Hebbian network with tanh, and eq. 8."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import linear_sum_assignment
+
+from patchica.blocks.memory import MemoryBlocks
+from patchica.common.arrays import Array
+from patchica.ica.solvers import solve
+from patchica.ica.whitening import fit_whitening
+from patchica.principal.components import fit_components
+from patchica.principal.letters import NAMES, draw_events, letters
+from patchica.principal.primitives import probability_from_mean
+from patchica.principal.quantization import entropies, marginal_entropy
+from patchica.principal.transform import Transform
+
+PAPERS_PROBABILITIES = {"J": 0.444, "K": 0.415, "F": 0.696, "M": 0.624}
+
+
+@dataclass(frozen=True)
+class LetterExperiment:
+    """Arrays and the table have a row for each letter, or for each principal component."""
+
+    eigenimages: Array
+    recovered: Array
+    first_principal: Array  # the responses to all mixtures
+    first_independent: Array
+    table: pd.DataFrame
+
+
+def papers_probabilities(rng: np.random.Generator) -> Array:
+    """The four that the paper gives, and twelve from about the same range."""
+    return np.array([PAPERS_PROBABILITIES.get(name, rng.uniform(0.3, 0.7)) for name in NAMES])
+
+
+def run_letters(probabilities: Array, rng: np.random.Generator) -> LetterExperiment:
+    """Columns that start with `event_` come from the search for events, in the network's place."""
+    present = draw_events(probabilities, rng)
+    mixtures = present @ letters()
+    pca = Transform.of(fit_whitening(MemoryBlocks.of(mixtures)))
+    white = pca.encode(mixtures)
+    rotation = solve(MemoryBlocks.of(white), rng, solver="hebbian").rotation
+    rotation *= np.copysign(1, rotation @ pca.filters @ pca.mean)[:, None]
+    order, match = _match_letters(rotation @ pca.basis)
+    network = pca.rotated(rotation[order])
+    responses = network.encode(mixtures)
+
+    events = fit_components(mixtures, pca, rng)
+    event_order, event_match = _match_letters(events.primitives)
+    table = {
+        "letter": list(NAMES),
+        "probability": probabilities,
+        "frequency": present.mean(0),
+        "match": match,
+        "eq8_probability": probability_from_mean(network.filters @ pca.mean),
+        "pca_entropy": marginal_entropy(white),
+        "ica_entropy": marginal_entropy(responses),
+        "one_bit_entropy": marginal_entropy(responses, bits=1),
+        "source_entropy": entropies(present),
+        "event_match": event_match,
+        "event_probability": events.probability[event_order],
+        "event_entropy": events.entropy[event_order],
+        "event_one_bit_entropy": marginal_entropy(
+            events.transform[event_order].encode(mixtures), 1
+        ),
+    }
+    first = responses[:, NAMES.index("J")]
+    return LetterExperiment(pca.basis, network.basis, white[:, 0], first, pd.DataFrame(table))
+
+
+def _match_letters(pictures: Array) -> tuple[Array, Array]:
+    """For each letter, the index of its picture, and their correlation."""
+    correlations = np.corrcoef(letters(), pictures)[: len(NAMES), len(NAMES) :]
+    rows, order = linear_sum_assignment(np.abs(correlations), maximize=True)
+    return order, np.abs(correlations[rows, order])

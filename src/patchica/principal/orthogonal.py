@@ -1,0 +1,52 @@
+"""Orthogonal ICA: the rotation of a principal subspace with the lowest summed entropy.
+
+Plain ICA's basis is not orthogonal, so it amplifies quantisation noise. A rotation of the
+unwhitened principal components leaves that noise as it is.
+"""
+
+from functools import partial
+from itertools import islice
+
+import numpy as np
+
+from patchica.blocks.base import Blocks
+from patchica.blocks.memory import MemoryBlocks
+from patchica.common.arrays import Array
+from patchica.ica.geometry import measure, pair_curvature
+from patchica.ica.steps import lbfgs
+from patchica.principal.transform import Transform
+
+_ROUNDS, _STEPS = 12, 10
+
+
+def orthogonal_ica(data: Array, pca: Transform, resolution: float) -> Transform:
+    """Minimise the entropy of the weights as a quantiser with steps near `resolution` sees it.
+
+    The model of a weight y, in units of half a step, is exp(−(1 + y²)^¼ / scale). With the best
+    scale for each, the summed entropy is a constant plus 2 Σ log E (1 + y²)^¼.
+    """
+    axes = pca.with_unit_basis()
+    weights = MemoryBlocks.of((axes.encode(data) * 2 / resolution).astype(np.float32))
+    rotation, signs = np.eye(len(axes)), np.ones(len(axes))
+    for _ in range(_ROUNDS):
+        contrast = partial(_score, _scales(weights, rotation))
+        curvature = pair_curvature(weights, measure(weights, rotation, contrast), contrast, signs)
+        *_, point = islice(lbfgs(weights, rotation, contrast, curvature, signs), _STEPS + 1)
+        rotation = point.rotation
+    return axes.rotated(rotation)
+
+
+def _scales(weights: Blocks, rotation: Array) -> Array:
+    def sums(block: Array) -> tuple[Array]:
+        y = block @ rotation.astype(block.dtype).T
+        return (np.sqrt(np.sqrt(1 + y * y)).sum(0, dtype=np.float64),)
+
+    return (weights.sum(sums)[0] / weights.rows).astype(np.float32)
+
+
+def _score(scales: Array, y: Array) -> tuple[Array, Array]:
+    """The first two derivatives of 2 (1 + y²)^¼ / scale."""
+    inverse = 1 / (1 + y * y)
+    root = np.sqrt(inverse)
+    factor = root * np.sqrt(root) / scales
+    return y * factor, (1.5 * inverse - 0.5) * factor

@@ -1,0 +1,117 @@
+"""Figures of ranked components, and of coding with them."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from patchica.common.arrays import Array
+from patchica.principal.measurements import Measurements
+from patchica.principal.truncation import reconstruct_picture
+from patchica.results.findings import Findings
+from patchica.results.ranks import Picture
+
+# Label, colour and line; the colours are Okabe and Ito's, which survive colour blindness.
+_STYLES = {
+    "pca": ("PCA", "black", "-"),
+    "energy": ("ICA by energy", "#0072b2", "-"),
+    "virtual_variance": ("ICA by virtual variance", "#56b4e9", "--"),
+    "entropy_decreasing": ("ICA by falling entropy", "#d55e00", "-."),
+    "entropy_increasing": ("ICA by rising entropy", "#e69f00", ":"),
+    "probability": ("ICA by probability", "#cc79a7", "--"),
+    "dct": ("DCT", "#009e73", "--"),
+    "ica": ("ICA", "#0072b2", "-."),
+    "orthogonal_ica": ("Orthogonal ICA", "#d55e00", "-"),
+}
+
+
+def explained_variance(findings: Findings) -> Figure:
+    """Each component's share of the variance, and the running total beside PCA's."""
+    figure = Figure((9, 3.4), layout="tight")
+    each, total = figure.subplots(1, 2)
+    shares = findings.basis.explained_variance
+    principal = np.linalg.svd(findings.basis.basis.reshape(len(shares), -1), compute_uv=False) ** 2
+    each.stairs(shares, np.arange(len(shares) + 1) - 0.5, fill=True, color=_STYLES["energy"][1])
+    each.set(xlabel="Component", ylabel="Explained variance")
+    for name, values in {"pca": principal / principal.sum(), "energy": shares}.items():
+        label, color, line = _STYLES[name]
+        total.plot(np.cumsum([0, *values]), line, color=color, label=label)
+    total.set(xlabel="Components kept", ylabel="Explained together")
+    total.legend()
+    total.grid()
+    for axes in (each, total):
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+def truncation(measurements: Measurements) -> Figure:
+    """The paper's Fig. 2, also on a log scale, since the first component may dwarf the rest."""
+    figure = Figure((9, 3.8), layout="tight")
+    linear, logarithmic = figure.subplots(1, 2)
+    errors = measurements.truncation.set_index("kept")
+    for name in measurements.orderings:
+        label, color, line = _STYLES[name]
+        linear.plot(errors[name], line, color=color, label=label)
+        logarithmic.semilogy(errors[name].iloc[:-1], line, color=color)
+    for axes in (linear, logarithmic):
+        axes.set(xlabel="Components kept", ylabel="Mean squared error")
+        axes.grid()
+    figure.legend(loc="upper center", ncols=3, frameon=False, bbox_to_anchor=(0.5, 1.0))
+    figure.set_layout_engine("tight", rect=(0, 0, 1, 0.87))
+    return figure
+
+
+def strip(measurements: Measurements, picture: Picture) -> Figure:
+    """A column for each order, and a row for each number of components kept."""
+    orderings, pixels = measurements.orderings, picture.pixels
+    k = len(measurements.pca_entropy)
+    counts = sorted({max(1, k // share) for share in (16, 4, 2)})
+    figure = Figure((10, 0.6 + 9.6 / (1 + len(orderings)) * len(counts)), layout="tight")
+    grid = figure.subplots(len(counts), 1 + len(orderings), squeeze=False)
+    low, span = pixels.min(), np.ptp(pixels) or 1
+    for row, kept in zip(grid, counts, strict=True):
+        coded = [reconstruct_picture(pixels, t[:kept], picture.tile) for t in orderings.values()]
+        for axes, shown in zip(row, [pixels, *coded], strict=True):
+            axes.imshow(np.clip((shown - low) / span, 0, 1), "gray", vmin=0, vmax=1)
+            axes.set(xticks=[], yticks=[], frame_on=False)
+        row[0].set_ylabel(f"{kept} of {k} kept")
+    for axes, title in zip(grid[0], ["Original", *(_STYLES[n][0] for n in orderings)], strict=True):
+        axes.set_title(title, fontsize=9)
+    return figure
+
+
+def entropies(measurements: Measurements) -> Figure:
+    figure = Figure((9, 3.4), layout="tight")
+    axes = figure.subplots()
+    series: list[tuple[str, str, Array]] = [
+        ("Whitened PCA", _STYLES["pca"][1], measurements.pca_entropy),
+        ("ICA", _STYLES["ica"][1], measurements.components.entropy),
+    ]
+    for label, color, bits in series:
+        label = f"{label}, mean {bits.mean():.2f}"
+        axes.plot(np.sort(bits)[::-1], "o-", color=color, markersize=3, label=label)
+    axes.set(xlabel="Components, by falling entropy", ylabel="Entropy in bits", ylim=(0, 8))
+    axes.legend(loc="lower left")
+    axes.grid()
+    return figure
+
+
+def rate_distortion(curves: pd.DataFrame) -> Figure:
+    """The curves, and each one's rate against PCA's at the same error."""
+    figure = Figure((9, 3.8), layout="tight")
+    whole, relative = figure.subplots(1, 2)
+    pca = curves[(curves["transform"] == "pca") & (curves["rate"] > 0)].sort_values("psnr")
+    for name, curve in curves.groupby("transform", sort=False):
+        label, color, line = _STYLES[str(name)]
+        whole.plot(curve["rate"], curve["psnr"], line, color=color, marker=".", label=label)
+        reference = np.exp(
+            np.interp(curve["psnr"], pca["psnr"], np.log(pca["rate"]), np.nan, np.nan)
+        )
+        relative.plot(curve["psnr"], curve["rate"] / reference - 1, line, color=color, marker=".")
+    whole.set(xlabel="Bits per pixel", ylabel="PSNR in dB")
+    whole.legend()
+    relative.set(xlabel="PSNR in dB", ylabel="Rate against PCA's")
+    relative.yaxis.set_major_formatter(PercentFormatter(1))
+    whole.grid()
+    relative.grid()
+    return figure

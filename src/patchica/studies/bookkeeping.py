@@ -1,0 +1,67 @@
+"""What all jobs check about their patches, and record about how they ran."""
+
+import platform
+from collections.abc import Iterable
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+import patchica
+from patchica.common.errors import InputError
+from patchica.common.progress import Progress
+from patchica.common.settings import Separation
+from patchica.ica.solvers import Solution
+from patchica.images.sampling import ImageUse, Sample, draw_sample
+from patchica.images.sources import Source
+
+MIN_PATCHES_PER_COMPONENT = 10
+_SCARCE_PATCHES_PER_COMPONENT = 30
+
+
+def draw_enough(sources: list[Source], settings: Separation, progress: Progress) -> Sample:
+    require_patches(settings.patches, settings.dimension, "--patches asks for", "more --patches")
+    sample = draw_sample(sources, settings, progress)
+    require_patches(
+        len(sample.patches), settings.dimension, "the images have", "more or larger images"
+    )
+    return sample
+
+
+def require_patches(count: int, dimension: int, origin: str, cure: str) -> None:
+    needed = MIN_PATCHES_PER_COMPONENT * dimension
+    if count < needed:
+        raise InputError(
+            f"Too few patches: {dimension} components need at least {needed:,}, and {origin} "
+            f"{count:,}. Use {cure}, a smaller --patch-size or fewer --components."
+        )
+
+
+def solution_notes(solution: Solution, patches: int) -> list[str]:
+    k = len(solution.rotation)
+    notes = {
+        f"{patches:,} patches are few for {k} components, so the features partly fit noise. "
+        "Inki has 1,400 patches for each.": patches < _SCARCE_PATCHES_PER_COMPONENT * k,
+        solution.convergence_note: not solution.converged,
+        solution.gaussian_note: solution.gaussian,
+    }
+    return [note for note, applies in notes.items() if applies]
+
+
+def provenance(settings: Separation, inputs: Iterable[ImageUse]) -> dict[str, Any]:
+    return {
+        "settings": _plain(asdict(settings)),
+        "versions": _versions(),
+        "inputs": [_plain(asdict(use)) for use in inputs],
+    }
+
+
+def _plain(values: dict[str, Any]) -> dict[str, Any]:
+    """JSON knows no NumPy scalars, which a seed from `numpy.arange` is."""
+    return {key: v.item() if isinstance(v, np.generic) else v for key, v in values.items()}
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", "scipy", "openimageio")}
+    return {"patchica": patchica.__version__, "python": platform.python_version()} | libraries

@@ -1,0 +1,47 @@
+"""Both papers, each reproduced over several seeds."""
+
+from typing import Unpack, get_args
+
+from patchica.common.errors import require_choice, require_whole, warn_about
+from patchica.common.progress import Progress, silent
+from patchica.common.settings import MIN_SEEDS, Paper, SamplingOptions
+from patchica.common.threads import serial_blas
+from patchica.images.sources import Images, gather_sources, sample_photographs
+from patchica.studies.arlt_brause import ArltBrauseReproduction, reproduce_arlt_brause
+from patchica.studies.inki import InkiReproduction, reproduce_inki
+from patchica.studies.saving import Saveable
+
+REPRODUCTIONS: dict[Paper, type[Saveable]] = {
+    "inki": InkiReproduction,
+    "arlt-brause": ArltBrauseReproduction,
+}
+
+
+def reproduce(
+    paper: Paper,
+    images: Images | None = None,
+    *,
+    seeds: int = MIN_SEEDS,
+    progress: Progress = silent,
+    **options: Unpack[SamplingOptions],
+) -> InkiReproduction | ArltBrauseReproduction:
+    """Repeat a paper's experiments, and judge each of its claims by what they measure.
+
+    The result has the table `claims` and a `save` method, and shows as the report in a notebook.
+
+    Parameters
+    ----------
+    paper : "inki" or "arlt-brause"
+    images : as for `analyze`; by default the sample photographs
+    seeds : how many runs, with seeds from `seed` up
+    progress : called with a stage's name and the share of it that is done
+    options : patch_size and patches, by default the paper's; seed, downscale, log and stretch
+    """
+    require_choice("The paper", paper, get_args(Paper))
+    require_whole("--seeds", seeds, MIN_SEEDS)
+    sources = gather_sources(sample_photographs() if images is None else images)
+    with serial_blas:
+        job = reproduce_inki if paper == "inki" else reproduce_arlt_brause
+        found = job(sources, options, seeds, progress)
+    warn_about(found.results["notes"])
+    return found

@@ -1,0 +1,53 @@
+"""What the results of all jobs with a report can do: be saved, and show in a notebook."""
+
+import html
+import json
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from patchica.common.progress import Progress, silent
+from patchica.report.page import Page
+from patchica.results.output import check_folder, staged
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Saveable:
+    """A record whose `data_files` are named after the attributes that they hold."""
+
+    page: ClassVar[Page[Any]]
+    data_files: ClassVar[tuple[str, ...]]
+
+    input_files: Sequence[Path]
+
+    @classmethod
+    def output_files(cls) -> list[str]:
+        return [*cls.data_files, *cls.page.files]
+
+    def save(
+        self, folder: str | os.PathLike[str], *, force: bool = False, progress: Progress = silent
+    ) -> None:
+        """Write the report, the figures and the data. `force` replaces these and nothing else."""
+        check_folder(Path(folder), self.output_files(), force, self.input_files)
+        with staged(Path(folder)) as draft:
+            draft.mkdir()
+            for path in map(draft.joinpath, self.data_files):
+                _write(getattr(self, path.stem), path)
+            self.page.write(self, draft, progress)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps the report's style out of the notebook.
+        page = html.escape(self.page.render(self))
+        return f'<iframe srcdoc="{page}" style="width: 100%; height: 80vh; border: 0"></iframe>'
+
+
+def _write(content: Any, path: Path) -> None:
+    match path.suffix:
+        case ".csv":
+            content.to_csv(path, index=False)
+        case ".json":
+            path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", "utf-8")
+        case _:
+            content.save(path)

@@ -35,3 +35,11 @@ def patches(photographs):
 def analysis(photographs):
     """The analysis of the `patches`."""
     return patchica.analyze(photographs, patch_size=8, patches=20_000)
+
+
+@pytest.fixture(scope="session")
+def folder(analysis, tmp_path_factory):
+    """Where the `analysis` is saved."""
+    path = tmp_path_factory.mktemp("analysis") / "new" / "out"
+    analysis.save(path)
+    return path

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from patchica import Analysis, DataWarning, InputError, analyze
+from patchica import Analysis, DataWarning, InputError, analyze, load_basis, sample_patches
 
 SMALL = {"patch_size": 6, "patches": 8000}
 
@@ -18,15 +18,11 @@ def contents(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
-@pytest.fixture(scope="module")
-def folder(analysis, tmp_path_factory):
-    path = tmp_path_factory.mktemp("analysis") / "new" / "out"
-    analysis.save(path)
-    return path
-
-
 def test_folder_holds_what_is_promised(folder):
-    assert sorted(contents(folder)) == sorted(Analysis.output_files())
+    optional = {
+        f"figures/{name}.{kind}" for name in ("stability", "thresholds") for kind in ("png", "pdf")
+    }
+    assert set(contents(folder)) == set(Analysis.output_files()) - optional
     assert [path.name for path in folder.parent.parent.iterdir()] == ["new"]
     with np.load(folder / "basis.npz") as arrays:
         assert arrays["basis"].shape == arrays["filters"].shape == (63, 8, 8)
@@ -50,6 +46,9 @@ def test_errors_follow_from_the_tables(folder, photographs):
         for key, column in [("error", "product"), ("held_out", "product_held_out")]:
             misfit = np.mean((pairs[f"{statistic}_{column}"] - pairs[statistic]) ** 2)
             assert errors["product"][key] == pytest.approx(misfit / pairs[statistic].var(ddof=0))
+        misfit = np.mean((pairs[f"{statistic}_best_held_out"] - pairs[statistic]) ** 2)
+        assert errors["best"]["held_out"] == pytest.approx(misfit / pairs[statistic].var(ddof=0))
+        assert errors["best"]["error"] < errors["best"]["held_out"] < errors["product"]["error"]
         assert errors["noise_floor"] < errors["product"]["error"] < errors["product"]["held_out"]
         assert min(errors["product"]["without"].values()) > errors["product"]["error"] - 0.002
     assert results["inputs"][0]["name"] == "astronaut.png"
@@ -67,7 +66,7 @@ def test_pairs_are_conditioned_on_i(analysis, patches):
 def test_report_stands_alone_and_shows_these_results(folder, analysis):
     report = (folder / "report.html").read_text()
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', report))
-    assert report.count("<img") == len(Analysis.page.figures)
+    assert report.count("<img") == len(list((folder / "figures").glob("*.png")))
     assert f"{analysis.results['dependence']['mean']['product']['held_out']:.3f}" in report
 
 
@@ -121,12 +120,35 @@ def test_components_with_empty_sets_are_not_modelled(photographs, tmp_path):
     assert "The others are not modelled" in (tmp_path / "report.html").read_text()
 
 
-def test_full_adds_the_perceptrons(photographs):
-    found = analyze(photographs, full=True, **SMALL)
+def test_full_and_runs_add_to_the_report(photographs, analysis, tmp_path):
+    found = analyze(photographs, full=True, runs=3, **SMALL)
     for errors in found.results["dependence"].values():
         assert errors["mlp50"]["error"] < min(errors["mlp5"]["error"], errors["product"]["error"])
         assert errors["mlp50"]["held_out"] > errors["mlp50"]["error"]
-    assert "50 hidden units" in found.page.render(found)
+    sweep = {row["threshold"]: row for row in found.results["thresholds"]}
+    assert sweep[3]["mean"]["best"] == found.results["dependence"]["mean"]["best"]["held_out"]
+    assert sweep[2]["coverage"] > sweep[3]["coverage"] == found.results["activation"]["coverage"]
+    assert found.features["stability"].between(0, 1).all()
+    found.save(tmp_path)
+    assert "50 hidden units" in (tmp_path / "report.html").read_text()
+    assert set(contents(tmp_path)) == set(Analysis.output_files())
+    analysis.save(tmp_path, force=True)
+    assert not (tmp_path / "figures/thresholds.png").exists()
+
+
+def test_color_goes_through_the_whole_analysis(photographs, tmp_path):
+    with pytest.warns(DataWarning, match="leaves out the grey brick.png, camera.png"):
+        analyze(photographs, color=True, components=40, **SMALL).save(tmp_path)
+    basis = load_basis(tmp_path / "basis.npz")
+    assert basis.basis.shape == basis.filters.shape == (40, 6, 6, 3)
+    responses = basis.transform(sample_patches(photographs[0], 6, 100, color=True))
+    assert np.median(np.square(responses).sum(1)) == pytest.approx(40)
+    colors = pd.read_csv(tmp_path / "features.csv")[["red", "green", "blue"]]
+    assert 0 < (colors.min(axis=1) < 0).sum() < 20  # Some are colour-opponent, and most are not.
+    with Image.open(tmp_path / "figures/features.png") as figure:
+        assert np.ptp(np.array(figure.convert("RGB")), axis=2).max() > 100
+    with pytest.raises(InputError, match="All the images are grey"):
+        analyze(np.ones((99, 99, 3)).cumsum(0), color=True)
 
 
 def test_the_papers_size_on_the_sample_photographs(photographs):
@@ -144,6 +166,8 @@ def test_the_papers_size_on_kodak(test_data):
     assert variance["product"]["error"] <= 0.33
     assert mean["product"]["error"] <= 0.62
     assert variance["noise_floor"] < 0.03
+    assert variance["best"]["held_out"] <= 0.10
+    assert mean["best"]["held_out"] <= 0.38
     for errors in (variance, mean):
         assert errors["mlp5"]["error"] == pytest.approx(errors["product"]["error"], abs=0.02)
         assert errors["mlp50"]["error"] < min(errors["mlp5"]["error"], errors["product"]["error"])

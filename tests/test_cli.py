@@ -115,7 +115,7 @@ def test_a_mistake_gets_one_message_and_changes_nothing(
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
     if early:
-        monkeypatch.setattr("patchica.studies.learn.solve", None)
+        monkeypatch.setattr("patchica.studies.learn.solver_for", None)
     before, result = state(), run(arguments)
     assert (result.exit_code, result.stdout) == (1, "")
     (line,) = result.stderr.splitlines()

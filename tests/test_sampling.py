@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from patchica import DataWarning, InputError, read_image, sample_patches
 from patchica.common.settings import Sampling
-from patchica.images.preparing import downscale_factor, grey_picture
+from patchica.images.preparing import downscale_factor, to_picture
 from patchica.images.sampling import draw_sample
 from patchica.images.sources import gather_sources
 
@@ -86,7 +86,7 @@ def test_depth_and_layout_do_not_matter(log):
 def test_downscale_averages_blocks_across_strips():
     image = np.random.default_rng(0).random((1001, 902))
     expected = image[:999, :900].reshape(333, 3, 300, 3).mean((1, 3))
-    np.testing.assert_allclose(grey_picture(image, 3), expected, rtol=1e-6)
+    np.testing.assert_allclose(to_picture(image, 3), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize(

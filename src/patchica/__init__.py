@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from patchica.common.errors import DataWarning, InputError
-    from patchica.gabor.fitting import fit_gabors
     from patchica.ica.estimators import ICA, PatchNormalizer
     from patchica.images.reading import read_image
     from patchica.images.sampling import sample_patches
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from patchica.studies.learn import learn
     from patchica.studies.rank import Ranks, rank
     from patchica.studies.reproduce import reproduce
+    from patchica.studies.workbench import fit_gabors
 
 __version__ = "0.1.0"
 
@@ -50,7 +50,7 @@ _HOMES = {
     "PrincipalICA": "principal.estimator",
     "Ranks": "studies.rank",
     "analyze": "studies.analyze",
-    "fit_gabors": "gabor.fitting",
+    "fit_gabors": "studies.workbench",
     "learn": "studies.learn",
     "load_basis": "results.basis",
     "rank": "studies.rank",

@@ -58,14 +58,18 @@ def analyze(
         float, typer.Option(help="A component is active beyond this many standard deviations.")
     ] = THRESHOLD,
     full: Annotated[
-        bool, typer.Option("--full", help="Also train the paper's perceptrons.")
+        bool, typer.Option("--full", help="Also train perceptrons, and vary the threshold.")
     ] = False,
+    runs: Annotated[
+        int, typer.Option(help="Run ICA this often, for each component's stability.")
+    ] = 1,
     patch_size: options.PatchSize = Learning.patch_size,
     patches: options.Patches = Learning.patches,
     seed: options.Seed = Learning.seed,
     downscale: options.Downscale = "auto",
     log: options.Log = False,
     stretch: options.Stretch = False,
+    color: options.Color = False,
     components: options.Components = None,
     normalize: options.Normalize = True,
     solver: options.SolverName = Learning.solver,
@@ -79,7 +83,7 @@ def analyze(
         files = _image_files(images, sample)
         check_folder(output, patchica.Analysis.output_files(), force, files)
         found = patchica.analyze(
-            files, threshold=threshold, full=full, progress=progress, **settings
+            files, threshold=threshold, full=full, runs=runs, progress=progress, **settings
         )
         found.save(output, force=force, progress=progress)
     say(summaries.describe_basis(found.basis))
@@ -99,6 +103,7 @@ def learn(
     downscale: options.Downscale = "auto",
     log: options.Log = False,
     stretch: options.Stretch = False,
+    color: options.Color = False,
     components: options.Components = None,
     normalize: options.Normalize = True,
     solver: options.SolverName = Learning.solver,
@@ -118,6 +123,45 @@ def learn(
 
 
 @app.command()
+def gabor(
+    bank: Annotated[Path, typer.Argument(help="A .npy, .npz, .mat or .safetensors file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv file to write.")],
+    report: Annotated[
+        Path | None, typer.Option(help="A folder for a page with the fits and the tuning figures.")
+    ] = None,
+    force: options.Force = False,
+    key: Annotated[str | None, typer.Option(help="Which array of the file.")] = None,
+    axes: Annotated[
+        str | None,
+        typer.Option(help="k filters, h rows, w columns, c channels: kchw, or wh,k if flattened."),
+    ] = None,
+    shape: Annotated[
+        tuple[int, int] | None,
+        typer.Option(help="Of flattened filters that aren't square.", metavar="HEIGHT WIDTH"),
+    ] = None,
+) -> None:
+    """Fit Gabors to any filter bank, and measure its tuning."""
+    from patchica.gabor.fitting import fit_bank
+    from patchica.results.output import check_file, staged
+    from patchica.studies.workbench import open_bank
+
+    with plain_messages(), progress_bars() as progress:
+        check_file(output, force, [bank])
+        opened = open_bank(bank, key, axes, shape)
+        table = fit_bank(opened.filters, progress).rename_axis("component").reset_index()
+        if report:
+            from patchica.studies.bank_report import BankReport
+
+            found = BankReport(opened.filters, table, opened.origin, input_files=[bank])
+            found.save(report, force=force, progress=progress)
+        with staged(output) as draft:
+            table.to_csv(draft, index=False)
+    say(summaries.describe_bank(opened, table))
+    figures = f"Open {report / 'report.html'}" if report else "For figures, add --report DIR."
+    say(f"\nWrote {output}. {figures}")
+
+
+@app.command()
 def rank(
     output: options.Folder,
     images: options.Images = None,
@@ -130,6 +174,7 @@ def rank(
     downscale: options.Downscale = "auto",
     log: options.Log = False,
     stretch: options.Stretch = False,
+    color: options.Color = False,
     components: options.Components = None,
     solver: options.SolverName = Ranking.solver,
     fun: options.Fun = Ranking.fun,

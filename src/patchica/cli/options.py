@@ -50,6 +50,9 @@ Log = Annotated[
 Stretch = Annotated[
     bool, Option("--stretch", help="Map each image's range to 0..1.", rich_help_panel=_PATCHES)
 ]
+Color = Annotated[
+    bool, Option("--color", help="Keep RGB; grey images are left out.", rich_help_panel=_PATCHES)
+]
 
 Components = Annotated[
     int | None,

@@ -3,7 +3,10 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pandas import DataFrame
+
     from patchica.results.basis import Basis
+    from patchica.studies.workbench import Bank
 
 
 def describe_basis(basis: "Basis") -> str:
@@ -11,7 +14,7 @@ def describe_basis(basis: "Basis") -> str:
     state = "converged" if ica["converged"] else "not converged"
     flat = f", {patches['flat']:,} flat ones left out" if patches["flat"] else ""
     return _aligned(
-        Components=f"{len(basis.basis)} of {basis.shape[0]}×{basis.shape[1]} pixels",
+        Components=f"{len(basis.basis)} of {basis.size} pixels",
         Images=str(len(basis.meta["inputs"])),
         Patches=f"{patches['used']:,} used{flat}",
         ICA=f"{state} after {ica['iterations']} iterations",
@@ -35,12 +38,24 @@ def describe_analysis(results: dict[str, Any]) -> str:
     }
     for statistic, errors in results["dependence"].items():
         models = [
-            f"{name} error {model['error']:.3f} (held out {model['held_out']:.3f})"
+            f"{name} {model['error']:.3f} ({model['held_out']:.3f})"
             for name, model in errors.items()
-            if name != "noise_floor"
+            if name not in ("noise_floor", "readable")
         ]
-        lines[statistic.title()] = ", ".join([*models, f"noise floor {errors['noise_floor']:.3f}"])
+        listed = ", ".join([*models, f"noise floor {errors['noise_floor']:.3f}"])
+        lines[statistic.title()] = f"error (held out): {listed}"
+    if "median_stability" in results["ica"]:
+        lines["Stability"] = f"median {results['ica']['median_stability']:.2f}"
     return _aligned(**lines)
+
+
+def describe_bank(bank: "Bank", table: "DataFrame") -> str:
+    counts = table["status"].value_counts()
+    return _aligned(
+        Bank=bank.origin,
+        Filters=f"{len(table)} of {'×'.join(map(str, bank.filters.shape[1:]))}",
+        Fits=", ".join(f"{count} {status}" for status, count in counts.items()),
+    )
 
 
 def describe_ranks(results: dict[str, Any]) -> str:

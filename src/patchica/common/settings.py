@@ -27,6 +27,7 @@ class Sampling:
     downscale: Downscale = "auto"
     log: bool = False
     stretch: bool = False
+    color: bool = False
 
     def __post_init__(self) -> None:
         require_whole("--patch-size", self.patch_size, 1)
@@ -38,7 +39,7 @@ class Sampling:
     @property
     def shape(self) -> tuple[int, ...]:
         """The shape of one patch."""
-        return self.patch_size, self.patch_size
+        return (self.patch_size, self.patch_size, 3)[: 2 + bool(self.color)]
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class Ranking(Separation):
 
 
 class SamplingOptions(TypedDict, total=False):
-    """The fields of `Sampling`, as keyword arguments."""
+    """The fields of `Sampling` that the papers have, as keyword arguments."""
 
     patch_size: int
     patches: int
@@ -109,6 +110,7 @@ class SamplingOptions(TypedDict, total=False):
 
 
 class _SeparationOptions(SamplingOptions, total=False):
+    color: bool
     components: int | None
     solver: Solver
     fun: ContrastName

@@ -19,16 +19,18 @@ def describe_pairs(fits: pd.DataFrame, shape: tuple[int, int]) -> dict[str, Arra
     # Features have no mean, and their fits owe that to the offset. Left in, the means would make
     # any two bars look collinear.
     stripes -= stripes.mean(1, keepdims=True)
+    # Inner products are on the patch's grid: an endless stripe has no norm on the plane.
     matrices = (
         np.log(gabors.width / gabors.width.T),
         np.abs(np.sin(gabors.orientation - gabors.orientation.T)),
-        np.abs(_cosines(stripes)),
-        _cosines(gabors.envelope(across, along)),
+        np.abs(cosines(stripes)),
+        cosines(gabors.envelope(across, along)),
     )
     return dict(zip(DESCRIPTORS, matrices, strict=True))
 
 
-def _cosines(functions: Array) -> Array:
-    # On the patch's grid: an endless stripe has no norm on the plane.
-    unit = functions / np.linalg.norm(functions, axis=1, keepdims=True)
+def cosines(functions: Array) -> Array:
+    """(k, k), between the k functions along the first axis."""
+    flat = functions.reshape(len(functions), -1)
+    unit = flat / np.linalg.norm(flat, axis=1, keepdims=True)
     return np.minimum(unit @ unit.T, 1)

@@ -1,4 +1,4 @@
-"""Section 4 of the paper: the models of both statistics, and their errors."""
+"""The models of both statistics, and their errors."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,10 +15,11 @@ from patchica.dependence.conditional import Conditionals
 from patchica.dependence.descriptors import DESCRIPTORS, describe_pairs
 from patchica.dependence.mlp import fit_perceptron
 from patchica.dependence.product import ProductModel, fit_product
-from patchica.dependence.validation import Pairs, fit_and_validate, relative_error
+from patchica.dependence.validation import Pairs, errors_of, fit_and_validate, relative_error
 
 # With fewer, a fold's training pairs hardly outnumber the product model's 31 parameters.
 MIN_FEATURES = 10
+MIN_SET_SIZE = 10
 
 STATISTICS: dict[str, Callable[[Conditionals], Array]] = {
     "variance": lambda conditionals: conditionals.variance,
@@ -36,9 +37,20 @@ class Dependence:
     errors: dict[str, dict[str, Any]]
 
 
+def pair_table(features: pd.DataFrame, shape: tuple[int, int]) -> pd.DataFrame:
+    """All ordered pairs of the `selected` features, with the paper's descriptors."""
+    selected = features[features["selected"]]
+    first, second = np.nonzero(~np.eye(len(selected), dtype=bool))
+    component = selected["component"].to_numpy()
+    return pd.DataFrame(
+        {"i": component[first], "j": component[second]}
+        | {name: values[first, second] for name, values in describe_pairs(selected, shape).items()}
+    )
+
+
 def model_dependence(
-    selected: pd.DataFrame,
-    shape: tuple[int, int],
+    table: pd.DataFrame,
+    folds: Array,
     observed: Conditionals,
     control: Conditionals,
     *,
@@ -46,28 +58,26 @@ def model_dependence(
     seed: int,
     progress: Progress,
 ) -> Dependence:
-    """Model all ordered pairs of `selected`, a table of `component`, `fold` and Gabor columns."""
-    first, second = np.nonzero(~np.eye(len(selected), dtype=bool))
-    component, fold = selected[["component", "fold"]].to_numpy(np.int64).T
-    i, j = component[first], component[second]
-    table = pd.DataFrame(
-        {"i": i, "j": j}
-        | {name: statistic(observed)[i, j] for name, statistic in STATISTICS.items()}
-        | {name: values[first, second] for name, values in describe_pairs(selected, shape).items()}
+    """Section 4 of the paper, for a `pair_table` and each component's fold."""
+    i, j = table[["i", "j"]].to_numpy().T
+    pairs = Pairs(table[list(DESCRIPTORS)].to_numpy(), folds[i], folds[j])
+    table = (
+        table[["i", "j"]]
+        .assign(**{n: of(observed)[i, j] for n, of in STATISTICS.items()})
+        .join(table[list(DESCRIPTORS)])
     )
-    pairs = Pairs(table[list(DESCRIPTORS)].to_numpy(), fold[first], fold[second])
 
     models, errors = {}, {}
-    for done, (name, statistic) in enumerate(STATISTICS.items()):
+    for done, name in enumerate(STATISTICS):
         progress("Modelling dependencies", done / len(STATISTICS))
         values = table[name].to_numpy()
         models[name], held_out = fit_and_validate(fit_product, pairs, values)
         fitted = models[name].predict(pairs.descriptors)
         table[f"{name}_product"], table[f"{name}_product_held_out"] = fitted, held_out
-        without = _errors_without(pairs.descriptors, values)
         errors[name] = {
-            "product": _errors(fitted, held_out, values) | {"without": without},
-            "noise_floor": float(statistic(control)[i, j].var() / values.var()),
+            "product": errors_of(fitted, held_out, values)
+            | {"without": _errors_without(pairs, values)},
+            "noise_floor": noise_floor(name, observed, control, i, j),
         }
     progress("Modelling dependencies", 1.0)
 
@@ -77,20 +87,25 @@ def model_dependence(
         values = table[name].to_numpy()
         fit = partial(fit_perceptron, units=units, seed=seed)
         network, held_out = fit_and_validate(fit, pairs, values)
-        errors[name][f"mlp{units}"] = _errors(network.predict(pairs.descriptors), held_out, values)
+        fitted = network.predict(pairs.descriptors)
+        errors[name][f"mlp{units}"] = errors_of(fitted, held_out, values)
         progress("Training perceptrons", (done + 1) / len(networks))
     return Dependence(table, models, errors)
 
 
-def _errors(fitted: Array, held_out: Array, values: Array) -> dict[str, Any]:
-    return {"error": relative_error(fitted, values), "held_out": relative_error(held_out, values)}
+def noise_floor(
+    statistic: str, observed: Conditionals, control: Conditionals, i: Array, j: Array
+) -> float:
+    of = STATISTICS[statistic]
+    return float(of(control)[i, j].var() / of(observed)[i, j].var())
 
 
-def _errors_without(descriptors: Array, values: Array) -> dict[str, float]:
+def _errors_without(pairs: Pairs, values: Array) -> dict[str, float]:
     """The in-sample error of the product model refitted without each descriptor."""
+    rows = pairs.training_rows()
 
     def error(index: int) -> float:
-        rest = np.delete(descriptors, index, axis=1)
-        return relative_error(fit_product(rest, values).predict(rest), values)
+        rest = np.delete(pairs.descriptors, index, axis=1)
+        return relative_error(fit_product(rest[rows], values[rows]).predict(rest), values)
 
     return dict(zip(DESCRIPTORS, map_in_order(error, range(len(DESCRIPTORS))), strict=True))

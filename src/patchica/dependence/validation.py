@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from patchica.common.threads import map_in_order
 
 FOLDS = 5
 _NO_FOLD = -1
+_MOST_TRAINING_PAIRS = 12_000  # More add time and no accuracy. The paper has 9,506.
 
 
 class Model(Protocol):
@@ -18,6 +19,7 @@ class Model(Protocol):
 
 
 SomeModel = TypeVar("SomeModel", bound=Model)
+Fit = Callable[[Array, Array], SomeModel]
 
 
 @dataclass(frozen=True)
@@ -28,9 +30,19 @@ class Pairs:
     conditioning_fold: Array
     conditioned_fold: Array
 
+    def training_rows(self, without_fold: int = _NO_FOLD) -> Array:
+        rows = np.flatnonzero(
+            (self.conditioning_fold != without_fold) & (self.conditioned_fold != without_fold)
+        )
+        return np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_TRAINING_PAIRS])
 
-def assign_folds(features: int, rng: np.random.Generator) -> Array:
-    return rng.permutation(features) % FOLDS
+
+def assign_folds(selected: Array, rng: np.random.Generator) -> Array:
+    """A fold for each component, as equal in size as can be among the selected, and the others."""
+    folds = np.empty(len(selected), np.int64)
+    for group in (selected, ~selected):
+        folds[group] = rng.permutation(group.sum()) % FOLDS
+    return folds
 
 
 def relative_error(predicted: Array, observed: Array) -> float:
@@ -38,9 +50,14 @@ def relative_error(predicted: Array, observed: Array) -> float:
     return float(np.mean((predicted - observed) ** 2) / np.var(observed))
 
 
-def fit_and_validate(
-    fit: Callable[[Array, Array], SomeModel], pairs: Pairs, observed: Array
-) -> tuple[SomeModel, Array]:
+def errors_of(fitted: Array, held_out: Array, observed: Array) -> dict[str, Any]:
+    return {
+        "error": relative_error(fitted, observed),
+        "held_out": relative_error(held_out, observed),
+    }
+
+
+def fit_and_validate(fit: Fit[SomeModel], pairs: Pairs, observed: Array) -> tuple[SomeModel, Array]:
     """The model of all pairs, and each pair's held-out prediction.
 
     That comes from a model that saw no pair with a feature of the conditioning feature's fold.
@@ -48,7 +65,7 @@ def fit_and_validate(
     """
 
     def fit_without(fold: int) -> SomeModel:
-        training = (pairs.conditioning_fold != fold) & (pairs.conditioned_fold != fold)
+        training = pairs.training_rows(fold)
         return fit(pairs.descriptors[training], observed[training])
 
     whole, *parts = map_in_order(fit_without, [_NO_FOLD, *range(FOLDS)])

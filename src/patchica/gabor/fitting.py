@@ -1,22 +1,23 @@
 """Least-squares Gabor fits to a bank of filters."""
 
+import math
+
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError
 from patchica.common.least_squares import least_squares
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import map_in_order
+from patchica.gabor.function import CHANNELS
 from patchica.gabor.projection import Projection
-from patchica.gabor.quality import is_reliable
+from patchica.gabor.quality import fit_status
 from patchica.gabor.starts import starting_points
+from patchica.gabor.tuning import with_tuning
 
 COLUMNS = ["x", "y", "orientation", "frequency", "phase", "amplitude", "width", "length"]
 COLUMNS += ["offset", "r2"]
 
-_MIN_SIDE = 3
 _MIN_SIGMA = 0.5  # A narrower envelope falls between the pixels.
 _MIN_FREQUENCY = 0.01  # of Nyquist's
 _CHUNK_PIXELS = 6000
@@ -31,43 +32,40 @@ _AMPLITUDE_PENALTY = 0.1
 _CROSSWISE_PENALTY = 4.0
 
 
-def fit_gabors(bank: ArrayLike, *, progress: Progress = silent) -> pd.DataFrame:
-    """Fit a Gabor function plus a constant to each filter of a (k, height, width) array.
-
-    Returns
-    -------
-    DataFrame with a row for each filter, and the columns
-        x, y : the centre in pixels; the top-left pixel's centre is (0, 0), and y runs down
-        orientation : radians in [0, π), the direction across the stripes
-        frequency : cycles per pixel
-        phase : in (−π, π], of cos(2π·frequency·r1 + phase)
-        amplitude : positive
-        width, length : the envelope's σ across and along the stripes
-        offset : the constant
-        r2 : the share of the filter's variance that the fit explains
-        reliable : whether the parameters mean something
-
-    A filter that is constant or not finite gets NaN and is not `reliable`.
-    """
-    filters = np.asarray(bank)
-    if filters.ndim != 3 or filters.dtype.kind not in "biuf" or min(filters.shape[1:]) < _MIN_SIDE:
-        raise InputError(
-            f"A bank is a real array of shape (filters, height, width), at least {_MIN_SIDE} "
-            f"pixels a side, not {filters.dtype} of shape {filters.shape}."
-        )
-    filters = filters.astype(np.float64)
+def fit_bank(bank: Array, progress: Progress = silent) -> pd.DataFrame:
+    """The table of `patchica.fit_gabors`, for a bank of shape (k, h, w) or (k, h, w, 3)."""
+    filters = bank.reshape(*bank.shape[:3], math.prod(bank.shape[3:])).astype(np.float64)
     shape = filters.shape[1], filters.shape[2]
-    finite = np.isfinite(filters).all((1, 2))
-    usable = np.flatnonzero(finite & (filters.max((1, 2)) > filters.min((1, 2))))
+    finite = np.isfinite(filters).all((1, 2, 3))
+    usable = np.flatnonzero(finite & (filters.max((1, 2)) > filters.min((1, 2))).any(1))
+    patterns, colors, shares = _main_color(filters[usable])
     size = max(1, _CHUNK_PIXELS // (shape[0] * shape[1]))
-    chunks = [usable[start : start + size] for start in range(0, len(usable), size)]
+    chunks = [slice(start, start + size) for start in range(0, len(usable), size)]
 
     values = np.full((len(filters), len(COLUMNS)), np.nan)
-    for done, fitted in enumerate(map_in_order(lambda chunk: _fit(filters[chunk]), chunks)):
-        values[chunks[done]] = fitted
+    for done, fitted in enumerate(map_in_order(lambda chunk: _fit(patterns[chunk]), chunks)):
+        values[usable[chunks[done]]] = fitted
         progress("Fitting Gabors", (done + 1) / len(chunks))
+    values[usable, COLUMNS.index("r2")] *= shares
     table = pd.DataFrame(values, columns=COLUMNS)
-    return table.assign(reliable=is_reliable(table, shape))
+    status = np.where(finite, fit_status(table, shape), "not finite")
+    table = table.assign(reliable=status == "ok", status=status)
+    if bank.ndim == 4:
+        table = table.join(pd.DataFrame(colors, usable, CHANNELS))
+    return with_tuning(table)
+
+
+def _main_color(filters: Array) -> tuple[Array, Array, Array]:
+    """The pattern (k, h, w) times a colour (k, channels) that is nearest to each filter.
+
+    Also returns the share of each filter's variance that lies along its colour.
+    """
+    centered = filters - filters.mean((1, 2), keepdims=True)
+    centered /= np.abs(centered).max((1, 2, 3), keepdims=True)
+    variances, axes = np.linalg.eigh(np.einsum("khwa,khwb->kab", centered, centered))
+    colors = axes[..., -1] / np.take_along_axis(axes[..., -1], np.abs(axes[..., -1:]).argmax(1), 1)
+    patterns = np.einsum("khwc,kc->khw", filters, colors / np.square(colors).sum(1, keepdims=True))
+    return patterns, colors, variances[:, -1] / variances.sum(1)
 
 
 def _fit(filters: Array) -> Array:

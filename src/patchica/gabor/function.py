@@ -13,6 +13,8 @@ import pandas as pd
 
 from patchica.common.arrays import Array
 
+CHANNELS = ["red", "green", "blue"]
+
 
 @dataclass(frozen=True)
 class Gabors:
@@ -49,9 +51,12 @@ def nyquist(orientation: Array) -> Array:
 
 
 def draw_gabors(table: pd.DataFrame, shape: tuple[int, int]) -> Array:
-    """The functions in a table of fits, as an array of shape (k, height, width)."""
+    """The functions in a table of fits, as an array of shape (k, h, w) or (k, h, w, 3)."""
     gabors = Gabors.of(table)
     amplitude, phase, offset = table[["amplitude", "phase", "offset"]].to_numpy().T[..., None]
     across, along = gabors.coordinates(shape)
     values = amplitude * gabors.envelope(across, along) * np.cos(gabors.angle(across) + phase)
-    return (values + offset).reshape(-1, *shape)
+    patterns = (values + offset).reshape(-1, *shape)
+    if CHANNELS[0] in table:
+        return patterns[..., None] * table[CHANNELS].to_numpy()[:, None, None]
+    return patterns

@@ -16,13 +16,18 @@ _MIN_CYCLES = 0.1  # per σ across the stripes
 _MIN_PIXELS = 4.0
 
 
-def is_reliable(table: pd.DataFrame, shape: tuple[int, int]) -> Array:
-    """Whether a fit is good, beyond chance, more than a spot, and holds enough of a cycle."""
+def fit_status(table: pd.DataFrame, shape: tuple[int, int]) -> Array:
+    """For each fit, "ok" or the first reason why its parameters can't be believed."""
     spare = max(shape[0] * shape[1] - _FREE_PARAMETERS, 0)
-    beyond_chance = (1 - table["r2"]).clip(lower=0) ** (spare / 2) < _CHANCE
-    has_stripes = table["frequency"] * table["width"] >= _MIN_CYCLES
-    good = (table["r2"] >= _MIN_R2) & beyond_chance & has_stripes
-    return good.to_numpy() & ~_is_spot(table, shape)
+    by_chance = (1 - table["r2"]).clip(lower=0) ** (spare / 2) >= _CHANCE
+    faults = {
+        "constant": table["r2"].isna(),
+        "poor fit": table["r2"] < _MIN_R2,
+        "too few pixels": by_chance,
+        "spot": _is_spot(table, shape),
+        "too few cycles": table["frequency"] * table["width"] < _MIN_CYCLES,
+    }
+    return np.select([np.asarray(fault) for fault in faults.values()], list(faults), "ok")
 
 
 def select_features(table: pd.DataFrame, eligible: Array) -> Array:

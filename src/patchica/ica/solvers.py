@@ -64,6 +64,10 @@ class Solution:
         )
 
 
+Solve = Callable[[Blocks, np.random.Generator], Solution]
+"""`solve` with its settings fixed."""
+
+
 @serial_blas
 def solve(
     white: Blocks,

@@ -1,4 +1,4 @@
-"""From pixels to the grey picture that patches are cut from.
+"""From pixels to the picture that patches are cut from.
 
 The steps are mask, grey, downscale, log and stretch. A masked pixel is NaN from the first step on.
 """
@@ -30,21 +30,22 @@ def downscale_factor(downscale: Downscale, height: int, width: int) -> int:
     return factor
 
 
-def grey_picture(pixels: Array, factor: int = 1, filler: int = 0) -> Array:
-    """Masked, grey and averaged over blocks of `factor` pixels a side; float32, white at 1.
+def to_picture(pixels: Array, factor: int = 1, filler: int = 0, color: bool = False) -> Array:
+    """Masked, grey or RGB, and averaged over blocks of `factor` pixels a side; float32, white at 1.
 
     Pixels that are not fully opaque, not finite or within `filler` of an edge are masked, and
     so is each block that holds one. Rows and columns that fill no block are cut off.
     """
     full_height, full_width = pixels.shape[:2]
     height, width = full_height // factor, full_width // factor
-    picture = np.empty((height, width), np.float32)
+    picture = np.empty((height, width, 3) if color else (height, width), np.float32)
     step = max(1, _STRIP_PIXELS // max(1, full_width * factor))
     for top in range(0, height, step):
         rows = picture[top : top + step]
-        strip = _grey(pixels[top * factor : (top + len(rows)) * factor, : width * factor])
+        strip = _values(pixels[top * factor : (top + len(rows)) * factor, : width * factor], color)
         if factor > 1:
-            strip = strip.reshape(len(rows), factor, width, factor).sum(1).sum(2) / factor**2
+            blocks = strip.reshape(len(rows), factor, width, factor, *strip.shape[2:])
+            strip = blocks.sum(1).sum(2) / factor**2
         rows[:] = strip
     if filler:
         first = -(-filler // factor)
@@ -53,7 +54,7 @@ def grey_picture(pixels: Array, factor: int = 1, filler: int = 0) -> Array:
     return picture
 
 
-def _grey(pixels: Array) -> Array:
+def _values(pixels: Array, color: bool) -> Array:
     white = full_scale(pixels.dtype)
     values = np.atleast_3d(np.ma.filled(pixels.astype(np.float64), np.nan))
     if pixels.dtype.kind == "f":
@@ -63,7 +64,15 @@ def _grey(pixels: Array) -> Array:
     grey = np.sum([weight * values[..., index] for index, weight in enumerate(weights)], axis=0)
     if channels in (2, 4):
         grey[~(values[..., -1] >= white)] = np.nan
+    if color:
+        return np.where(np.isnan(grey)[..., None], np.nan, values[..., : len(weights)] / white)
     return grey / white
+
+
+def has_color(pixels: Array) -> bool:
+    """False also for a grey picture that is saved as RGB."""
+    rgb = np.atleast_3d(pixels)[..., :3]
+    return rgb.shape[2] == 3 and not np.array_equal(rgb[..., 1:], rgb[..., :2], equal_nan=True)
 
 
 def log_luminance(picture: Array, name: str) -> Array:

@@ -1,5 +1,6 @@
 """Seeded sampling of distinct patch positions from a collection of images."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,9 +15,10 @@ from patchica.common.settings import Downscale, Sampling
 from patchica.common.threads import map_in_order
 from patchica.images.preparing import (
     downscale_factor,
-    grey_picture,
+    has_color,
     log_luminance,
     stretch_contrast,
+    to_picture,
 )
 from patchica.images.sources import Images, Source, gather_sources
 
@@ -50,6 +52,7 @@ class _Cut:
     corners: Array
     use: ImageUse
     flat: bool
+    lacks_color: bool
     more_pages: bool
 
 
@@ -62,8 +65,9 @@ def sample_patches(
     downscale: Downscale = 1,
     log: bool = False,
     stretch: bool = False,
+    color: bool = False,
 ) -> Array:
-    """Cut square grey patches at distinct random positions.
+    """Cut square patches at distinct random positions.
 
     Images contribute equally, up to the positions that they have. If they have fewer than `count`
     in all, every position is used and a `DataWarning` says so.
@@ -77,6 +81,7 @@ def sample_patches(
     downscale : first average blocks of this side; "auto" leaves at most two megapixels an image
     log : take the logarithm of the luminance, for linear images
     stretch : map each image's range to 0..1
+    color : keep RGB, so that a row is a flattened (size, size, 3); grey images are left out
 
     Returns
     -------
@@ -84,7 +89,7 @@ def sample_patches(
     """
     for name, value, minimum in (("size", size, 1), ("count", count, 1), ("seed", seed, 0)):
         require_whole(name, value, minimum)
-    sampling = Sampling(size, count, seed, downscale, log, stretch)
+    sampling = Sampling(size, count, seed, downscale, log, stretch, color)
     sample = draw_sample(gather_sources(images), sampling)
     warn_about(sample.notes)
     return sample.patches
@@ -113,9 +118,11 @@ def draw_sample(
     for index, result in zip(changed, map_in_order(cut, changed), strict=True):
         cuts[index] = result
 
+    if all(c.lacks_color for c in cuts):
+        raise InputError("All the images are grey. Leave out --color.")
     if not shares.any():
         raise _nothing_to_cut([c.use for c in cuts], sampling.patch_size)
-    patches = np.empty((shares.sum(), sampling.patch_size**2), np.float32)
+    patches = np.empty((shares.sum(), math.prod(sampling.shape)), np.float32)
     places = np.split(rng.permutation(len(patches)), np.cumsum(shares)[:-1])
     origins = np.empty((len(patches), 3), np.int32)
     for index, (rows, result) in enumerate(zip(places, cuts, strict=True)):
@@ -139,7 +146,7 @@ def prepared_picture(source: Source, sampling: Sampling) -> Array:
 
 def _prepare(source: Source, pixels: Array, sampling: Sampling) -> Array:
     factor = downscale_factor(sampling.downscale, *pixels.shape[:2])
-    picture = grey_picture(pixels, factor, source.filler)
+    picture = to_picture(pixels, factor, source.filler, sampling.color)
     if sampling.log:
         picture = log_luminance(picture, source.name)
     return stretch_contrast(picture) if sampling.stretch else picture
@@ -152,18 +159,21 @@ def _cut(source: Source, sampling: Sampling, share: int, seed: np.random.SeedSeq
     picture = _prepare(source, pixels, sampling)
 
     size = sampling.patch_size
-    free = _free_corners(picture, size)
+    # Grey patches crowd into a third of the dimensions, which would distort the whitening.
+    lacks_color = sampling.color and not has_color(pixels)
+    free = _free_corners(np.atleast_3d(picture)[..., 0], size) & (not lacks_color)
     corners = np.flatnonzero(free)
     chosen = np.random.default_rng(seed).choice(corners, min(share, len(corners)), replace=False)
     places = np.divmod(chosen, max(1, free.shape[1]))
-    patches = np.empty((0, size * size), np.float32)
+    patches = np.empty((0, math.prod(sampling.shape)), np.float32)
     if len(chosen):
-        patches = sliding_window_view(picture, (size, size))[places].reshape(-1, size * size)
+        patches = sliding_window_view(picture, sampling.shape)[places].reshape(len(chosen), -1)
     return _Cut(
         patches,
         np.column_stack(places),
         ImageUse(source.name, source.sha256(), height, width, factor, len(corners), len(chosen)),
         flat=bool(len(corners) and np.nanmin(picture) == np.nanmax(picture)),
+        lacks_color=lacks_color,
         more_pages=source.has_more_pages(),
     )
 
@@ -194,7 +204,10 @@ def _nothing_to_cut(uses: list[ImageUse], size: int) -> InputError:
 
 def _notes(cuts: list[_Cut], sampling: Sampling) -> list[str]:
     remarks = {
-        "No patch fits into the visible part of": [c for c in cuts if not c.use.positions],
+        "No patch fits into the visible part of": [
+            c for c in cuts if not (c.use.positions or c.lacks_color)
+        ],
+        "--color leaves out the grey": [c for c in cuts if c.lacks_color],
         "There is no contrast in": [c for c in cuts if c.flat],
         "Only the first page is used of": [c for c in cuts if c.more_pages],
     }

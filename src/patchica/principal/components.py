@@ -1,24 +1,20 @@
 """ICA inside a principal subspace, with every score that its components can be ordered by."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import null_space
 
-from patchica.blocks.base import Blocks
 from patchica.blocks.memory import MemoryBlocks
 from patchica.common.arrays import Array
 from patchica.common.settings import Order
 from patchica.ica.geometry import canonical_signs
-from patchica.ica.solvers import Solution, solve
+from patchica.ica.solvers import Solution, Solve, solve
 from patchica.principal.events import find_events, rotation_towards
 from patchica.principal.primitives import fit_primitives, probability_from_mean
 from patchica.principal.quantization import marginal_entropy
 from patchica.principal.transform import Transform
-
-Solve = Callable[[Blocks, np.random.Generator], Solution]
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import pandas as pd
 from patchica.blocks.memory import MemoryBlocks
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress, silent
-from patchica.ica.solvers import solve
+from patchica.ica.solvers import Solve, solve
 from patchica.ica.whitening import fit_whitening
-from patchica.principal.components import Components, Solve, fit_components
+from patchica.principal.components import Components, fit_components
 from patchica.principal.quantization import marginal_entropy
 from patchica.principal.subspaces import subspace_tables
 from patchica.principal.transform import Transform

@@ -8,8 +8,9 @@ from patchica.blocks.memory import MemoryBlocks
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress
 from patchica.common.threads import map_in_order
+from patchica.ica.solvers import Solve
 from patchica.ica.whitening import fit_whitening
-from patchica.principal.components import Solve, fit_components
+from patchica.principal.components import fit_components
 from patchica.principal.orthogonal import orthogonal_ica
 from patchica.principal.quantization import entropies
 from patchica.principal.transform import Transform, dct

@@ -12,7 +12,7 @@ import pandas as pd
 from patchica.blocks.memory import MemoryBlocks
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress
-from patchica.principal.components import Solve
+from patchica.ica.solvers import Solve
 from patchica.principal.quantization import entropies, quantize_range
 from patchica.principal.transform import Transform
 

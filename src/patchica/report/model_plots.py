@@ -6,6 +6,8 @@ from matplotlib.figure import Figure
 
 from patchica.common.arrays import Array
 from patchica.dependence.descriptors import DESCRIPTORS
+from patchica.dependence.product import ProductModel
+from patchica.dependence.shape_modelling import READABLE
 from patchica.results.findings import Findings
 from patchica.results.reproductions import InkiFindings
 
@@ -14,6 +16,13 @@ _AXIS_LABELS = {
     "orientation": "Orientation: |sin| of the difference",
     "collinearity": "Collinearity",
     "overlap": "Overlap",
+    "dash": "Dash",
+    "grating": "Grating",
+    "envelope": "Envelope",
+    "filter_cosine": "|cosine| of the filters",
+    "energy_i": "Energy of the active one",
+    "energy_j": "Energy of the other",
+    "upright_j": "How upright the other is",
 }
 _STYLES = {"variance": ("Variance", "#0072b2", "-"), "mean": ("Absolute mean", "#d55e00", "--")}
 
@@ -24,14 +33,54 @@ def curves(findings: Findings) -> Figure:
     panels = figure.subplots(2, 2, sharey=True).ravel()
     for index, (descriptor, axes) in enumerate(zip(DESCRIPTORS, panels, strict=True)):
         for statistic, model in findings.models.items():
-            label, color, line = _STYLES[statistic]
-            knots = model.knots[index]
-            grid = np.linspace(knots[0], knots[-1], 200)
-            axes.plot(grid, model.log_curve(index, grid), line, color=color, label=label)
-            axes.plot(knots, model.log_curves[index], "o", color=color, markersize=4)
+            _draw_curve(axes, model, index, statistic)
         axes.set(xlabel=_AXIS_LABELS[descriptor], ylabel=f"log $f_{index + 1}$")
-        axes.grid()
     panels[0].legend()
+    return figure
+
+
+def readable_curves(findings: Findings) -> Figure:
+    assert findings.shape_models
+    figure = Figure((10, 5), layout="tight")
+    models = findings.shape_models.readable
+    for row, (statistic, model) in zip(
+        figure.subplots(2, 4, sharey="row"), models.items(), strict=True
+    ):
+        for index, (descriptor, axes) in enumerate(zip(READABLE[statistic], row, strict=True)):
+            _draw_curve(axes, model, index, statistic)
+            axes.set_xlabel(_AXIS_LABELS[descriptor])
+        row[0].set_ylabel(f"{_STYLES[statistic][0]}: log $f$")
+    return figure
+
+
+def _draw_curve(axes: Axes, model: ProductModel, index: int, statistic: str) -> None:
+    (label, color, line), knots = _STYLES[statistic], model.knots[index]
+    grid = np.linspace(knots[0], knots[-1], 200)
+    axes.plot(grid, model.log_curve(index, grid), line, color=color, label=label)
+    axes.plot(knots, model.log_curves[index], "o", color=color, markersize=4)
+    axes.grid(True)
+
+
+def thresholds(findings: Findings) -> Figure | None:
+    records = findings.results.get("thresholds")
+    if not records:
+        return None
+    figure = Figure((9, 5.6), layout="tight")
+    panels = (
+        {"strongest": "99th percentile", "median": "Median"},
+        {"product": "Product model", "best": "Best model", "noise_floor": "Noise floor"},
+    )
+    alphas = [record["threshold"] for record in records]
+    for row, (statistic, (label, color, _)) in zip(
+        figure.subplots(2, 2), _STYLES.items(), strict=True
+    ):
+        for axes, series, what in zip(row, panels, (label, "Held-out error"), strict=True):
+            for (key, name), line in zip(series.items(), ("o-", "s--", "^:"), strict=False):
+                values = [record[statistic][key] for record in records]
+                axes.plot(alphas, values, line, color=color, markersize=4, label=name)
+            axes.set(xlabel="Threshold α", ylabel=what, xticks=alphas, ylim=(0, None))
+            axes.legend(fontsize=8)
+            axes.grid()
     return figure
 
 

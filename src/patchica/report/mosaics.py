@@ -3,7 +3,7 @@
 import math
 
 import numpy as np
-from matplotlib import colormaps
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -12,7 +12,7 @@ from patchica.common.arrays import Array
 from patchica.gabor.function import draw_gabors
 from patchica.results.findings import Findings
 
-_GREYS = colormaps["gray"].with_extremes(bad="white")
+_MOST_SHOWN = 1024
 _LIMIT = 1.1  # A tile that is 1 throughout still shows on the white page.
 _SELECTED = "#d55e00"
 
@@ -28,23 +28,25 @@ def mean_patches(findings: Findings) -> Figure:
     return square_mosaic(findings.mean_patches, f"Mean patches at α = {threshold:g}")
 
 
-def gabor_fits(findings: Findings) -> Figure:
-    """Each feature with its fit to its right, both on the feature's grey scale."""
-    basis, (height, width) = findings.basis.basis, findings.basis.shape
-    fits = draw_gabors(findings.features, (height, width))
-    seam = np.full((len(basis), height, 1), np.nan)
-    tiles = np.concatenate([basis, seam, fits], axis=2) / _peaks(basis)
+def gabor_fits(bank: Array, table: pd.DataFrame, underlined: str) -> Figure:
+    """Each filter with its fit to its right, on one scale. `underlined` names a column of flags."""
+    bank, table = bank[:_MOST_SHOWN], table[:_MOST_SHOWN]
+    height, width = bank.shape[1:3]
+    seam = np.full_like(bank[:, :, :1], np.nan, float)
+    tiles = np.concatenate([bank, seam, draw_gabors(table, (height, width))], axis=2) / peaks(bank)
     columns, gap = math.ceil(math.sqrt(len(tiles) * 2 / 3)), max(2, width // 3)
     figure, axes = _mosaic(tiles, columns, gap, inches=10)
 
-    row, column = np.divmod(np.flatnonzero(findings.features["selected"]), columns)
+    row, column = np.divmod(np.flatnonzero(table[underlined]), columns)
     left, below = (
         column * (tiles.shape[2] + gap) - 0.5,
         row * (height + gap) + height + gap / 4 - 0.5,
     )
     marks = [[(x, y), (x + tiles.shape[2], y)] for x, y in zip(left, below, strict=True)]
     axes.add_collection(LineCollection(marks, colors=_SELECTED, linewidths=2), autolim=False)
-    axes.set_title("Features (left) and their Gabor fits (right); selected ones are underlined")
+    axes.set_title(
+        f"Originals (left) and their Gabor fits (right); {underlined} ones are underlined"
+    )
     return figure
 
 
@@ -56,21 +58,24 @@ def square_mosaic(patches: Array, title: str) -> Figure:
 
 
 def peak_scaled(patches: Array) -> Array:
-    return patches / _peaks(patches)
+    return patches / peaks(patches)
 
 
-def _peaks(patches: Array) -> Array:
-    return np.abs(patches).max((1, 2), keepdims=True)
+def peaks(patches: Array) -> Array:
+    """The largest magnitude of each patch, or NaN if there is none to scale by."""
+    largest = np.abs(patches, dtype=float).max(tuple(range(1, patches.ndim)), keepdims=True)
+    return np.where((largest > 0) & (largest < np.inf), largest, np.nan)
 
 
 def draw_tiles(axes: Axes, tiles: Array, columns: int, gap: int) -> None:
     """Tiles with values from −1 to 1, row by row."""
     rows = -(-len(tiles) // columns)
-    padding = ((0, rows * columns - len(tiles)), (0, gap), (0, gap))
-    padded = np.pad(tiles, padding, constant_values=np.nan)
-    height, width = padded.shape[1:]
-    picture = padded.reshape(rows, columns, height, width).swapaxes(1, 2).reshape(rows * height, -1)
-    axes.imshow(picture, cmap=_GREYS, vmin=-_LIMIT, vmax=_LIMIT, interpolation="none")
+    padding = ((0, rows * columns - len(tiles)), (0, gap), (0, gap), (0, 0))
+    padded = np.pad(tiles.reshape(*tiles.shape[:3], -1), padding, constant_values=np.nan)
+    grid = padded.reshape(rows, columns, *padded.shape[1:]).swapaxes(1, 2)
+    picture = grid.reshape(rows * padded.shape[1], columns * padded.shape[2], -1) * np.ones(3)
+    brightness = np.nan_to_num(np.clip((picture / _LIMIT + 1) / 2, 0, 1), nan=1)
+    axes.imshow(np.round(255 * brightness).astype(np.uint8), interpolation="none")
     axes.set_frame_on(False)
 
 

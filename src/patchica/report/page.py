@@ -30,7 +30,7 @@ class Page(Generic[Record]):
     """How one kind of record is shown: a template, its figures, and the values that it reads."""
 
     template: str
-    figures: Mapping[str, Callable[[Record], Figure]]
+    figures: Mapping[str, Callable[[Record], Figure | None]]  # None where it doesn't apply
     values: Callable[[Record], dict[str, Any]]
 
     @property
@@ -46,6 +46,7 @@ class Page(Generic[Record]):
                 (folder / "figures" / f"{name}.{kind}").write_bytes(content)
             pictures[name] = files["png"]
             progress("Writing the report", len(pictures) / len(self.figures))
+        progress("Writing the report", 1.0)
         # A file name that is not valid Unicode is shown with escapes.
         (folder / "report.html").write_text(
             self._fill(record, pictures), "utf-8", "backslashreplace"
@@ -61,6 +62,8 @@ class Page(Generic[Record]):
             files = {kind: BytesIO() for kind in kinds}
             with matplotlib.style.context(["default", _STYLE]):
                 figure = draw(record)
+                if figure is None:
+                    continue
                 for kind, file in files.items():
                     figure.savefig(file, format=kind, metadata=_METADATA[kind])
             yield name, {kind: file.getvalue() for kind, file in files.items()}

@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from patchica.report import letter_plots, model_plots, mosaics, rank_plots
+from patchica.report import letter_plots, model_plots, mosaics, rank_plots, tuning_plots
+from patchica.report.explorer import explorer_data
 from patchica.report.page import Page
 from patchica.report.published import INKI
+from patchica.results.banks import BankFindings
 from patchica.results.findings import Findings
 from patchica.results.ranks import RankFindings
 from patchica.results.reproductions import ArltBrauseFindings, InkiFindings
@@ -24,11 +26,33 @@ ANALYSIS: Page[Findings] = Page(
         "features": mosaics.features,
         "mean_patches": mosaics.mean_patches,
         "ranking": rank_plots.explained_variance,
-        "gabor_fits": mosaics.gabor_fits,
+        "stability": rank_plots.stability,
+        "gabor_fits": lambda found: mosaics.gabor_fits(
+            found.basis.basis, found.features, "selected"
+        ),
+        "tuning": lambda found: tuning_plots.tuning(found.features),
+        "tiling": lambda found: tuning_plots.tiling(found.features, found.basis.shape),
         "curves": model_plots.curves,
         "link": model_plots.link,
+        "readable_curves": model_plots.readable_curves,
+        "thresholds": model_plots.thresholds,
     },
-    _analysis_values,
+    lambda found: _analysis_values(found) | {"explorer": explorer_data(found)},
+)
+
+BANK: Page[BankFindings] = Page(
+    "bank.html",
+    {
+        "gabor_fits": lambda bank: mosaics.gabor_fits(bank.filters, bank.features, "reliable"),
+        "tuning": lambda bank: tuning_plots.tuning(bank.features),
+        "tiling": lambda bank: tuning_plots.tiling(bank.features, bank.filters.shape[1:]),
+    },
+    lambda bank: {
+        "features": bank.features.to_dict("records"),
+        "shape": bank.filters.shape[1:],
+        "origin": bank.origin,
+        "notes": [],
+    },
 )
 
 RANKS: Page[RankFindings] = Page(

@@ -44,6 +44,17 @@ def explained_variance(findings: Findings) -> Figure:
     return figure
 
 
+def stability(findings: Findings) -> Figure | None:
+    if "stability" not in findings.features:
+        return None
+    figure = Figure((9, 2.8), layout="tight")
+    axes = figure.subplots()
+    axes.plot(findings.features["stability"], "o", color=_STYLES["energy"][1], markersize=3)
+    axes.set(xlabel="Component", ylabel="Stability index", ylim=(0, 1))
+    axes.grid()
+    return figure
+
+
 def truncation(measurements: Measurements) -> Figure:
     """The paper's Fig. 2, also on a log scale, since the first component may dwarf the rest."""
     figure = Figure((9, 3.8), layout="tight")

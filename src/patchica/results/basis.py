@@ -36,8 +36,8 @@ class Basis:
 
     Attributes
     ----------
-    basis : (k, h, w), the features: a patch less its mean is a weighted sum of them
-    filters : (k, h, w), whose inner products with a patch are those weights
+    basis : (k, h, w) or (k, h, w, 3), the features: a patch less its mean is a weighted sum of them
+    filters : of the same shape, whose inner products with a patch are those weights
     meta : the settings, the inputs and how the learning went
     mean : None if each patch loses its own mean, as in `analyze` and `learn`. For `rank`, the
         (h, w) mean of all patches, which is subtracted in its place.
@@ -49,7 +49,7 @@ class Basis:
     mean: Array | None = field(default=None, repr=False)
 
     def __repr__(self) -> str:
-        return f"<Basis of {len(self.basis)} components, {self.shape[0]}×{self.shape[1]}>"
+        return f"<Basis of {len(self.basis)} components, {self.size}>"
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -57,22 +57,27 @@ class Basis:
         return self.basis.shape[1], self.basis.shape[2]
 
     @property
+    def size(self) -> str:
+        """Such as "12×12", or "12×12×3" in colour."""
+        return "×".join(map(str, self.basis.shape[1:]))
+
+    @property
     def explained_variance(self) -> Array:
         """Each component's share of the variance in pixel space: its squared norm over the sum."""
-        energy = np.square(self.basis).sum((1, 2))
+        energy = np.square(self.basis).reshape(len(self.basis), -1).sum(1)
         return energy / energy.sum()
 
     def transform(self, X: ArrayLike) -> Array:
-        """The responses (n, k) to raw patches of shape (n, h·w) or (n, h, w).
+        """The responses (n, k) to raw patches of shape (n, h, w) or (n, h, w, 3), or flattened.
 
         If the basis was learned with normalisation, each row has squared norm k, and a flat patch
         gives zeros. Cut the patches with the same `log` and `downscale` as the basis's own.
         """
         patches, matrix = np.asarray(X), self.filters.reshape(len(self.filters), -1)
-        if patches.shape[1:] not in (self.shape, matrix.shape[1:]):
+        if patches.shape[1:] not in (self.basis.shape[1:], matrix.shape[1:]):
             raise InputError(
                 f"This basis takes patches of shape (n, {matrix.shape[1]}) or "
-                f"(n, {self.shape[0]}, {self.shape[1]}), not {patches.shape}."
+                f"(n, {self.size.replace('×', ', ')}), not {patches.shape}."
             )
         if patches.dtype.kind not in "biuf" or not np.isfinite(patches).all():
             raise InputError("Patches must be real numbers, without NaN or infinity.")
@@ -118,7 +123,12 @@ def load_basis(path: str | os.PathLike[str]) -> Basis:
 
 def _checked(loaded: Basis) -> Basis:
     arrays = np.stack([loaded.basis, loaded.filters])
-    if arrays.ndim != 4 or not arrays.size or not np.isfinite(arrays).all():
+    if (
+        arrays.ndim < 4
+        or arrays.shape[4:] not in ((), (3,))
+        or not arrays.size
+        or not np.isfinite(arrays).all()
+    ):
         raise ValueError("the arrays are not finite stacks of patches")
     if not all(set(keys) <= set(map(str, loaded.meta[part])) for part, keys in _META.items()):
         raise ValueError("the metadata is incomplete")

@@ -7,7 +7,9 @@ import pandas as pd
 
 from patchica.common.arrays import Array
 from patchica.dependence.conditional import Conditionals
+from patchica.dependence.partners import Partners
 from patchica.dependence.product import ProductModel
+from patchica.dependence.shape_modelling import ShapeDependence
 from patchica.results.basis import Basis
 
 
@@ -23,6 +25,10 @@ class Findings:
     conditionals : the conditional means and variances of all components, (k, k) each
     models : the product model of "variance" and of "mean"
     results : the figures, as in `results.json`
+    shape_models : the best and the readable models, and their descriptors
+    partners : each component's strongest partners and their histograms
+
+    The last two go past the paper, and are None in its reproduction.
     """
 
     basis: Basis
@@ -31,10 +37,12 @@ class Findings:
     conditionals: Conditionals
     models: dict[str, ProductModel]
     results: dict[str, Any]
+    shape_models: ShapeDependence | None = None
+    partners: Partners | None = None
 
     @property
     def mean_patches(self) -> Array:
-        """(k, h, w): the mean of each active set in pixel space, or NaN where the set is empty."""
+        """Shaped like the basis: the mean of each active set, or NaN where the set is empty."""
         features = self.basis.basis
         return (self.conditionals.mean @ features.reshape(len(features), -1)).reshape(
             features.shape

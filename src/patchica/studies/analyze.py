@@ -1,34 +1,26 @@
-"""The main job: from images to the whole analysis of Inki (2004)."""
+"""The main job: from images to the analysis of Inki (2004), and past it."""
 
-import math
-from dataclasses import dataclass
-from itertools import count
+from dataclasses import dataclass, replace
 from typing import Unpack
 
 import numpy as np
-import pandas as pd
 
-from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
-from patchica.common.errors import InputError, warn_about
+from patchica.common.errors import require_whole, warn_about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import THRESHOLD, Learning, LearningOptions
 from patchica.common.threads import serial_blas
-from patchica.dependence.conditional import conditional_statistics, control_statistics
-from patchica.dependence.modelling import MIN_FEATURES, model_dependence
-from patchica.dependence.validation import assign_folds
-from patchica.gabor.fitting import fit_gabors
-from patchica.gabor.quality import select_features, selection_size
-from patchica.ica.sparseness import sparseness
-from patchica.images.sources import Images, Source, file_paths, gather_sources
+from patchica.dependence.partners import find_partners
+from patchica.dependence.shape_modelling import model_from_shapes
+from patchica.dependence.shapes import describe_shapes
+from patchica.dependence.thresholds import vary_threshold
+from patchica.ica.stability import stability
+from patchica.images.sources import Images, file_paths, gather_sources
 from patchica.report.pages import ANALYSIS
-from patchica.results.basis import Basis
 from patchica.results.findings import Findings
+from patchica.studies.bookkeeping import solver_for
+from patchica.studies.dependencies import check_request, follow_paper
 from patchica.studies.learn import learn_with_responses
 from patchica.studies.saving import Saveable
-
-MIN_COMPONENTS = next(k for k in count() if selection_size(k) >= MIN_FEATURES)
-MIN_SET_SIZE = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +39,7 @@ def analyze(
     *,
     threshold: float = THRESHOLD,
     full: bool = False,
+    runs: int = 1,
     progress: Progress = silent,
     **options: Unpack[LearningOptions],
 ) -> Analysis:
@@ -56,111 +49,40 @@ def analyze(
     ----------
     images : a file, folder, glob pattern or array, or a list of these
     threshold : a component is active in a patch where its response exceeds this in magnitude
-    full : also train the paper's two perceptrons
+    full : also train the paper's two perceptrons, and vary the threshold from 2 to 4
+    runs : with more than one, repeat ICA on resampled patches for each component's `stability`
     progress : called with a stage's name and the share of it that is done
     options : as for `learn`
     """
     settings = Learning(**options)
-    _check_request(settings.dimension, threshold, settings.normalize)
+    check_request(settings.dimension, threshold, settings.normalize)
+    require_whole("--runs", runs, 1)
     sources = gather_sources(images)
-    found = analyze_sources(sources, settings, threshold, full=full, progress=progress)
-    warn_about(found.results["notes"])
-    return found
-
-
-def analyze_sources(
-    sources: list[Source],
-    settings: Learning,
-    threshold: float,
-    *,
-    full: bool = False,
-    progress: Progress,
-) -> Analysis:
     with serial_blas:
         basis, responses = learn_with_responses(sources, settings, progress)
-        _check_request(responses.columns, threshold, settings.normalize)
-        observed, coverage = conditional_statistics(responses, threshold)
-        notes = [*basis.meta["notes"], *_check_active_sets(observed.set_sizes, threshold)]
-        control = control_statistics(responses, threshold, settings.normalize)
-        features = _describe_features(basis, responses, observed.set_sizes, settings.seed, progress)
-        dependence = model_dependence(
-            features[features["selected"]],
-            basis.shape,
-            observed,
-            control,
-            perceptrons=full,
-            seed=settings.seed,
-            progress=progress,
-        )
+        found, folds = follow_paper(basis, responses, settings, threshold, full, progress)
+        pairs, results = found.pairs, found.results
+        i, j = pairs[["i", "j"]].to_numpy().T
+        shapes = describe_shapes(basis.basis, basis.filters)
+        models = model_from_shapes(shapes, i, j, folds, found.conditionals, progress)
+        partners = find_partners(responses, found.conditionals)
+        if full:
+            results["thresholds"] = vary_threshold(
+                responses, settings.normalize, pairs, shapes, folds, progress
+            )
+        if runs > 1:
+            rng = np.random.default_rng([settings.seed, runs])
+            index = stability(responses, runs, solver_for(settings), rng, progress)
+            found.features["stability"] = index
+            results["ica"] = results["ica"] | {"median_stability": float(np.median(index))}
 
-    results = {
-        "activation": {
-            "threshold": float(threshold),
-            "coverage": coverage,
-            "mean_set_size": float(observed.set_sizes.mean()),
-        },
-        "gabor": {
-            "median_r2": float(features["r2"].median()),
-            "reliable": int(features["reliable"].sum()),
-            "selected": int(features["selected"].sum()),
-        },
-        "dependence": dependence.errors,
-        **basis.meta,
-        "notes": notes,
-        "settings": basis.meta["settings"] | {"threshold": float(threshold), "full": bool(full)},
-    }
-    return Analysis(
-        basis,
-        features,
-        dependence.pairs,
-        observed,
-        dependence.models,
-        results,
-        input_files=file_paths(sources),
+    held_out = {f"{name}_best_held_out": each for name, each in models.held_out.items()}
+    pairs = pairs.assign(
+        **held_out, signed_mean=found.conditionals.mean[i, j], **shapes.table(i, j)
     )
-
-
-def _check_request(components: int, threshold: float, fixed_norm: bool) -> None:
-    if components < MIN_COMPONENTS:
-        raise InputError(
-            f"Too few components to model their dependencies: {components}, and it takes "
-            f"{MIN_COMPONENTS}. Use a larger --patch-size, more --components or images with more "
-            "detail; `patchica learn` has no such limit."
-        )
-    if not 0 <= threshold < math.inf:
-        raise InputError(f"--threshold must be a number of at least 0, not {threshold}.")
-    if fixed_norm and threshold**2 >= components:
-        raise InputError(
-            f"No patch can reach --threshold {threshold:g}: with {components} components, "
-            f"normalised responses are at most {math.sqrt(components):.2f}. The paper uses 3."
-        )
-
-
-def _check_active_sets(sizes: Array, threshold: float) -> list[str]:
-    enough = int((sizes >= MIN_SET_SIZE).sum())
-    if not sizes.any():
-        raise InputError(f"No patch reaches --threshold {threshold:g}. Lower it; the paper uses 3.")
-    state = (
-        f"At --threshold {threshold:g}, only {enough} of the {len(sizes)} components are active in "
-        f"{MIN_SET_SIZE} or more patches"
-    )
-    if enough < MIN_FEATURES:
-        raise InputError(f"{state}, too few to model. Lower it, or use more --patches.")
-    return [f"{state}. The others are not modelled."] if enough < len(sizes) else []
-
-
-def _describe_features(
-    basis: Basis, responses: Blocks, set_sizes: Array, seed: int, progress: Progress
-) -> pd.DataFrame:
-    table = fit_gabors(basis.basis, progress=progress)
-    table.insert(0, "component", table.index)
-    selected = select_features(table, eligible=set_sizes >= MIN_SET_SIZE)
-    folds = assign_folds(selected.sum(), np.random.default_rng(seed))
-    return table.assign(
-        **sparseness(responses),
-        explained_variance=basis.explained_variance,
-        virtual_variance=1 / np.square(basis.filters).sum((1, 2)),
-        set_size=set_sizes,
-        selected=selected,
-        fold=pd.Series(folds, np.flatnonzero(selected), dtype="Int64"),
-    )
+    for name, errors in models.errors.items():
+        results["dependence"][name] |= errors
+    results["settings"] |= {"full": bool(full), "runs": int(runs)}
+    warn_about(results["notes"])
+    whole = replace(found, pairs=pairs, shape_models=models, partners=partners)
+    return Analysis(**vars(whole), input_files=file_paths(sources))

@@ -8,7 +8,7 @@ import numpy as np
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Ranking, SamplingOptions
-from patchica.gabor.fitting import fit_gabors
+from patchica.gabor.fitting import fit_bank
 from patchica.images.sampling import Sample
 from patchica.images.sources import Source, file_paths
 from patchica.principal.letter_experiment import LetterExperiment, papers_probabilities, run_letters
@@ -130,7 +130,7 @@ def _measure_photograph(measured: Measurements, shape: tuple[int, ...]) -> dict[
     both = [16, 20]
     measures = {
         "two_valued": found.two_valued.sum(),
-        "gabor_r2": fit_gabors(found.transform.basis.reshape(-1, *shape))["r2"].median(),
+        "gabor_r2": fit_bank(found.transform.basis.reshape(-1, *shape))["r2"].median(),
         "entropy_spread": np.abs(entropy / entropy.mean() - 1).max(),
         "detail_spread": detail.std() / detail.mean(),
         "entropy_saving": 1 - entropy.mean() / measured.pca_entropy.mean(),

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterable
 from dataclasses import asdict
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 
 import patchica
 from patchica.common.errors import InputError
-from patchica.common.progress import Progress
+from patchica.common.progress import Progress, silent
 from patchica.common.settings import Separation
-from patchica.ica.solvers import Solution
+from patchica.ica.contrasts import CONTRASTS
+from patchica.ica.solvers import Solution, Solve, solve
 from patchica.images.sampling import ImageUse, Sample, draw_sample
 from patchica.images.sources import Source
 
@@ -36,6 +38,12 @@ def require_patches(count: int, dimension: int, origin: str, cure: str) -> None:
             f"Too few patches: {dimension} components need at least {needed:,}, and {origin} "
             f"{count:,}. Use {cure}, a smaller --patch-size or fewer --components."
         )
+
+
+def solver_for(settings: Separation, progress: Progress = silent) -> Solve:
+    return partial(
+        solve, solver=settings.solver, contrast=CONTRASTS[settings.fun], progress=progress
+    )
 
 
 def solution_notes(solution: Solution, patches: int) -> list[str]:

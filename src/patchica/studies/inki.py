@@ -13,13 +13,14 @@ from patchica.dependence.mlp import fit_perceptron
 from patchica.dependence.modelling import HIDDEN_UNITS, STATISTICS
 from patchica.dependence.product import ProductModel
 from patchica.dependence.validation import relative_error
-from patchica.gabor.fitting import fit_gabors
+from patchica.gabor.fitting import fit_bank
 from patchica.images.sources import Source, file_paths
 from patchica.report.pages import INKI_REPRODUCTION
 from patchica.results.findings import Findings
 from patchica.results.reproductions import InkiFindings, judge_claims
-from patchica.studies.analyze import analyze_sources
+from patchica.studies.dependencies import check_request, follow_paper
 from patchica.studies.inki_claims import CLAIMS
+from patchica.studies.learn import learn_with_responses
 from patchica.studies.saving import Saveable
 
 
@@ -33,15 +34,13 @@ def reproduce_inki(
     sources: list[Source], options: SamplingOptions, seeds: int, progress: Progress
 ) -> InkiReproduction:
     first = Learning(**options)
+    check_request(first.dimension, THRESHOLD, first.normalize)
     runs = []
     for run in range(seeds):
         settings, stage = replace(first, seed=first.seed + run), f"Seed {first.seed + run}"
         analyses = [
-            analyze_sources(
-                sources,
-                replace(settings, normalize=normalize),
-                THRESHOLD,
-                progress=part_of(progress, stage, done / 3),
+            _analyze(
+                sources, replace(settings, normalize=normalize), part_of(progress, stage, done / 3)
             )
             for done, normalize in enumerate((True, False))
         ]
@@ -53,6 +52,11 @@ def reproduce_inki(
             shown, unnormalized = analyses
     results = {"claims": judge_claims(CLAIMS, runs), "seeds": int(seeds), **shown.results}
     return InkiReproduction(results, shown, unnormalized, input_files=file_paths(sources))
+
+
+def _analyze(sources: list[Source], settings: Learning, progress: Progress) -> Findings:
+    basis, responses = learn_with_responses(sources, settings, progress)
+    return follow_paper(basis, responses, settings, THRESHOLD, False, progress)[0]
 
 
 def _add_perceptrons(found: Findings, seed: int) -> None:
@@ -73,7 +77,7 @@ def _add_perceptrons(found: Findings, seed: int) -> None:
 def _measure(found: Findings, unnormalized: Findings) -> dict[str, float]:
     results, selected = found.results, found.features["selected"].to_numpy()
     extents = ["length", "width"]
-    mean_patches = fit_gabors(found.mean_patches[selected])[extents].to_numpy()
+    mean_patches = fit_bank(found.mean_patches[selected])[extents].to_numpy()
     longer, wider = np.nanmedian(mean_patches / found.features[extents].to_numpy()[selected], 0)
     variance_errors = [
         f.results["dependence"]["variance"]["product"] for f in (unnormalized, found)

@@ -10,12 +10,16 @@ from patchica.common.errors import warn_about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Learning, LearningOptions
 from patchica.common.threads import serial_blas
-from patchica.ica.contrasts import CONTRASTS
 from patchica.ica.normalization import fit_normalization, with_random_signs
-from patchica.ica.solvers import solve
 from patchica.images.sources import Images, Source, gather_sources
 from patchica.results.basis import Basis
-from patchica.studies.bookkeeping import draw_enough, provenance, require_patches, solution_notes
+from patchica.studies.bookkeeping import (
+    draw_enough,
+    provenance,
+    require_patches,
+    solution_notes,
+    solver_for,
+)
 
 
 def learn(
@@ -28,7 +32,7 @@ def learn(
     images : a file, folder, glob pattern or array, or a list of these
     progress : called with a stage's name and the share of it that is done
     options : those of `patchica learn`: patch_size, patches, seed, downscale, log, stretch,
-        components, normalize, solver and fun
+        color, components, normalize, solver and fun
     """
     settings = Learning(**options)
     basis, _ = learn_with_responses(gather_sources(images), settings, progress)
@@ -51,8 +55,7 @@ def learn_with_responses(
 
     rng = np.random.default_rng(settings.seed)
     white = white.map_random(with_random_signs, rng)
-    contrast = CONTRASTS[settings.fun]
-    solution = solve(white, rng, solver=settings.solver, contrast=contrast, progress=progress)
+    solution = solver_for(settings, progress)(white, rng)
 
     # The largest feature comes first, and each one's strongest pixel is positive.
     features = solution.rotation @ normalization.inverse.T

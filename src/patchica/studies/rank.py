@@ -1,7 +1,6 @@
 """From images to principal independent components, as Arlt and Brause (1998) rank them."""
 
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -11,8 +10,6 @@ from patchica.common.errors import InputError, warn_about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Ranking, RankingOptions, Sampling
 from patchica.common.threads import serial_blas
-from patchica.ica.contrasts import CONTRASTS
-from patchica.ica.solvers import solve
 from patchica.images.sampling import Sample, prepared_picture
 from patchica.images.sources import Images, Source, file_paths, gather_sources
 from patchica.images.splitting import split_sample
@@ -22,7 +19,7 @@ from patchica.principal.rate_distortion import rate_difference, rate_distortion_
 from patchica.report.pages import RANKS
 from patchica.results.basis import Basis
 from patchica.results.ranks import Picture, RankFindings
-from patchica.studies.bookkeeping import draw_enough, provenance, solution_notes
+from patchica.studies.bookkeeping import draw_enough, provenance, solution_notes, solver_for
 from patchica.studies.saving import Saveable
 
 _PICTURE_SIDE = 192
@@ -59,7 +56,7 @@ def rank(
     settings = Ranking(**options)
     sources = gather_sources(images)
     rng = np.random.default_rng(settings.seed)
-    solver = partial(solve, solver=settings.solver, contrast=CONTRASTS[settings.fun])
+    solver = solver_for(settings)
     with serial_blas:
         sample = draw_enough(sources, settings, progress)
         patches, k = sample.patches, settings.components

@@ -36,6 +36,9 @@ class Saveable:
             for path in map(draft.joinpath, self.data_files):
                 _write(getattr(self, path.stem), path)
             self.page.write(self, draft, progress)
+            outdated = [name for name in self.output_files() if not (draft / name).exists()]
+        for name in outdated:  # Such as the figure of an earlier run with --full.
+            Path(folder, name).unlink(missing_ok=True)
 
     def _repr_html_(self) -> str:
         # A frame keeps the report's style out of the notebook.

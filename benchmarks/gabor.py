@@ -1,0 +1,39 @@
+"""`fit_gabors` against SciPy's `least_squares` with two starts, on a learned basis."""
+
+from argparse import Namespace
+
+import numpy as np
+from scipy.optimize import least_squares
+
+import patchica
+from benchmarks.measuring import print_header, print_row, timed
+from patchica.common.arrays import Array
+
+
+def run(arguments: Namespace) -> None:
+    bank = patchica.learn(arguments.images).basis
+    patchica.fit_gabors(bank[:2])
+    ours, table = timed(patchica.fit_gabors, bank)
+    theirs, r2 = timed(lambda: [_scipy_r2(each) for each in bank])
+    print_header("patchica", "SciPy", "Ratio", "Median R²", "SciPy's")
+    scores = f"{table['r2'].median():.3f}", f"{np.median(r2):.3f}"
+    print_row([f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.0f}", *scores])
+
+
+def _scipy_r2(pattern: Array) -> float:
+    target = (pattern - pattern.mean()) / np.abs(pattern).max()
+    rows, columns = np.indices(target.shape)
+
+    def misfit(parameters: Array) -> Array:
+        x, y, angle, frequency, width, length, phase, amplitude = parameters
+        r = (columns - x + 1j * (rows - y)) * np.exp(-1j * angle)
+        envelope = np.exp(-0.5 * ((r.real / width) ** 2 + (r.imag / length) ** 2))
+        gabor = amplitude * envelope * np.cos(2 * np.pi * frequency * r.real + phase)
+        return (gabor - gabor.mean() - target).ravel()
+
+    y, x = np.unravel_index(np.abs(target).argmax(), target.shape)
+    row, column = np.divmod(np.abs(np.fft.fft2(target, (64, 64))).argmax(), 64)
+    peak = complex(*np.fft.fftfreq(64)[[column, row]])
+    starts = [(x, y, np.angle(peak), abs(peak), 1.5, 3, phase, 1) for phase in (0, 1.5)]
+    cost = min(least_squares(misfit, start, max_nfev=100).cost for start in starts)
+    return float(1 - 2 * cost / np.square(target).sum())

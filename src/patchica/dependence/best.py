@@ -1,0 +1,127 @@
+"""The best models of the two statistics, over all the descriptors of `Shapes.matrix`.
+
+Both are ridge regressions whose form follows the statistic's symmetry. The variance ignores the
+components' signs, and the mean changes with each.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve
+from scipy.special import erf
+
+from patchica.common.arrays import Array
+
+_RIDGE = 10.0
+_PRODUCT_SCALE = 0.1  # Products of two columns are penalised a hundred times as much as columns.
+_GAUSS_NEWTON_STEPS = 2
+_MODULATORS = 12
+
+
+@dataclass(frozen=True)
+class _Scaling:
+    """Standardises the unsigned columns, and scales the signed ones about zero."""
+
+    unsigned: int
+    center: Array
+    scale: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def of(cls, descriptors: Array, unsigned: int) -> "_Scaling":
+        is_unsigned = np.arange(descriptors.shape[1]) < unsigned
+        center = descriptors.mean(0) * is_unsigned
+        scale = np.sqrt(np.square(descriptors - center).mean(0)) + 1e-6
+        high = np.where(is_unsigned, descriptors.max(0), np.inf)
+        return cls(unsigned, center, scale, np.where(is_unsigned, descriptors.min(0), -high), high)
+
+    def split(self, descriptors: Array) -> tuple[Array, Array]:
+        """A polynomial runs wild past its training range, so the unsigned columns stay in it."""
+        scaled = (np.clip(descriptors, self.low, self.high) - self.center) / self.scale
+        return scaled[:, : self.unsigned], scaled[:, self.unsigned :]
+
+
+@dataclass(frozen=True)
+class VarianceModel:
+    """The exponential of a quadratic in the unsigned descriptors."""
+
+    scaling: _Scaling
+    weights: Array
+    typical: float
+    highest: float
+
+    def predict(self, descriptors: Array) -> Array:
+        exponent = _quadratic(*self.scaling.split(descriptors)) @ self.weights
+        return self.typical * np.exp(np.minimum(exponent, np.log(self.highest / self.typical)))
+
+
+def fit_variance(descriptors: Array, variance: Array, unsigned: int) -> VarianceModel:
+    """Least squares on the raw statistic, from a fit to its logarithm."""
+    scaling, typical = _Scaling.of(descriptors, unsigned), float(variance.mean())
+    design, target = _quadratic(*scaling.split(descriptors)), variance / typical
+    weights = _ridge(design, np.log(target), np.sqrt(target))
+    for _ in range(_GAUSS_NEWTON_STEPS):
+        exponent = np.minimum(design @ weights, np.log(target.max()))
+        weights = _ridge(design, exponent + target / np.exp(exponent) - 1, np.exp(exponent))
+    return VarianceModel(scaling, weights, typical, float(variance.max()))
+
+
+@dataclass(frozen=True)
+class MeanModel:
+    """A sum of the signed descriptors, with weights that depend on the unsigned ones.
+
+    That predicts the mean with its sign. `predict` gives the expected absolute value, under errors
+    whose size is itself a function of the unsigned descriptors.
+    """
+
+    scaling: _Scaling
+    modulators: Array
+    weights: Array
+    spread: float
+    calibration: Array
+
+    def predict(self, descriptors: Array) -> Array:
+        unsigned, signed = self.scaling.split(descriptors)
+        mean = _modulated(unsigned @ self.modulators, signed) @ self.weights
+        return np.maximum(_folded(mean, self.spread, unsigned) @ self.calibration, 0)
+
+
+def fit_mean(descriptors: Array, signed_mean: Array, unsigned: int) -> MeanModel:
+    scaling = _Scaling.of(descriptors, unsigned)
+    even, signed = scaling.split(descriptors)
+    modulators = np.linalg.eigh(even.T @ even).eigenvectors[:, -_MODULATORS:]
+    design = _modulated(even @ modulators, signed)
+    weights = _ridge(design, signed_mean)
+    spread = float(np.std(design @ weights - signed_mean)) + 1e-12
+    calibration = _ridge(_folded(design @ weights, spread, even), np.abs(signed_mean))
+    return MeanModel(scaling, modulators, weights, spread, calibration)
+
+
+def _quadratic(unsigned: Array, signed: Array) -> Array:
+    first, second = np.triu_indices(unsigned.shape[1])
+    products = _PRODUCT_SCALE * unsigned[:, first] * unsigned[:, second]
+    return np.hstack([_constant(unsigned), unsigned, np.abs(signed) / 3, products])
+
+
+def _modulated(modulators: Array, signed: Array) -> Array:
+    products = _PRODUCT_SCALE * signed[:, :, None] * modulators[:, None, :]
+    return np.hstack([signed, products.reshape(len(signed), -1)])
+
+
+def _folded(mean: Array, spread: float, unsigned: Array) -> Array:
+    """E|mean + spread·ν| for a Gaussian ν, beside what may correct it."""
+    z = mean / spread
+    expected = z * erf(z / np.sqrt(2)) + np.sqrt(2 / np.pi) * np.exp(-z * z / 2)
+    return np.hstack([_constant(unsigned), 3 * expected[:, None], unsigned / 3])
+
+
+def _constant(like: Array) -> Array:
+    return np.full((len(like), 1), 10, like.dtype)  # large, so that the ridge spares it
+
+
+def _ridge(design: Array, target: Array, weights: Array | None = None) -> Array:
+    if weights is not None:
+        design, target = design * weights[:, None].astype(design.dtype), target * weights
+    gram = (design.T @ design).astype(np.float64) + _RIDGE * np.eye(design.shape[1])
+    return solve(gram, design.T @ target.astype(design.dtype), assume_a="sym").astype(design.dtype)

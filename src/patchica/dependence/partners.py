@@ -1,0 +1,48 @@
+"""Each component's strongest partners, and their conditional ("bow-tie") histograms."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
+from patchica.dependence.conditional import Conditionals
+from patchica.dependence.modelling import STATISTICS
+
+PARTNERS = 3
+BINS, REACH = 17, 5.1  # The outermost bins also take all that lies beyond ±REACH.
+
+# Each column is normalised alone, so the crowded ones about zero need only a part of the rows.
+_CROWDED_BINS, _CROWDED_SHARE = 5, 1 / 8
+
+
+@dataclass(frozen=True)
+class Partners:
+    """The second axis is that of `STATISTICS`."""
+
+    components: Array  # (k, 2, PARTNERS), strongest first
+    histograms: Array  # (k, 2, PARTNERS, BINS, BINS): P(the partner's bin | the component's bin)
+
+
+def find_partners(responses: Blocks, observed: Conditionals) -> Partners:
+    """The rows must be in random order."""
+    k = responses.columns
+    strengths = np.stack([of(observed) for of in STATISTICS.values()], axis=1)
+    strengths[np.arange(k), :, np.arange(k)] = -np.inf
+    components = np.argsort(-np.nan_to_num(strengths), axis=2, kind="stable")[..., :PARTNERS]
+    partners = components.reshape(k, -1)
+    offsets = np.arange(partners.size).reshape(partners.shape) * BINS
+
+    def count(y: Array) -> tuple[Array]:
+        bins = np.clip((y + REACH) * (BINS / 2 / REACH), 0, BINS - 1).astype(np.int8)
+        wanted = np.abs(bins - BINS // 2) > _CROWDED_BINS // 2
+        wanted[: max(1, int(_CROWDED_SHARE * len(y)))] = True
+        row, component = np.divmod(np.flatnonzero(wanted), k)
+        cells = (offsets[component] + bins[row, component, None]) * BINS
+        cells += bins.ravel()[row[:, None] * k + partners[component]]
+        return (np.bincount(cells.ravel(), minlength=partners.size * BINS**2),)
+
+    counts = responses.sum(count)[0].reshape(*components.shape, BINS, BINS)
+    counts = counts + counts[..., ::-1, ::-1]  # A patch's sign is arbitrary.
+    shares = counts / np.maximum(counts.sum(-1, keepdims=True), 1)
+    return Partners(components, shares.astype(np.float32))

@@ -1,0 +1,86 @@
+"""Past the paper: the models over descriptors that need no Gabor fit."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from patchica.common.arrays import Array
+from patchica.common.progress import Progress
+from patchica.dependence.best import MeanModel, VarianceModel, fit_mean, fit_variance
+from patchica.dependence.conditional import Conditionals
+from patchica.dependence.modelling import MIN_SET_SIZE, STATISTICS
+from patchica.dependence.product import ProductModel, fit_product
+from patchica.dependence.shapes import Shapes
+from patchica.dependence.validation import Fit, Pairs, errors_of, fit_and_validate
+
+BestModel = VarianceModel | MeanModel
+
+# Chosen one by one for the lowest error on three sets of photographs, the Kodak suite not among
+# them. A fixed choice keeps the held-out errors honest, and two reports comparable.
+READABLE = {
+    "variance": ("dash", "grating", "energy_j", "upright_j"),
+    "mean": ("dash", "filter_cosine", "envelope", "energy_i"),
+}
+_STAGE = "Modelling from shapes"
+
+
+@dataclass(frozen=True)
+class ShapeDependence:
+    """Each field but the first has an entry for "variance" and one for "mean"."""
+
+    shapes: Shapes
+    best: dict[str, BestModel]  # fitted to the pairs of selected features
+    held_out: dict[str, Array]  # for those pairs
+    predicted: dict[str, Array]  # (k, k), by the same form fitted to all pairs
+    readable: dict[str, ProductModel]
+    errors: dict[str, dict[str, Any]]
+
+
+def model_from_shapes(
+    shapes: Shapes, i: Array, j: Array, folds: Array, observed: Conditionals, progress: Progress
+) -> ShapeDependence:
+    """`i` and `j` are the pairs of selected features, and `folds` has one for each component."""
+    selected = Pairs(shapes.matrix(i, j), folds[i], folds[j])
+    k = len(folds)
+    first, second = np.nonzero(
+        ~np.eye(k, dtype=bool) & (observed.set_sizes >= MIN_SET_SIZE)[:, None]
+    )
+    every = Pairs(shapes.matrix(first, second), folds[first], folds[second])
+
+    found = ShapeDependence(shapes, {}, {}, {}, {}, {})
+    for done, (name, statistic) in enumerate(STATISTICS.items()):
+        progress(_STAGE, done / len(STATISTICS))
+        fit, target = best_fit(name, shapes, observed)
+        found.best[name], found.held_out[name] = fit_and_validate(fit, selected, target[i, j])
+        fitted = found.best[name].predict(selected.descriptors)
+        found.errors[name] = {
+            "best": errors_of(fitted, found.held_out[name], statistic(observed)[i, j])
+        }
+
+        rows = every.training_rows()
+        whole = fit(every.descriptors[rows], target[first, second][rows])
+        found.predicted[name] = np.full((k, k), np.nan)
+        for part in np.array_split(np.arange(len(first)), -(-len(first) // len(rows))):
+            found.predicted[name][first[part], second[part]] = whole.predict(
+                every.descriptors[part]
+            )
+
+        values = statistic(observed)[first, second]
+        few = np.column_stack([shapes.column(each, first, second) for each in READABLE[name]])
+        readable = Pairs(few.astype(np.float64), folds[first], folds[second])
+        found.readable[name], held_out = fit_and_validate(fit_product, readable, values)
+        fitted = found.readable[name].predict(readable.descriptors)
+        found.errors[name]["readable"] = errors_of(fitted, held_out, values)
+    progress(_STAGE, 1.0)
+    return found
+
+
+def best_fit(
+    statistic: str, shapes: Shapes, observed: Conditionals
+) -> tuple[Fit[BestModel], Array]:
+    """How to fit a statistic's best model, and the (k, k) target that it is fitted to."""
+    if statistic == "variance":
+        return partial(fit_variance, unsigned=shapes.unsigned_columns), observed.variance
+    return partial(fit_mean, unsigned=shapes.unsigned_columns), observed.mean

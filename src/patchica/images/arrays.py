@@ -1,0 +1,143 @@
+"""The named arrays in NumPy, MATLAB and safetensors files. Nothing is ever unpickled."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple
+from zipfile import ZipFile
+
+import numpy as np
+from numpy.lib import format as npy
+
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError
+
+MAX_VALUES = 100_000_000
+
+_MATLAB_NUMBERS = {"double", "single", "logical"} | {
+    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
+}
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+class _Format(NamedTuple):
+    shapes: Callable[[Path], Shapes]
+    read: Callable[[Path, str], Array]
+
+
+def array_shapes(path: Path) -> Shapes:
+    """The shape of each array of numbers, from the headers alone."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    if path.suffix.lower() not in _FORMATS:
+        raise InputError(f"{path} is not a {', '.join(_FORMATS)} file. Save it as one of these.")
+    with _named_errors(path):
+        return _FORMATS[path.suffix.lower()].shapes(path)
+
+
+def read_array(path: Path, name: str) -> Array:
+    shape = array_shapes(path)[name]
+    if math.prod(shape) > MAX_VALUES:
+        raise InputError(
+            f"{path} has an array of shape {shape}, and the limit is {MAX_VALUES // 10**6} million "
+            "numbers. Split it into several files."
+        )
+    with _named_errors(path):
+        array = _FORMATS[path.suffix.lower()].read(path, name).reshape(shape)
+    if array.dtype.kind not in "biuf":
+        raise InputError(f"{path} holds {array.dtype}, and not real numbers.")
+    return array
+
+
+@contextmanager
+def _named_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, PermissionError):
+        raise
+    except Exception as error:  # A damaged archive can raise nearly anything.
+        raise InputError(
+            f"Cannot read {path}: it is damaged, or not what its suffix says."
+        ) from error
+
+
+def _npy_header(file: IO[bytes], name: str) -> Shapes:
+    read = npy.read_array_header_1_0 if npy.read_magic(file)[0] == 1 else npy.read_array_header_2_0
+    shape, _, dtype = read(file)
+    return {name: shape} if dtype.kind in "biufc" else {}
+
+
+def _npy_shapes(path: Path) -> Shapes:
+    with path.open("rb") as file:
+        return _npy_header(file, path.stem)
+
+
+def _npz_shapes(path: Path) -> Shapes:
+    shapes: Shapes = {}
+    with ZipFile(path) as archive:
+        for member in archive.namelist():
+            with archive.open(member) as file:
+                shapes |= _npy_header(file, member.removesuffix(".npy"))
+    return shapes
+
+
+def _npz_read(path: Path, name: str) -> Array:
+    with np.load(path, allow_pickle=False) as arrays:
+        return arrays[name]
+
+
+# The libraries below are imported on use, as few runs need any of them.
+
+
+def _mat_shapes(path: Path) -> Shapes:
+    import h5py
+    from scipy.io import whosmat
+
+    if not h5py.is_hdf5(path):
+        return {name: shape for name, shape, kind in whosmat(path) if kind in _MATLAB_NUMBERS}
+    # Version 7.3 is HDF5, with the axes in reverse.
+    with h5py.File(path) as file:
+        return {
+            name: item.shape[::-1]
+            for name, item in file.items()
+            if isinstance(item, h5py.Dataset)
+            and np.bytes_(item.attrs.get("MATLAB_class", "double")).decode() in _MATLAB_NUMBERS
+        }
+
+
+def _mat_read(path: Path, name: str) -> Array:
+    import h5py
+    from scipy.io import loadmat
+
+    if not h5py.is_hdf5(path):
+        # MATLAB stores doubles that are whole numbers as integers, whose full scale differs.
+        return loadmat(path, variable_names=[name], mat_dtype=True)[name]
+    with h5py.File(path) as file:
+        return file[name][()].T
+
+
+def _safetensors_shapes(path: Path) -> Shapes:
+    from safetensors import safe_open
+
+    with safe_open(path, "numpy") as file:
+        names = file.keys()
+        return {name: tuple(file.get_slice(name).get_shape()) for name in names}
+
+
+def _safetensors_read(path: Path, name: str) -> Array:
+    import ml_dtypes  # noqa: F401  Teaches NumPy the bfloat16 of recent networks.
+    from safetensors import safe_open
+
+    with safe_open(path, "numpy") as file:
+        tensor = file.get_tensor(name)
+    return tensor.astype(np.float32) if tensor.dtype.kind == "V" else tensor
+
+
+_FORMATS = {
+    ".npy": _Format(_npy_shapes, lambda path, _: np.load(path, allow_pickle=False)),
+    ".npz": _Format(_npz_shapes, _npz_read),
+    ".mat": _Format(_mat_shapes, _mat_read),
+    ".safetensors": _Format(_safetensors_shapes, _safetensors_read),
+}

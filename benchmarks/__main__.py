@@ -5,20 +5,24 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import analyze, dependence, gabor, ica
+from benchmarks import analyze, codec, dependence, gabor, ica, tools
 
 BENCHMARKS = {
     "ica": ica.run,
     "analyze": analyze.run,
     "gabor": gabor.run,
     "dependence": dependence.run,
+    "codec": codec.run,
+    "tools": tools.run,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("images", help="a folder of photographs, such as the Kodak suite")
-    parser.add_argument("--others", nargs="*", default=[], help="more folders, for dependence")
+    parser.add_argument(
+        "--others", nargs="*", default=[], help="more folders, for dependence and tools"
+    )
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--seeds", type=int, default=10, help="how many seeds of ICA to compare")
     arguments = parser.parse_args()

@@ -43,3 +43,11 @@ def folder(analysis, tmp_path_factory):
     path = tmp_path_factory.mktemp("analysis") / "new" / "out"
     analysis.save(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def photo(photographs):
+    """512×512 RGB, read-only."""
+    pixels = patchica.read_image(photographs[0])
+    pixels.flags.writeable = False
+    return pixels

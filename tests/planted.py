@@ -28,3 +28,14 @@ def gabor(shape, x, y, orientation, frequency, phase, amplitude, width, length):
     r2 = -dx * np.sin(orientation) + dy * np.cos(orientation)
     envelope = np.exp(-(r1**2) / (2 * width**2) - r2**2 / (2 * length**2))
     return amplitude * envelope * np.cos(2 * np.pi * frequency * r1 + phase)
+
+
+def psnr(image, decoded):
+    error = np.square(image - decoded.astype(float)).mean()
+    return 10 * np.log10(np.iinfo(image.dtype).max ** 2 / error) if error else np.inf
+
+
+def with_depth(image, bits):
+    """An 8-bit image as it is, or with a noisy low byte."""
+    low = np.random.default_rng(0).integers(256, size=image.shape, dtype=np.uint16)
+    return image if bits == 8 else image * np.uint16(256) + low

@@ -108,7 +108,7 @@ def test_a_filter_of_two_colours_fits_only_in_part():
     assert fit_gabors(two[None])["r2"][0] == pytest.approx(0.8, abs=0.02)
 
 
-@pytest.mark.parametrize("good", [GREY, RGB, GREY[:0]])
+@pytest.mark.parametrize("good", [GREY[:5], RGB, GREY[:0]])
 def test_the_command_flags_bad_filters_and_draws_the_rest(tmp_path, monkeypatch, good):
     monkeypatch.chdir(tmp_path)
     blank = np.zeros((2, *good.shape[1:]))

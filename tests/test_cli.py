@@ -1,24 +1,18 @@
 import contextlib
 import json
 import os
-import shlex
 import shutil
 import subprocess
 import sys
 
 import numpy as np
 import pytest
+from commands import run
 from PIL import Image
-from typer.testing import CliRunner
 
 import patchica
-from patchica.cli.app import app
 
 SMALL = "--patch-size 6 --patches 8000"
-
-
-def run(arguments):
-    return CliRunner().invoke(app, shlex.split(arguments), catch_exceptions=False)
 
 
 @pytest.fixture(autouse=True)

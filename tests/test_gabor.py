@@ -90,10 +90,15 @@ def test_empty_filters_are_flagged_and_the_rest_go_on():
 
 
 @pytest.mark.parametrize(
-    "bank", [np.ones((5, 64)), np.ones((5, 2, 8)), np.ones((5, 8, 8), complex)]
+    ("bank", "message"),
+    [
+        (np.ones(64), "--axes"),
+        (np.ones((5, 2, 8)), "3 to 128"),
+        (np.ones((5, 8, 8), complex), "real"),
+    ],
 )
-def test_what_is_no_bank(bank):
-    with pytest.raises(InputError, match="A bank is a real array of shape"):
+def test_what_is_no_bank(bank, message):
+    with pytest.raises(InputError, match=message):
         fit_gabors(bank)
 
 

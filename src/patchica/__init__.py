@@ -4,6 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from patchica.codec.compression import compress
+    from patchica.codec.container import pica_info
+    from patchica.codec.decoder import decompress
+    from patchica.codec.model import Model, load_model
     from patchica.common.errors import DataWarning, InputError
     from patchica.ica.estimators import ICA, PatchNormalizer
     from patchica.images.reading import read_image
@@ -12,9 +16,11 @@ if TYPE_CHECKING:
     from patchica.principal.estimator import PrincipalICA
     from patchica.results.basis import Basis, load_basis
     from patchica.studies.analyze import Analysis, analyze
+    from patchica.studies.compare import Comparison, compare
     from patchica.studies.learn import learn
     from patchica.studies.rank import Ranks, rank
     from patchica.studies.reproduce import reproduce
+    from patchica.studies.train import train
     from patchica.studies.workbench import fit_gabors
 
 __version__ = "0.1.0"
@@ -23,41 +29,57 @@ __all__ = [
     "ICA",
     "Analysis",
     "Basis",
+    "Comparison",
     "DataWarning",
     "InputError",
+    "Model",
     "PatchNormalizer",
     "PrincipalICA",
     "Ranks",
     "analyze",
+    "compare",
+    "compress",
+    "decompress",
     "fit_gabors",
     "learn",
     "load_basis",
+    "load_model",
+    "pica_info",
     "rank",
     "read_image",
     "reproduce",
     "sample_patches",
     "sample_photographs",
+    "train",
 ]
 
 # Names load on first use, so that `patchica --help` doesn't wait for scikit-learn or Matplotlib.
 _HOMES = {
-    "ICA": "ica.estimators",
     "Analysis": "studies.analyze",
     "Basis": "results.basis",
+    "Comparison": "studies.compare",
     "DataWarning": "common.errors",
+    "ICA": "ica.estimators",
     "InputError": "common.errors",
+    "Model": "codec.model",
     "PatchNormalizer": "ica.estimators",
     "PrincipalICA": "principal.estimator",
     "Ranks": "studies.rank",
     "analyze": "studies.analyze",
+    "compare": "studies.compare",
+    "compress": "codec.compression",
+    "decompress": "codec.decoder",
     "fit_gabors": "studies.workbench",
     "learn": "studies.learn",
     "load_basis": "results.basis",
+    "load_model": "codec.model",
+    "pica_info": "codec.container",
     "rank": "studies.rank",
     "read_image": "images.reading",
     "reproduce": "studies.reproduce",
     "sample_patches": "images.sampling",
     "sample_photographs": "images.sources",
+    "train": "studies.train",
 }
 
 if not TYPE_CHECKING:  # A type checker would take every misspelt name for valid.

@@ -1,4 +1,4 @@
-"""The commands. Each imports its job when it runs, so that `--help` is quick."""
+"""The program. Each command imports its job when it runs, so that `--help` is quick."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,20 +6,9 @@ from typing import Annotated
 import typer
 
 import patchica
-from patchica.cli import options, summaries
-from patchica.cli.terminal import plain_messages, progress_bars, say
+from patchica.cli import analysis, coding, summaries
+from patchica.cli.terminal import plain_messages, say
 from patchica.common.errors import InputError
-from patchica.common.settings import (
-    MIN_SEEDS,
-    THRESHOLD,
-    Learning,
-    LearningOptions,
-    Order,
-    Paper,
-    Ranking,
-    RankingOptions,
-    SamplingOptions,
-)
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -27,6 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+app.add_typer(analysis.app)
+app.add_typer(coding.app)
 
 
 def main() -> None:
@@ -49,199 +40,20 @@ def root(
 
 
 @app.command()
-def analyze(
-    output: options.Folder,
-    images: options.Images = None,
-    sample: options.Sample = False,
-    force: options.Force = False,
-    threshold: Annotated[
-        float, typer.Option(help="A component is active beyond this many standard deviations.")
-    ] = THRESHOLD,
-    full: Annotated[
-        bool, typer.Option("--full", help="Also train perceptrons, and vary the threshold.")
-    ] = False,
-    runs: Annotated[
-        int, typer.Option(help="Run ICA this often, for each component's stability.")
-    ] = 1,
-    patch_size: options.PatchSize = Learning.patch_size,
-    patches: options.Patches = Learning.patches,
-    seed: options.Seed = Learning.seed,
-    downscale: options.Downscale = "auto",
-    log: options.Log = False,
-    stretch: options.Stretch = False,
-    color: options.Color = False,
-    components: options.Components = None,
-    normalize: options.Normalize = True,
-    solver: options.SolverName = Learning.solver,
-    fun: options.Fun = Learning.fun,
-) -> None:
-    """Learn a basis, fit Gabors, model the dependencies and write a report."""
-    settings = options.chosen(LearningOptions, locals())
-    from patchica.results.output import check_folder
+def info(file: Annotated[Path, typer.Argument(help="A .pica or .npz file.")]) -> None:
+    """Describe a basis, a codec model or a .pica file."""
+    from patchica.codec.container import MAGIC, read_file
+    from patchica.images.arrays import array_shapes
 
-    with plain_messages(), progress_bars() as progress:
-        files = _image_files(images, sample)
-        check_folder(output, patchica.Analysis.output_files(), force, files)
-        found = patchica.analyze(
-            files, threshold=threshold, full=full, runs=runs, progress=progress, **settings
-        )
-        found.save(output, force=force, progress=progress)
-    say(summaries.describe_basis(found.basis))
-    say(summaries.describe_analysis(found.results))
-    say(f"\nOpen {output / 'report.html'}")
-
-
-@app.command()
-def learn(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
-    images: options.Images = None,
-    sample: options.Sample = False,
-    force: options.Force = False,
-    patch_size: options.PatchSize = Learning.patch_size,
-    patches: options.Patches = Learning.patches,
-    seed: options.Seed = Learning.seed,
-    downscale: options.Downscale = "auto",
-    log: options.Log = False,
-    stretch: options.Stretch = False,
-    color: options.Color = False,
-    components: options.Components = None,
-    normalize: options.Normalize = True,
-    solver: options.SolverName = Learning.solver,
-    fun: options.Fun = Learning.fun,
-) -> None:
-    """Learn only the basis."""
-    settings = options.chosen(LearningOptions, locals())
-    from patchica.results.output import check_file
-
-    with plain_messages(), progress_bars() as progress:
-        files = _image_files(images, sample)
-        check_file(output, force, files)
-        basis = patchica.learn(files, progress=progress, **settings)
-        basis.save(output, force=force)
-    say(summaries.describe_basis(basis))
-    say(f"\nWrote {output}")
-
-
-@app.command()
-def gabor(
-    bank: Annotated[Path, typer.Argument(help="A .npy, .npz, .mat or .safetensors file.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv file to write.")],
-    report: Annotated[
-        Path | None, typer.Option(help="A folder for a page with the fits and the tuning figures.")
-    ] = None,
-    force: options.Force = False,
-    key: Annotated[str | None, typer.Option(help="Which array of the file.")] = None,
-    axes: Annotated[
-        str | None,
-        typer.Option(help="k filters, h rows, w columns, c channels: kchw, or wh,k if flattened."),
-    ] = None,
-    shape: Annotated[
-        tuple[int, int] | None,
-        typer.Option(help="Of flattened filters that aren't square.", metavar="HEIGHT WIDTH"),
-    ] = None,
-) -> None:
-    """Fit Gabors to any filter bank, and measure its tuning."""
-    from patchica.gabor.fitting import fit_bank
-    from patchica.results.output import check_file, staged
-    from patchica.studies.workbench import open_bank
-
-    with plain_messages(), progress_bars() as progress:
-        check_file(output, force, [bank])
-        opened = open_bank(bank, key, axes, shape)
-        table = fit_bank(opened.filters, progress).rename_axis("component").reset_index()
-        if report:
-            from patchica.studies.bank_report import BankReport
-
-            found = BankReport(opened.filters, table, opened.origin, input_files=[bank])
-            found.save(report, force=force, progress=progress)
-        with staged(output) as draft:
-            table.to_csv(draft, index=False)
-    say(summaries.describe_bank(opened, table))
-    figures = f"Open {report / 'report.html'}" if report else "For figures, add --report DIR."
-    say(f"\nWrote {output}. {figures}")
-
-
-@app.command()
-def rank(
-    output: options.Folder,
-    images: options.Images = None,
-    sample: options.Sample = False,
-    force: options.Force = False,
-    order: Annotated[Order, typer.Option(help="The score that ranks the basis.")] = Ranking.order,
-    patch_size: options.PatchSize = Ranking.patch_size,
-    patches: options.Patches = Ranking.patches,
-    seed: options.Seed = Ranking.seed,
-    downscale: options.Downscale = "auto",
-    log: options.Log = False,
-    stretch: options.Stretch = False,
-    color: options.Color = False,
-    components: options.Components = None,
-    solver: options.SolverName = Ranking.solver,
-    fun: options.Fun = Ranking.fun,
-) -> None:
-    """Rank the independent components, and measure what coding with them costs."""
-    settings = options.chosen(RankingOptions, locals())
-    from patchica.results.output import check_folder
-
-    with plain_messages(), progress_bars() as progress:
-        files = _image_files(images, sample)
-        check_folder(output, patchica.Ranks.output_files(), force, files)
-        found = patchica.rank(files, progress=progress, **settings)
-        found.save(output, force=force, progress=progress)
-    say(summaries.describe_basis(found.basis))
-    say(summaries.describe_ranks(found.results))
-    say(f"\nOpen {output / 'report.html'}")
-
-
-@app.command()
-def reproduce(
-    paper: Annotated[Paper, typer.Argument(help="inki or arlt-brause.", metavar="PAPER")],
-    images: options.Images = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="The folder to write.", show_default="out/PAPER"),
-    ] = None,
-    sample: options.Sample = False,
-    force: options.Force = False,
-    seeds: Annotated[int, typer.Option(help="How many runs, from --seed up.")] = MIN_SEEDS,
-    patch_size: options.PapersPatchSize = None,
-    patches: options.PapersPatches = None,
-    seed: options.Seed = Learning.seed,
-    downscale: options.Downscale = "auto",
-    log: options.Log = False,
-    stretch: options.Stretch = False,
-) -> None:
-    """Repeat a paper's experiments and judge its claims, by default on the sample photographs."""
-    settings = options.chosen(SamplingOptions, locals())
-    from patchica.results.output import check_folder
-    from patchica.studies.reproduce import REPRODUCTIONS
-
-    output = output or Path("out", paper)
-    with plain_messages(), progress_bars() as progress:
-        files = _image_files(images, sample or not images)
-        check_folder(output, REPRODUCTIONS[paper].output_files(), force, files)
-        found = patchica.reproduce(paper, files, seeds=seeds, progress=progress, **settings)
-        found.save(output, force=force, progress=progress)
-    say(summaries.describe_claims(found.results))
-    say(f"\nOpen {output / 'report.html'}")
-
-
-@app.command()
-def info(file: Annotated[Path, typer.Argument(help="A basis, such as basis.npz.")]) -> None:
-    """Describe a basis file."""
     with plain_messages():
-        basis = patchica.load_basis(file)
-    say(summaries.describe_basis(basis))
-    say(summaries.describe_provenance(basis))
-
-
-def _image_files(images: list[str] | None, sample: bool) -> list[Path]:
-    from patchica.images.finding import find_images
-
-    if sample and images:
-        raise InputError("Give either IMAGES or --sample, not both.")
-    if sample:
-        return patchica.sample_photographs()
-    if not images:
-        raise InputError("No images given. Name files, folders or glob patterns, or pass --sample.")
-    return [file for place in images for file in find_images(place)]
+        data = read_file(file)
+        if data.startswith(MAGIC) or file.suffix.lower() == ".pica":
+            say(summaries.describe_pica(patchica.pica_info(data, str(file))))
+        elif not data.startswith(b"PK"):
+            raise InputError(f"{file} is not a patchica basis, a codec model or a .pica file.")
+        elif "logits" in array_shapes(file, ".npz"):
+            say(summaries.describe_model(patchica.load_model(file)))
+        else:
+            basis = patchica.load_basis(file)
+            say(summaries.describe_basis(basis))
+            say(summaries.describe_provenance(basis.meta))

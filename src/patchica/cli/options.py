@@ -6,6 +6,8 @@ from typing import Annotated, Any, TypeVar, cast
 
 from typer import Argument, Option
 
+import patchica
+from patchica.common.errors import InputError
 from patchica.common.settings import ContrastName, Solver
 
 Options = TypeVar("Options")
@@ -74,3 +76,15 @@ def chosen(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
     if options["downscale"].isdecimal():
         options["downscale"] = int(options["downscale"])
     return cast(Options, options)
+
+
+def image_files(images: list[str] | None, sample: bool) -> list[Path]:
+    from patchica.images.finding import find_images
+
+    if sample and images:
+        raise InputError("Give either IMAGES or --sample, not both.")
+    if sample:
+        return patchica.sample_photographs()
+    if not images:
+        raise InputError("No images given. Name files, folders or glob patterns, or pass --sample.")
+    return [file for place in images for file in find_images(place)]

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+    from patchica.codec.model import Model
     from patchica.results.basis import Basis
     from patchica.studies.workbench import Bank
 
@@ -21,12 +22,11 @@ def describe_basis(basis: "Basis") -> str:
     )
 
 
-def describe_provenance(basis: "Basis") -> str:
-    meta = basis.meta
+def describe_provenance(meta: dict[str, Any]) -> str:
     return _aligned(
         Settings=", ".join(f"{name}={value}" for name, value in meta["settings"].items()),
         Written=f"by patchica {meta['versions']['patchica']}",
-        **{f"Note {number}": note for number, note in enumerate(meta["notes"], 1)},
+        **{f"Note {number}": note for number, note in enumerate(meta.get("notes", []), 1)},
     )
 
 
@@ -73,6 +73,42 @@ def describe_ranks(results: dict[str, Any]) -> str:
 
 def describe_claims(results: dict[str, Any]) -> str:
     return "\n".join(f"{row['verdict']:<15}{row['claim']}" for row in results["claims"])
+
+
+def describe_model(model: "Model") -> str:
+    modes = [len(model.arrays[f"bases_{level}"]) for level in range(4)]
+    described = _aligned(
+        Model=model.id,
+        Bases=", ".join(f"{n} of {4 << level}×{4 << level}" for level, n in enumerate(modes)),
+    )
+    try:
+        images = _aligned(Images=str(len(model.meta["inputs"])))
+        return "\n".join([described, images, describe_provenance(model.meta)])
+    except (LookupError, TypeError, AttributeError):  # The format doesn't require these notes.
+        return described
+
+
+def describe_pixels(shape: tuple[int, ...], itemsize: int) -> str:
+    kind = ("grey", "grey with alpha", "RGB", "RGBA")[(*shape, 1)[2] - 1]
+    return f"{shape[1]}×{shape[0]} pixels, {kind}, {8 * itemsize} bits"
+
+
+def describe_pica(info: dict[str, Any]) -> str:
+    kept = {"ICC profile": info["icc_profile"], "EXIF": info["exif"]}
+    return _aligned(
+        Image=describe_pixels(info["shape"], info["dtype"].itemsize),
+        Size=f"{info['bpp']:.3f} bits a pixel",
+        Model=info["model"] + ", embedded" * info["model_embedded"],
+        Metadata=", ".join(name for name, data in kept.items() if data) or "none",
+    )
+
+
+def describe_comparison(results: dict[str, Any]) -> str:
+    changes = {
+        rival: "no PSNR in common" if change is None else f"{change:+.1%}"
+        for rival, change in results["rate_against"].items()
+    }
+    return f"Size at equal PSNR, against:\n{_aligned(**changes)}"
 
 
 def _aligned(**lines: str) -> str:

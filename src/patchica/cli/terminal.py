@@ -1,5 +1,6 @@
 """Progress, warnings and errors, all on standard error."""
 
+import logging
 import os
 import warnings
 from collections.abc import Iterator
@@ -60,7 +61,23 @@ def progress_bars() -> Iterator[Progress]:
             transient=True,
         ) as display,
     ):
-        yield update
+        handler = _Above(display.console)
+        logging.getLogger("patchica").addHandler(handler)
+        try:
+            yield update
+        finally:
+            logging.getLogger("patchica").removeHandler(handler)
+
+
+class _Above(logging.Handler):
+    """Shows a notice above the bars."""
+
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._console.out(record.getMessage(), highlight=False)
 
 
 @contextmanager

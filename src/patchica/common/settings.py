@@ -12,7 +12,9 @@ ContrastName = Literal["logcosh", "exp", "cube"]
 Order = Literal["energy", "virtual-variance", "entropy", "probability"]
 Paper = Literal["inki", "arlt-brause"]
 
+DEFAULT_QUALITY = 75
 MIN_SEEDS = 3
+MAX_PIXELS = 250_000_000
 MAX_PATCH_SIZE = 64
 THRESHOLD = 3.0
 
@@ -96,6 +98,29 @@ class Ranking(Separation):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("--order", self.order, get_args(Order))
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a compressed file should meet: at most one of these."""
+
+    quality: float | None = None
+    psnr: float | None = None
+    bpp: float | None = None
+
+    def __post_init__(self) -> None:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        if len(given) > 1:
+            raise InputError("Give only one of --quality, --psnr and --bpp.")
+        for name, value in given.items():
+            if name == "quality" and not 0 <= value <= 100:
+                raise InputError(f"--quality must be from 0 to 100, not {value}.")
+            if name != "quality" and not 0 < value < math.inf:
+                raise InputError(f"--{name} must be a positive number, not {value}.")
+
+    @property
+    def level(self) -> float:
+        return DEFAULT_QUALITY if self.quality is None else self.quality
 
 
 class SamplingOptions(TypedDict, total=False):

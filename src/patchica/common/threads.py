@@ -20,6 +20,8 @@ from threadpoolctl import ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_WORKER = "patchica-worker"
+
 
 @cache
 def _blas() -> ThreadpoolController:
@@ -60,18 +62,25 @@ serial_blas = _SerialBlas()
 
 
 def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yield `function(item)` for each item in order, working only a few items ahead."""
+    """Yield `function(item)` for each item in order, working only a few items ahead.
+
+    Within a worker, it runs on that worker alone, so the thread count holds.
+    """
     with serial_blas as threads:
-        if min(threads, len(items)) <= 1:
+        if min(threads, len(items)) <= 1 or threading.current_thread().name.startswith(_WORKER):
             yield from map(function, items)
         else:
             yield from _map_on_pool(function, items, threads)
 
 
+def run_all(function: Callable[[Item], object], items: Sequence[Item]) -> None:
+    deque(map_in_order(function, items), maxlen=0)
+
+
 def _map_on_pool(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    pool = ThreadPoolExecutor(threads)
+    pool = ThreadPoolExecutor(threads, _WORKER)
     pending: deque[Future[Result]] = deque()
     try:
         for item in items:

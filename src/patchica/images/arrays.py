@@ -27,14 +27,15 @@ class _Format(NamedTuple):
     read: Callable[[Path, str], Array]
 
 
-def array_shapes(path: Path) -> Shapes:
+def array_shapes(path: Path, suffix: str | None = None) -> Shapes:
     """The shape of each array of numbers, from the headers alone."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
-    if path.suffix.lower() not in _FORMATS:
+    suffix = suffix or path.suffix.lower()
+    if suffix not in _FORMATS:
         raise InputError(f"{path} is not a {', '.join(_FORMATS)} file. Save it as one of these.")
     with _named_errors(path):
-        return _FORMATS[path.suffix.lower()].shapes(path)
+        return _FORMATS[suffix].shapes(path)
 
 
 def read_array(path: Path, name: str) -> Array:

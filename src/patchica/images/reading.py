@@ -11,8 +11,7 @@ import OpenImageIO
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-
-MAX_PIXELS = 250_000_000
+from patchica.common.settings import MAX_PIXELS
 
 VAN_HATEREN_SUFFIXES = frozenset({".iml", ".imc"})
 VAN_HATEREN_SHAPE = (1024, 1536)
@@ -73,14 +72,31 @@ def read_image(path: str | os.PathLike[str]) -> Array:
     return np.ascontiguousarray(pixels[..., 0] if len(channels) == 1 else pixels)
 
 
-def has_more_pages(path: Path) -> bool:
-    """Whether a readable file holds pictures after the one that `read_image` returns."""
+def page_count(path: Path) -> int:
+    """How many pictures a readable file holds."""
     if path.suffix.lower() in VAN_HATEREN_SUFFIXES:
-        return False
+        return 1
     with _open(path) as file:
-        more = file.seek_subimage(1, 0)
+        count = 1
+        while file.seek_subimage(count, 0):
+            count += 1
         file.geterror()  # An error that nobody fetched is printed at exit.
-    return more
+    return count
+
+
+def what_reading_loses(path: Path) -> str | None:
+    """The pixels of a readable file that `read_image` converts or leaves out, if any."""
+    if path.suffix.lower() in VAN_HATEREN_SUFFIXES:
+        return None
+    with _open(path) as file:
+        spec = file.spec()
+    if {spec.get("jpeg:ColorSpace"), spec.get("tiff:ColorSpace")} & {"CMYK", "YCbCrK"}:
+        return "CMYK pixels"
+    return (
+        f"{spec.nchannels} channels"
+        if len(_picture_channels(spec, path)) < spec.nchannels
+        else None
+    )
 
 
 def full_scale(dtype: np.dtype[Any]) -> int:

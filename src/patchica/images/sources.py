@@ -13,7 +13,7 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.images.finding import find_images
-from patchica.images.reading import VAN_HATEREN_SUFFIXES, has_more_pages, read_image
+from patchica.images.reading import VAN_HATEREN_SUFFIXES, page_count, read_image
 
 Image = str | os.PathLike[str] | Array
 Images = Image | Iterable[Image]
@@ -37,7 +37,7 @@ class FileSource:
         return read_image(self.path)
 
     def has_more_pages(self) -> bool:
-        return has_more_pages(self.path)
+        return page_count(self.path) > 1
 
     def sha256(self) -> str:
         with self.path.open("rb") as file:

@@ -20,20 +20,25 @@ _ROUNDS, _STEPS = 12, 10
 
 
 def orthogonal_ica(data: Array, pca: Transform, resolution: float) -> Transform:
-    """Minimise the entropy of the weights as a quantiser with steps near `resolution` sees it.
-
-    The model of a weight y, in units of half a step, is exp(−(1 + y²)^¼ / scale). With the best
-    scale for each, the summed entropy is a constant plus 2 Σ log E (1 + y²)^¼.
-    """
+    """Minimise the entropy of the weights as a quantiser with steps near `resolution` sees it."""
     axes = pca.with_unit_basis()
-    weights = MemoryBlocks.of((axes.encode(data) * 2 / resolution).astype(np.float32))
-    rotation, signs = np.eye(len(axes)), np.ones(len(axes))
-    for _ in range(_ROUNDS):
+    return axes.rotated(sparsest_rotation(axes.encode(data) * 2 / resolution, _ROUNDS))
+
+
+def sparsest_rotation(data: Array, rounds: int) -> Array:
+    """For rows of weights in units of half a quantiser's step.
+
+    The model of a weight y is exp(−(1 + y²)^¼ / scale). With the best scale for each, the summed
+    entropy is a constant plus 2 Σ log E (1 + y²)^¼.
+    """
+    weights = MemoryBlocks.of(data.astype(np.float32))
+    rotation, signs = np.eye(weights.columns), np.ones(weights.columns)
+    for _ in range(rounds):
         contrast = partial(_score, _scales(weights, rotation))
         curvature = pair_curvature(weights, measure(weights, rotation, contrast), contrast, signs)
         *_, point = islice(lbfgs(weights, rotation, contrast, curvature, signs), _STEPS + 1)
         rotation = point.rotation
-    return axes.rotated(rotation)
+    return rotation
 
 
 def _scales(weights: Blocks, rotation: Array) -> Array:

@@ -77,10 +77,13 @@ def _code(patches: Array, transform: Transform, steps: Array) -> list[tuple[floa
     return list(map_in_order(code, steps.tolist()))
 
 
-def rate_difference(curve: pd.DataFrame, reference: pd.DataFrame) -> float | None:
+def rate_difference(
+    curve: pd.DataFrame, reference: pd.DataFrame, within: tuple[float, float] = (-np.inf, np.inf)
+) -> float | None:
     """Bjøntegaard's mean difference in `rate` at equal `psnr`, as a share; negative is smaller.
 
-    None if the curves have no range of `psnr` in common.
+    The mean is over the range that both curves have, cut to `within` if it reaches into that.
+    None if they have none.
     """
     points = [
         c[c["rate"] > 0].drop_duplicates("psnr").sort_values("psnr") for c in (curve, reference)
@@ -88,6 +91,8 @@ def rate_difference(curve: pd.DataFrame, reference: pd.DataFrame) -> float | Non
     low, high = max(p["psnr"].min() for p in points), min(p["psnr"].max() for p in points)
     if min(map(len, points)) < 2 or low >= high:
         return None
+    if low < within[1] and high > within[0]:
+        low, high = max(low, within[0]), min(high, within[1])
     ours, theirs = (
         PchipInterpolator(p["psnr"], np.log(p["rate"])).integrate(low, high) for p in points
     )

@@ -16,6 +16,7 @@ from patchica.results.findings import Findings
 # Levels of a byte. Large bases get fewer, which deflate better, so the page stays under 10 MB.
 _LEVELS, _FEWER_LEVELS, _MANY_VALUES = 254, 31, 3_000_000
 _MISSING = 255
+_LEAST_VARIANCE = 1 / 64  # A set of one patch has none.
 _COLUMNS = ["x", "y", "orientation", "frequency", "width", "length", "r2", "set_size"]
 
 
@@ -35,7 +36,7 @@ def explorer_data(findings: Findings) -> dict[str, Any]:
         observed = np.where(np.eye(len(basis)), np.nan, statistic(findings.conditionals))
         both = np.stack([observed, findings.shape_models.predicted[name]])
         # Coded on the scale that they are tinted on: logarithms of variances, roots of means.
-        scaled = np.log2(both) if name == "variance" else np.sqrt(both)
+        scaled = np.log2(np.maximum(both, _LEAST_VARIANCE)) if name == "variance" else np.sqrt(both)
         low, high = np.nanmin(scaled), np.nanmax(scaled)
         chosen = partners.components[:, index]
         statistics[name] = {

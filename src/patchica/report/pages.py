@@ -2,11 +2,19 @@
 
 from typing import Any
 
-from patchica.report import letter_plots, model_plots, mosaics, rank_plots, tuning_plots
+from patchica.report import (
+    codec_plots,
+    letter_plots,
+    model_plots,
+    mosaics,
+    rank_plots,
+    tuning_plots,
+)
 from patchica.report.explorer import explorer_data
 from patchica.report.page import Page
 from patchica.report.published import INKI
 from patchica.results.banks import BankFindings
+from patchica.results.comparisons import ComparisonFindings
 from patchica.results.findings import Findings
 from patchica.results.ranks import RankFindings
 from patchica.results.reproductions import ArltBrauseFindings, InkiFindings
@@ -96,4 +104,10 @@ ARLT_BRAUSE_REPRODUCTION: Page[ArltBrauseFindings] = Page(
         found.results
         | {"letters": found.letters.table.to_dict("records"), "measured": found.measurements}
     ),
+)
+
+COMPARISON: Page[ComparisonFindings] = Page(
+    "comparison.html",
+    {"curves": codec_plots.curves, "crops": codec_plots.crops},
+    lambda found: found.results | {"notes": [], "shown": [row[0].name for row in found.sightings]},
 )

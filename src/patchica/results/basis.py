@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from patchica.blocks.memory import MemoryBlocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
+from patchica.common.output import check_file, staged
 from patchica.ica.normalization import project_patches
-from patchica.results.output import check_file, staged
 
 FORMAT = "patchica-basis"
 FORMAT_VERSION = 1

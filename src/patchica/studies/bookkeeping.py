@@ -60,7 +60,7 @@ def solution_notes(solution: Solution, patches: int) -> list[str]:
 def provenance(settings: Separation, inputs: Iterable[ImageUse]) -> dict[str, Any]:
     return {
         "settings": _plain(asdict(settings)),
-        "versions": _versions(),
+        "versions": versions("scipy", "openimageio"),
         "inputs": [_plain(asdict(use)) for use in inputs],
     }
 
@@ -70,6 +70,6 @@ def _plain(values: dict[str, Any]) -> dict[str, Any]:
     return {key: v.item() if isinstance(v, np.generic) else v for key, v in values.items()}
 
 
-def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpy", "scipy", "openimageio")}
+def versions(*names: str) -> dict[str, str]:
+    libraries = {name: version(name) for name in ("numpy", *names)}
     return {"patchica": patchica.__version__, "python": platform.python_version()} | libraries

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
+from patchica.common.output import check_folder, staged
 from patchica.common.progress import Progress, silent
 from patchica.report.page import Page
-from patchica.results.output import check_folder, staged
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -49,7 +49,10 @@ class Saveable:
 def _write(content: Any, path: Path) -> None:
     match path.suffix:
         case ".csv":
-            content.to_csv(path, index=False)
+            # A spreadsheet would run a file name that starts like a formula.
+            texts = content.select_dtypes(exclude=["number", "bool"])
+            quoted = texts.replace(r"^(?=[-=+@\t\r])", "'", regex=True)
+            content.assign(**quoted).to_csv(path, index=False, errors="backslashreplace")
         case ".json":
             path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", "utf-8")
         case _:

@@ -1,0 +1,54 @@
+"""Warm encoding against AVIF and decoding against JPEG 2000, each at the same PSNR."""
+
+import io
+from argparse import Namespace
+from bisect import bisect_left
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from PIL import Image
+
+import patchica
+from benchmarks.measuring import print_header, print_row, timed
+from patchica.codec.rivals import RIVALS
+from patchica.common.arrays import Array
+from patchica.images.finding import find_images
+
+
+def run(arguments: Namespace) -> None:
+    files = find_images(arguments.images)[::4]
+    print_header(
+        "Images", "Quality", "Encoding", "To AVIF", "Decoding", "To JPEG 2000", "Worst of each"
+    )
+    for mode in ("L", "RGB"):
+        images = [np.asarray(Image.open(file).convert(mode)) for file in files]
+        for quality in (50, 75):
+            times = np.array([_times(image, quality) for image in images])
+            encode, avif, decode, jpeg_2000 = times.mean(0)
+            worst = (times[:, ::2] / times[:, 1::2]).max(0)
+            encoding = f"{encode:.2f} s", f"{encode / avif:.1f}"
+            decoding = f"{1000 * decode:.0f} ms", f"{decode / jpeg_2000:.1f}"
+            print_row([mode, quality, *encoding, *decoding, "{:.1f}, {:.1f}".format(*worst)])
+
+
+def _times(image: Array, quality: int) -> list[float]:
+    data = patchica.compress(image, quality=quality)
+    error = np.square(image - patchica.decompress(data).astype(float)).mean()
+    avif, theirs = RIVALS["AVIF"], RIVALS["JPEG 2000"].encode(image, 10 * np.log10(255**2 / error))
+
+    def closeness(setting: int) -> float:
+        decoded = avif.decode(avif.encode(image, setting), image.ndim == 3)
+        return -np.square(image - decoded.astype(float)).mean()
+
+    setting = 4 * bisect_left(range(0, 96, 4), -error, key=closeness)
+    return [
+        _best(partial(patchica.compress, image, quality=quality), 1),
+        _best(partial(avif.encode, image, setting), 2),
+        _best(partial(patchica.decompress, data), 5),
+        _best(lambda: Image.open(io.BytesIO(theirs)).load(), 5),
+    ]
+
+
+def _best(function: Callable[[], object], repeats: int) -> float:
+    return min(timed(function)[0] for _ in range(repeats))

@@ -1,0 +1,103 @@
+"""What each part of the codec earns. Each row trains a small model of its own from scratch."""
+
+from argparse import Namespace
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.measuring import print_header, print_row
+from patchica import ICA, Model, read_image
+from patchica.codec.encoder import Job, encode
+from patchica.codec.model import shipped_model
+from patchica.codec.planes import without_alpha
+from patchica.codec.quality import quality_step
+from patchica.codec.rivals import RIVALS
+from patchica.codec.searching import Effort
+from patchica.codec.training.bases import principal_axes, sparsest_axes
+from patchica.codec.training.blank import Design, blank_model
+from patchica.codec.training.schedule import Recipe, train_model
+from patchica.common.arrays import Array
+from patchica.common.progress import silent
+from patchica.common.threads import map_in_order, serial_blas
+from patchica.images.finding import find_images
+from patchica.images.preparing import to_picture
+from patchica.principal.rate_distortion import rate_difference
+from patchica.results.comparisons import PSNR_RANGE
+
+_AMOUNT = 0.25
+_MIDDLE = np.s_[128:384, 128:384]
+_SCALAR = ((0, 0, 0),)  # one state: a plain quantiser, whose step is twice the trellis's
+
+
+def _plain_ica(residuals: Array, basis: Array) -> Array:
+    mixing = ICA(center=False, max_iter=150, tol=1e-2, random_state=0).fit(residuals).mixing_.T
+    return mixing / np.linalg.norm(mixing, axis=1, keepdims=True)
+
+
+def _variants() -> Iterator[tuple[str, Design, Recipe]]:
+    design = Design(modes=(1, 1, 1, 1), states=_SCALAR)
+    recipe = Recipe(
+        _AMOUNT, Effort((0, 2, 0, 0), 2.0), predict=False, dependent=False, filter_steps=0
+    )
+    yield "DCT of 8×8, context from neighbouring blocks", design, recipe
+    for name, rotate in (
+        ("PCA", principal_axes),
+        ("plain ICA", _plain_ica),
+        ("orthogonal ICA", sparsest_axes),
+    ):
+        yield f"{name} in its place", design, replace(recipe, rotate=rotate, keep_dct=False)
+    recipe = replace(recipe, dependent=True)
+    yield "+ the dependency context", design, replace(recipe, keep_dct=False)
+    design = replace(design, modes=Design.modes)
+    yield "+ a mixture: 31 bases and the DCT", design, recipe
+    recipe = replace(recipe, predict=True)
+    yield "+ prediction from the border", design, recipe
+    recipe = replace(recipe, effort=Effort(Recipe.effort.tries, 2.0))
+    yield "+ blocks of 4×4, 16×16 and 32×32", design, recipe
+    yield "+ trellis-coded quantisation", Design(), replace(recipe, effort=Recipe.effort)
+
+
+def run(arguments: Namespace) -> None:
+    files = [file for folder in arguments.others for file in find_images(folder)]
+    if not files:
+        print("This takes training images: name their folders with --others.")
+        return
+    training = [without_alpha(read_image(file)) for file in files]
+    colors = [read_image(file)[_MIDDLE] for file in find_images(arguments.images)]
+    greys = [np.rint(255 * to_picture(image)).astype(np.uint8) for image in colors]
+    print_header("Model", "Size against JPEG 2000")
+
+    def report(name: str, images: list[Array], model: Model, effort: Effort) -> None:
+        changes = map_in_order(lambda image: _against_jpeg_2000(image, model, effort), images)
+        print_row([name, f"{np.mean([each for each in changes if each is not None]):+.1%}"])
+
+    with serial_blas:
+        for name, design, recipe in _variants():
+            model = train_model(
+                training, blank_model(design), recipe, np.random.default_rng(0), silent
+            )
+            report(name, greys, model, recipe.effort)
+
+    shipped, quick = shipped_model(), Recipe.effort
+    unfiltered = Model({name: a for name, a in shipped.arrays.items() if "layer" not in name})
+    report("+ the default model's longer training", greys, unfiltered, quick)
+    report("+ more modes tried at their true cost", greys, unfiltered, Effort())
+    report("+ the filter: the default codec", greys, shipped, Effort())
+    fixed = Model({**shipped.arrays, "rate": np.zeros(1, np.int16)})
+    report("The same without adapting probabilities", greys, fixed, Effort())
+    unguided = Model({**shipped.arrays, "slopes": np.zeros(16, np.int16)})
+    report("RGB, without slopes from the first plane", colors, unguided, Effort())
+    report("RGB, the default codec", colors, shipped, Effort())
+
+
+def _against_jpeg_2000(image: Array, model: Model, effort: Effort) -> float | None:
+    files = [encode(Job(image, model, {}, effort), quality_step(q, 255)) for q in (40, 54, 68, 82)]
+    rival, theirs = RIVALS["JPEG 2000"], []
+    for data in (rival.encode(image, setting) for setting in rival.ladder):
+        error = np.square(image - rival.decode(data, image.ndim == 3).astype(float)).mean()
+        theirs.append((len(data), 10 * np.log10(255**2 / error)))
+    curves = [(len(file.data), file.psnr) for file in files], theirs
+    ours, reference = (pd.DataFrame(curve, columns=["rate", "psnr"]) for curve in curves)
+    return rate_difference(ours, reference, PSNR_RANGE)

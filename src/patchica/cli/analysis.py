@@ -1,0 +1,197 @@
+"""The commands that study images and filters."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import patchica
+from patchica.cli import options, summaries
+from patchica.cli.terminal import plain_messages, progress_bars, say
+from patchica.common.output import check_file, check_folder, staged
+from patchica.common.settings import (
+    MIN_SEEDS,
+    THRESHOLD,
+    Learning,
+    LearningOptions,
+    Order,
+    Paper,
+    Ranking,
+    RankingOptions,
+    SamplingOptions,
+)
+
+app = typer.Typer()
+
+
+@app.command()
+def analyze(
+    output: options.Folder,
+    images: options.Images = None,
+    sample: options.Sample = False,
+    force: options.Force = False,
+    threshold: Annotated[
+        float, typer.Option(help="A component is active beyond this many standard deviations.")
+    ] = THRESHOLD,
+    full: Annotated[
+        bool, typer.Option("--full", help="Also train perceptrons, and vary the threshold.")
+    ] = False,
+    runs: Annotated[
+        int, typer.Option(help="Run ICA this often, for each component's stability.")
+    ] = 1,
+    patch_size: options.PatchSize = Learning.patch_size,
+    patches: options.Patches = Learning.patches,
+    seed: options.Seed = Learning.seed,
+    downscale: options.Downscale = "auto",
+    log: options.Log = False,
+    stretch: options.Stretch = False,
+    color: options.Color = False,
+    components: options.Components = None,
+    normalize: options.Normalize = True,
+    solver: options.SolverName = Learning.solver,
+    fun: options.Fun = Learning.fun,
+) -> None:
+    """Learn a basis, fit Gabors, model the dependencies and write a report."""
+    settings = options.chosen(LearningOptions, locals())
+
+    with plain_messages(), progress_bars() as progress:
+        files = options.image_files(images, sample)
+        check_folder(output, patchica.Analysis.output_files(), force, files)
+        found = patchica.analyze(
+            files, threshold=threshold, full=full, runs=runs, progress=progress, **settings
+        )
+        found.save(output, force=force, progress=progress)
+    say(summaries.describe_basis(found.basis))
+    say(summaries.describe_analysis(found.results))
+    say(f"\nOpen {output / 'report.html'}")
+
+
+@app.command()
+def learn(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
+    images: options.Images = None,
+    sample: options.Sample = False,
+    force: options.Force = False,
+    patch_size: options.PatchSize = Learning.patch_size,
+    patches: options.Patches = Learning.patches,
+    seed: options.Seed = Learning.seed,
+    downscale: options.Downscale = "auto",
+    log: options.Log = False,
+    stretch: options.Stretch = False,
+    color: options.Color = False,
+    components: options.Components = None,
+    normalize: options.Normalize = True,
+    solver: options.SolverName = Learning.solver,
+    fun: options.Fun = Learning.fun,
+) -> None:
+    """Learn only the basis."""
+    settings = options.chosen(LearningOptions, locals())
+
+    with plain_messages(), progress_bars() as progress:
+        files = options.image_files(images, sample)
+        check_file(output, force, files)
+        basis = patchica.learn(files, progress=progress, **settings)
+        basis.save(output, force=force)
+    say(summaries.describe_basis(basis))
+    say(f"\nWrote {output}")
+
+
+@app.command()
+def gabor(
+    bank: Annotated[Path, typer.Argument(help="A .npy, .npz, .mat or .safetensors file.")],
+    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv file to write.")],
+    report: Annotated[
+        Path | None, typer.Option(help="A folder for a page with the fits and the tuning figures.")
+    ] = None,
+    force: options.Force = False,
+    key: Annotated[str | None, typer.Option(help="Which array of the file.")] = None,
+    axes: Annotated[
+        str | None,
+        typer.Option(help="k filters, h rows, w columns, c channels: kchw, or wh,k if flattened."),
+    ] = None,
+    shape: Annotated[
+        tuple[int, int] | None,
+        typer.Option(help="Of flattened filters that aren't square.", metavar="HEIGHT WIDTH"),
+    ] = None,
+) -> None:
+    """Fit Gabors to any filter bank, and measure its tuning."""
+    from patchica.gabor.fitting import fit_bank
+    from patchica.studies.workbench import open_bank
+
+    with plain_messages(), progress_bars() as progress:
+        check_file(output, force, [bank])
+        opened = open_bank(bank, key, axes, shape)
+        table = fit_bank(opened.filters, progress).rename_axis("component").reset_index()
+        if report:
+            from patchica.studies.bank_report import BankReport
+
+            found = BankReport(opened.filters, table, opened.origin, input_files=[bank])
+            found.save(report, force=force, progress=progress)
+        with staged(output) as draft:
+            table.to_csv(draft, index=False)
+    say(summaries.describe_bank(opened, table))
+    figures = f"Open {report / 'report.html'}" if report else "For figures, add --report DIR."
+    say(f"\nWrote {output}. {figures}")
+
+
+@app.command()
+def rank(
+    output: options.Folder,
+    images: options.Images = None,
+    sample: options.Sample = False,
+    force: options.Force = False,
+    order: Annotated[Order, typer.Option(help="The score that ranks the basis.")] = Ranking.order,
+    patch_size: options.PatchSize = Ranking.patch_size,
+    patches: options.Patches = Ranking.patches,
+    seed: options.Seed = Ranking.seed,
+    downscale: options.Downscale = "auto",
+    log: options.Log = False,
+    stretch: options.Stretch = False,
+    color: options.Color = False,
+    components: options.Components = None,
+    solver: options.SolverName = Ranking.solver,
+    fun: options.Fun = Ranking.fun,
+) -> None:
+    """Rank the independent components, and measure what coding with them costs."""
+    settings = options.chosen(RankingOptions, locals())
+
+    with plain_messages(), progress_bars() as progress:
+        files = options.image_files(images, sample)
+        check_folder(output, patchica.Ranks.output_files(), force, files)
+        found = patchica.rank(files, progress=progress, **settings)
+        found.save(output, force=force, progress=progress)
+    say(summaries.describe_basis(found.basis))
+    say(summaries.describe_ranks(found.results))
+    say(f"\nOpen {output / 'report.html'}")
+
+
+@app.command()
+def reproduce(
+    paper: Annotated[Paper, typer.Argument(help="inki or arlt-brause.", metavar="PAPER")],
+    images: options.Images = None,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", help="The folder to write.", show_default="out/PAPER"),
+    ] = None,
+    sample: options.Sample = False,
+    force: options.Force = False,
+    seeds: Annotated[int, typer.Option(help="How many runs, from --seed up.")] = MIN_SEEDS,
+    patch_size: options.PapersPatchSize = None,
+    patches: options.PapersPatches = None,
+    seed: options.Seed = Learning.seed,
+    downscale: options.Downscale = "auto",
+    log: options.Log = False,
+    stretch: options.Stretch = False,
+) -> None:
+    """Repeat a paper's experiments and judge its claims, by default on the sample photographs."""
+    settings = options.chosen(SamplingOptions, locals())
+    from patchica.studies.reproduce import REPRODUCTIONS
+
+    output = output or Path("out", paper)
+    with plain_messages(), progress_bars() as progress:
+        files = options.image_files(images, sample or not images)
+        check_folder(output, REPRODUCTIONS[paper].output_files(), force, files)
+        found = patchica.reproduce(paper, files, seeds=seeds, progress=progress, **settings)
+        found.save(output, force=force, progress=progress)
+    say(summaries.describe_claims(found.results))
+    say(f"\nOpen {output / 'report.html'}")

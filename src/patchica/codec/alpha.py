@@ -1,0 +1,25 @@
+"""Alpha, kept exactly: each row less the one above it, deflated."""
+
+import zlib
+
+import numpy as np
+
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError
+
+
+def pack_alpha(alpha: Array) -> bytes:
+    changes = np.diff(alpha, axis=0, prepend=np.zeros_like(alpha[:1]))
+    return zlib.compress(changes.astype(alpha.dtype.newbyteorder(">")).tobytes())
+
+
+def unpack_alpha(data: bytes, alpha: Array, name: str) -> None:
+    """Fill `alpha`."""
+    try:
+        raw = zlib.decompressobj().decompress(data, alpha.nbytes + 1)
+    except zlib.error:
+        raw = b""
+    if len(raw) != alpha.nbytes:
+        raise InputError(f"{name} is damaged: its alpha channel is invalid.")
+    changes = np.frombuffer(raw, alpha.dtype.newbyteorder(">")).reshape(alpha.shape)
+    np.cumsum(changes, axis=0, dtype=alpha.dtype, out=alpha)

@@ -1,0 +1,94 @@
+"""How the codec's sequential loops are compiled and cached."""
+
+import hashlib
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+from numba.core import event
+from numba.extending import register_jitable
+from platformdirs import user_cache_path
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_HERE = Path(__file__).parent
+
+# Nothing here allocates, so arrays need no reference counts, which would cost more than the small
+# functions that they are passed to. Only the encoder has floating point.
+_OPTIONS: dict[str, Any] = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": True,
+    "no_rewrites": True,
+}
+
+
+# An unsigned index spares the test for a negative one.
+unsigned: Any = np.uint64
+
+
+def kernel(function: Function) -> Function:
+    """For loops that Python calls. They release the GIL, and their machine code is cached."""
+    folder, users_choice = _cache_folder(), numba.config.CACHE_DIR
+    numba.config.CACHE_DIR = folder
+    try:
+        return numba.njit(nogil=True, cache=bool(folder), **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = users_choice
+
+
+def inner(function: Function) -> Function:
+    """For functions that only kernels call."""
+    return register_jitable(no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """For those that run for each coefficient, where a call would cost more than the work."""
+    return register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+@cache
+def _cache_folder() -> str:
+    """The first place that can be written, or "".
+
+    Numba checks only a kernel's own file for changes, and not those of the functions that it
+    calls. So the folder is named after all of them.
+    """
+    sources = b"".join(path.read_bytes() for path in sorted(_HERE.glob("loops/*.py")))
+    name = f"codec-{hashlib.sha256(sources).hexdigest()[:12]}"
+    for place in (
+        os.environ.get("NUMBA_CACHE_DIR"),
+        _HERE / "__pycache__",
+        user_cache_path("patchica"),
+    ):
+        with suppress(OSError):
+            if place:
+                Path(place, name).mkdir(parents=True, exist_ok=True)
+                with TemporaryFile(dir=Path(place, name)):
+                    return str(Path(place, name))
+    return ""
+
+
+class _CompileNotice(event.Listener):
+    def on_start(self, started: Any) -> None:
+        if started.data["dispatcher"].py_func.__module__.startswith("patchica."):
+            _say_compiling()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+@cache
+def _say_compiling() -> None:
+    later = "Later runs start at once." if _cache_folder() else "Set NUMBA_CACHE_DIR to keep it."
+    logging.getLogger("patchica").warning("Compiling the codec, for up to half a minute. %s", later)
+
+
+event.register("numba:compile", _CompileNotice())

@@ -1,0 +1,159 @@
+"""What is known before each decision, and which rows of logits that selects."""
+
+from patchica.codec.jit import inlined, inner, unsigned
+from patchica.codec.loops import layout as fixed
+from patchica.codec.loops.layout import (
+    BUCKETS,
+    CELL,
+    DENSITY,
+    MAGNITUDE_BITS,
+    MAX_INPUT,
+    MODE,
+    NO_MODE,
+    SLOPE,
+    SLOPES,
+    STEP_BITS,
+    WEIGHT_BITS,
+    Block,
+    Plane,
+    Rows,
+    Tables,
+)
+from patchica.codec.loops.reconstruction import border_size, read_border
+from patchica.common.arrays import Array
+
+_LARGEST_SCALE = 6 << MAGNITUDE_BITS  # Above it, a magnitude's low bits are sent plainly.
+
+
+@inner
+def bucket(value: int) -> int:
+    return BUCKETS[unsigned(min(value, len(BUCKETS) - 1))]
+
+
+@inner
+def in_steps(size: int, step: int) -> int:
+    return min((size << MAGNITUDE_BITS + STEP_BITS) // step, MAX_INPUT)
+
+
+@inner
+def survey(
+    levels: Array, plane: Plane, block: Block, y: int, x: int, level: int, whole: bool
+) -> tuple[int, int]:
+    """Read the borders and the surroundings. Returns the means of the plane's and the guide's."""
+    side, around = CELL << level, block.surroundings
+    mean = read_border(plane.samples, y, x, side, levels, level, whole, block.border)
+    guide_mean = 0
+    if plane.chroma:
+        guide_mean = read_border(plane.guide, y, x, side, levels, level, whole, block.guide_border)
+
+    end, depth = border_size(levels, level), levels[level, fixed.DEPTH]
+    above = end - depth * side - side - levels[level, fixed.REACH]
+    top_change, left_change = 0, 0
+    for index in range(1, side):
+        top_change += abs(block.border[above + index] - block.border[above + index - 1])
+        left_change += abs(block.border[end - index] - block.border[end - index - 1])
+    left, top, guide, cells = 0, 0, 0, plane.cells
+    for index in range(side // CELL):
+        row, column = (
+            min(y // CELL + index, len(cells) - 1),
+            min(x // CELL + index, cells.shape[1] - 1),
+        )
+        left += cells[row, x // CELL - 1, DENSITY] if x else 0
+        top += cells[y // CELL - 1, column, DENSITY] if y else 0
+        guide += plane.guide_cells[row, column, DENSITY] * plane.chroma
+    around[fixed.ONE] = 1 << MAGNITUDE_BITS
+    around[fixed.LEFT_DENSITY], around[fixed.TOP_DENSITY] = left >> level, top >> level
+    around[fixed.LEFT_ACTIVITY] = in_steps(left_change, plane.step) >> level + 2
+    around[fixed.TOP_ACTIVITY] = in_steps(top_change, plane.step) >> level + 2
+    around[fixed.GUIDE_DENSITY] = guide >> level
+    return mean, guide_mean
+
+
+@inner
+def block_rows(plane: Plane, around: Array, y: int, x: int, level: int) -> Rows:
+    """For a block's split flag and its mode."""
+    row, column, modes = y // CELL, x // CELL, level * (NO_MODE + 1)
+    left = plane.cells[row, column - 1, MODE] if x else NO_MODE
+    top = plane.cells[row - 1, column, MODE] if y else NO_MODE
+    guide = plane.guide_cells[row, column, MODE] if plane.chroma else NO_MODE
+    activity = 11 * (bucket(around[fixed.LEFT_ACTIVITY]) >> 2) + (
+        bucket(around[fixed.TOP_ACTIVITY]) >> 2
+    )
+    density = 11 * (bucket(around[fixed.LEFT_DENSITY]) >> 2) + (
+        bucket(around[fixed.TOP_DENSITY]) >> 2
+    )
+    return (
+        fixed.BY_LEFT + 66 * (modes + left),
+        fixed.BY_TOP + 66 * (modes + top),
+        fixed.BY_ACTIVITY + 66 * (121 * level + activity),
+        fixed.BY_DENSITY + 66 * (121 * (2 * level + plane.chroma) + density),
+        fixed.BY_GUIDE + 66 * (modes + guide),
+    )
+
+
+@inner
+def coded_rows(rows: Rows, level: int, mode: int) -> Rows:
+    """For the flag that a block has coefficients."""
+    return fixed.BY_OWN + 66 * (level * (NO_MODE + 1) + mode), rows[1], rows[2], rows[3], rows[4]
+
+
+@inner
+def slope_rows(plane: Plane, around: Array, y: int, x: int, level: int) -> Rows:
+    row, column, table = y // CELL, x // CELL, SLOPES * (SLOPES + 1)
+    left = plane.cells[row, column - 1, SLOPE] if x else SLOPES
+    top = plane.cells[row - 1, column, SLOPE] if y else SLOPES
+    corner = plane.cells[row - 1, column - 1, SLOPE] if x and y else SLOPES
+    return (
+        fixed.BY_SLOPE + SLOPES * left,
+        fixed.BY_SLOPE + SLOPES * top + table,
+        fixed.BY_SLOPE + SLOPES * corner + 2 * table,
+        fixed.BY_SLOPE + SLOPES * level + 3 * table,
+        fixed.BY_SLOPE + SLOPES * (bucket(around[fixed.GUIDE_DENSITY]) >> 2) + 4 * table,
+    )
+
+
+@inlined
+def coefficient_rows(
+    tables: Tables, plane: Plane, block: Block, mode: int, position: int, recent: int, count: int
+) -> tuple[Rows, int]:
+    """The rows under the first quantiser, and how many low bits are sent plainly.
+
+    The magnitudes of a coefficient's partners predict its own, as Inki's active features predict
+    the variance of others. `count` is that of the block's non-zero coefficients so far.
+    """
+    level, weights = tables.mode_levels[mode], tables.weights[mode, position]
+    within, partners = weights[fixed.RECENT] * recent, tables.partners[mode, position]
+    for index in range(fixed.PARTNERS):
+        within += weights[index] * block.magnitudes[partners[index]]
+    outside, component = 0, tables.order[mode, position]
+    if component < tables.levels[level, fixed.ROTATED]:
+        outside = weights[fixed.PREDICTED] * in_steps(abs(block.predicted[component]), plane.step)
+    for index in range(fixed.INPUTS - fixed.SURROUNDINGS):
+        outside += weights[fixed.SURROUNDINGS + index] * block.surroundings[index]
+    within, outside, shift = within >> WEIGHT_BITS, outside >> WEIGHT_BITS, 0
+    while within + outside >> shift >= _LARGEST_SCALE and shift < 16:
+        shift += 1
+
+    place = bucket(2 * position) >> 1
+    scale = 44 * (2 * plane.chroma + (shift > 0)) + bucket(within + outside >> shift)
+    parts = 22 * (22 * level + (bucket(within >> shift) >> 1)) + (bucket(outside >> shift) >> 1)
+    history = 22 * (2 * level + plane.chroma) + (bucket(recent >> shift) >> 1)
+    return (
+        fixed.BY_SCALE + 16 * scale,
+        fixed.BY_PARTS + 16 * parts,
+        fixed.BY_PLACE + 16 * (20 * mode + place),
+        fixed.BY_RECENT + 16 * (20 * history + place),
+        fixed.BY_COUNT + 16 * (20 * (20 * level + min(bucket(count), 19)) + place),
+    ), shift
+
+
+@inner
+def under_quantizer(rows: Rows, quantizer: int) -> Rows:
+    return rows[0] + quantizer * 4 * 44 * 16, rows[1], rows[2], rows[3], rows[4]
+
+
+@inlined
+def remember(magnitudes: Array, position: int, magnitude: int, recent: int) -> int:
+    """Note a magnitude for later coefficients, and return the new running mean."""
+    magnitudes[position] = min(magnitude << MAGNITUDE_BITS, MAX_INPUT)
+    return recent + (magnitudes[position] - recent >> 3)

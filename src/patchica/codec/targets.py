@@ -1,0 +1,73 @@
+"""The search for the step that meets a target of PSNR or of size."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from patchica.codec.encoder import Encoded
+from patchica.codec.quality import MAX_STEP, MIN_STEP, bounded
+from patchica.common.errors import InputError
+
+Encode = Callable[[int], Encoded]
+
+PSNR_WINDOW, BPP_WINDOW = 0.2, 0.03
+_DECIBELS_PER_OCTAVE, _SIZE_PER_OCTAVE = 4.5, 0.9  # of the step, on photographs
+_LONGEST_LEAP = 4.0  # octaves
+_SEARCHED_PIXELS = 2_000_000  # The small images' curves are ragged, and their trials are cheap.
+_TRIALS = (14, 200)
+
+
+def meet_psnr(encode: Encode, psnr: float, step: int, pixels: int) -> Encoded:
+    """The file within the window above `psnr`, or else the smallest that reaches it."""
+
+    def excess(file: Encoded) -> float:
+        return min(file.psnr - psnr - PSNR_WINDOW / 2, 100) / _DECIBELS_PER_OCTAVE
+
+    files = _search(encode, step, excess, PSNR_WINDOW / 2 / _DECIBELS_PER_OCTAVE, pixels)
+    good = [file for file in files if file.psnr >= psnr] or [encode(MIN_STEP)]
+    if good[0].psnr < psnr:
+        raise InputError(f"--psnr {psnr:g} is out of reach: the most is {good[0].psnr:.1f} dB.")
+    return min(good, key=lambda file: (file.psnr > psnr + PSNR_WINDOW, len(file.data)))
+
+
+def meet_bpp(encode: Encode, bpp: float, step: int, pixels: int) -> Encoded:
+    """The file within the window under `bpp`, or else the best that fits."""
+    half = -math.log2(1 - BPP_WINDOW) / 2
+
+    def excess(file: Encoded) -> float:
+        return (math.log2(file.bpp / bpp) + half) / _SIZE_PER_OCTAVE
+
+    files = _search(encode, step, excess, half / _SIZE_PER_OCTAVE, pixels)
+    good = [file for file in files if file.bpp <= bpp] or [encode(MAX_STEP)]
+    if good[0].bpp > bpp:
+        raise InputError(
+            f"--bpp {bpp:g} is out of reach: with its header, alpha, metadata and any embedded "
+            f"model, the smallest file takes {good[0].bpp:.4g} bits a pixel."
+        )
+    return max(good, key=lambda file: (file.bpp >= (1 - BPP_WINDOW) * bpp, file.psnr, -file.bpp))
+
+
+def _search(
+    encode: Encode, step: int, excess: Callable[[Encoded], float], tolerance: float, pixels: int
+) -> list[Encoded]:
+    """All the trials. `excess` is about how many octaves a file's step should have been higher."""
+    files: dict[int, Encoded] = {}
+    low, high, leap, rng = MIN_STEP, MAX_STEP, 1.0, np.random.default_rng(0)
+    for _ in range(int(np.clip(_SEARCHED_PIXELS // pixels, *_TRIALS))):
+        files[step] = files.get(step) or encode(step)
+        miss = excess(files[step])
+        at_an_end = step == (MAX_STEP if miss > 0 else MIN_STEP)
+        if abs(miss) < tolerance or at_an_end or (miss < 0 and files[step].psnr == math.inf):
+            break
+        if low <= step <= high:
+            low, high = (step, high) if miss > 0 else (low, step)
+        if low not in files or high not in files:
+            step = bounded(step * 2 ** np.clip(leap * miss, -_LONGEST_LEAP, _LONGEST_LEAP))
+            leap *= 1.6
+        elif high > 1.002 * low + 1:
+            above, below = excess(files[low]), excess(files[high])
+            step = bounded(low * (high / low) ** np.clip(above / (above - below), 0.15, 0.85))
+        else:  # The curve jumps over the window here. It may fall into it nearby.
+            step = bounded(low * 2 ** rng.normal(0, min(0.3, 20 / pixels**0.5)))
+    return list(files.values())

@@ -1,0 +1,87 @@
+"""Independent tiles: where they lie, and how one is read or written."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from patchica.codec.loops import rangecoder
+from patchica.codec.loops.layout import CELL, LOGIT_BITS, UNIT, Block, Plane
+from patchica.codec.loops.rangecoder import Coder
+from patchica.codec.loops.syntax import code_plane
+from patchica.codec.model import Model
+from patchica.common.arrays import Array
+
+STORED_LOGIT_BITS = 8
+Area = tuple[slice, slice]
+
+
+def tile_areas(height: int, width: int, tile_height: int, tile_width: int) -> list[Area]:
+    corners = product(range(0, height, tile_height), range(0, width, tile_width))
+    return [
+        (slice(y, min(y + tile_height, height)), slice(x, min(x + tile_width, width)))
+        for y, x in corners
+    ]
+
+
+@dataclass(frozen=True)
+class Tile:
+    """The decoded planes of a tile, and the choices that code them."""
+
+    samples: Array  # (planes, h, w)
+    cells: Array  # (planes, h / 4, w / 4, 3)
+    indices: Array  # (planes, 1024 for each unit)
+    step: int
+
+    @classmethod
+    def empty(cls, shape: tuple[int, ...], step: int) -> "Tile":
+        planes, height, width = shape
+        cells = (planes, -(-height // CELL), -(-width // CELL), 3)
+        indices = (planes, -(-height // UNIT) * -(-width // UNIT) * UNIT**2)
+        return cls(
+            np.zeros(shape, np.int32), np.zeros(cells, np.int32), np.zeros(indices, np.int32), step
+        )
+
+    def planes(self) -> Iterator[Plane]:
+        for index, (samples, cells) in enumerate(zip(self.samples, self.cells, strict=True)):
+            yield Plane(samples, cells, self.samples[0], self.cells[0], min(index, 1), self.step)
+
+
+def read_tile(stream: bytes, shape: tuple[int, ...], step: int, model: Model) -> Tile:
+    tile = Tile.empty(shape, step)
+    first = int.from_bytes(stream[:4].ljust(4, b"\0"))
+    _code(tile, model, rangecoder.READ, np.frombuffer(bytearray(stream), np.uint8)[4:], first)
+    return tile
+
+
+def write_tile(tile: Tile, model: Model) -> bytes:
+    """This also reconstructs the tile's samples exactly as a reader will."""
+    room = tile.indices.size // 2
+    while True:
+        coder = _code(tile, model, rangecoder.WRITE, np.zeros(room, np.uint8))
+        length = rangecoder.finish(coder.registers, coder.stream)
+        if length <= room:
+            return coder.stream[:length].tobytes().rstrip(b"\0")  # A reader supplies zeros.
+        room = length
+
+
+def log_tile(tile: Tile, model: Model, most: int) -> Array:
+    """The first decisions that code the tile: five indices of logits and a bit each."""
+    coder = _code(tile, model, rangecoder.LOG, np.zeros(0, np.uint8), log_size=most)
+    return coder.log[: coder.registers[rangecoder.POSITION]].copy()
+
+
+def initial_logits(model: Model) -> Array:
+    return model.arrays["logits"].astype(np.int32) << LOGIT_BITS - STORED_LOGIT_BITS
+
+
+def _code(
+    tile: Tile, model: Model, direction: int, stream: Array, value: int = 0, log_size: int = 0
+) -> Coder:
+    registers = np.array([direction, 0, value, 1 << 32, model.arrays["rate"][0]], np.int64)
+    squash, log = model.arrays["squash"].astype(np.int64), np.empty((log_size, 6), np.int32)
+    coder = Coder(registers, stream, initial_logits(model), squash, log)
+    for plane, indices in zip(tile.planes(), tile.indices, strict=True):
+        code_plane(coder, model.tables, plane, Block.empty(), indices)
+    return coder

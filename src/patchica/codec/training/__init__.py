@@ -1,0 +1,1 @@
+"""Learning a model in floating point, and freezing it to integers."""

@@ -1,0 +1,141 @@
+"""Rate-distortion curves against JPEG, JPEG 2000, WebP and AVIF, from real files."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import uniform_filter
+from skimage.metrics import structural_similarity
+
+from patchica.codec.compression import compress
+from patchica.codec.decoder import decompress
+from patchica.codec.model import Model, ModelChoice, chosen_model
+from patchica.codec.planes import without_alpha
+from patchica.codec.rivals import RIVALS
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError
+from patchica.common.progress import Progress, silent
+from patchica.common.threads import map_in_order, run_all
+from patchica.images.preparing import to_picture
+from patchica.images.sources import Images, Source, file_paths, gather_sources
+from patchica.principal.rate_distortion import rate_difference
+from patchica.report.pages import COMPARISON
+from patchica.results.comparisons import OURS, PSNR_RANGE, ComparisonFindings, Sighting
+from patchica.studies.bookkeeping import versions
+from patchica.studies.saving import Saveable
+
+_QUALITIES = (32, 45, 58, 71, 84)
+_SHOWN_QUALITY, _SHOWN_IMAGES, _CROP = 45, 4, 128
+_SIDES = (16, 16_383)  # WebP's limit
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(ComparisonFindings, Saveable):
+    """The findings of `compare`, which can be saved, and show as the report in a notebook."""
+
+    page = COMPARISON
+    data_files = ("curves.csv", "results.json")
+
+
+def compare(
+    images: Images, *, model: ModelChoice = None, grey: bool = False, progress: Progress = silent
+) -> Comparison:
+    """Code 8-bit images with patchica and four standard codecs, and compare sizes at equal PSNR.
+
+    Parameters
+    ----------
+    images : a file, folder, glob pattern or array, or a list of these
+    model : a `Model` or its path; by default the one that ships
+    grey : code only the luma
+    progress : called with a stage's name and the share of it that is done
+    """
+    sources, chosen = gather_sources(images), chosen_model(model)
+    run_all(partial(_pixels, grey=grey), sources)  # A bad file shows before the long work.
+    curves = []
+    progress("Coding images", 0.0)
+    for curve in map_in_order(partial(_curves, model=chosen, grey=grey), sources):
+        curves.append(curve)
+        progress("Coding images", len(curves) / len(sources))
+    shown = sources[:: -(-len(sources) // _SHOWN_IMAGES)]
+    sightings = list(map_in_order(partial(_at_equal_size, model=chosen, grey=grey), shown))
+
+    each = [{"name": s.name, **_differences(c)} for s, c in zip(sources, curves, strict=True)]
+    means = pd.DataFrame(each)[list(RIVALS)].astype(float).mean()
+    results = {
+        "rate_against": {name: None if np.isnan(mean) else mean for name, mean in means.items()},
+        "images": each,
+        "settings": {"model": chosen.id, "grey": bool(grey)},
+        "versions": versions("pillow"),
+    }
+    table = pd.concat(curves, ignore_index=True)
+    return Comparison(table, sightings, results, input_files=file_paths(sources))
+
+
+def _pixels(source: Source, grey: bool) -> Array:
+    pixels = without_alpha(source.pixels())
+    if pixels.dtype != np.uint8:
+        raise InputError(f"{source.name} has {pixels.dtype} pixels. The rivals take only 8 bits.")
+    if not _SIDES[0] <= min(pixels.shape[:2]) <= max(pixels.shape[:2]) <= _SIDES[1]:
+        raise InputError(f"{source.name} must have {_SIDES[0]} to {_SIDES[1]:,} pixels a side.")
+    if grey or pixels.shape[2] == 1:
+        return np.rint(255 * to_picture(pixels)).astype(np.uint8)
+    return np.ascontiguousarray(pixels)
+
+
+def _curves(source: Source, model: Model, grey: bool) -> pd.DataFrame:
+    pixels, rows = _pixels(source, grey), []
+
+    def note(codec: str, setting: float, data: bytes, decoded: Array) -> None:
+        ssim = structural_similarity(  # type: ignore[no-untyped-call]
+            pixels.astype(np.float32),
+            decoded.astype(np.float32),
+            data_range=255,
+            channel_axis=2 if pixels.ndim == 3 else None,
+        )
+        bpp = 8 * len(data) / (len(pixels) * pixels.shape[1])
+        rows.append((source.name, codec, setting, len(data), bpp, _psnr(pixels, decoded), ssim))
+
+    for quality in _QUALITIES:
+        data = compress(pixels, quality=quality, model=model)
+        note(OURS, quality, data, decompress(data, model=model))
+    for name, rival in RIVALS.items():
+        for setting in rival.ladder:
+            data = rival.encode(pixels, setting)
+            note(name, setting, data, rival.decode(data, pixels.ndim == 3))
+    return pd.DataFrame(rows, columns=["image", "codec", "setting", "bytes", "bpp", "psnr", "ssim"])
+
+
+def _psnr(pixels: Array, decoded: Array) -> float:
+    error = np.square(pixels - decoded.astype(np.float32)).mean(dtype=np.float64)
+    return float(10 * np.log10(255**2 / error)) if error else np.inf
+
+
+def _differences(curves: pd.DataFrame) -> dict[str, Any]:
+    lossy = curves[np.isfinite(curves["psnr"])].rename(columns={"bytes": "rate"})
+    ours = lossy[lossy["codec"] == OURS]
+    return {
+        name: rate_difference(ours, lossy[lossy["codec"] == name], PSNR_RANGE) for name in RIVALS
+    }
+
+
+def _at_equal_size(source: Source, model: Model, grey: bool) -> list[Sighting]:
+    """A detailed part of the original, of our file, and of the rivals' next larger ones."""
+    pixels = _pixels(source, grey)
+    data = compress(pixels, quality=_SHOWN_QUALITY, model=model)
+    files = {OURS: (data, decompress(data, model=model))}
+    for name, rival in RIVALS.items():
+        theirs = rival.encode_to_size(pixels, len(data))
+        files[name] = theirs, rival.decode(theirs, pixels.ndim == 3)
+
+    detail = uniform_filter(np.abs(np.gradient(to_picture(pixels))).sum(0), _CROP, mode="constant")
+    top, left = (
+        max(0, int(at) - _CROP // 2) for at in np.unravel_index(detail.argmax(), detail.shape)
+    )
+    part = np.s_[top : top + _CROP, left : left + _CROP]
+    crops = [
+        Sighting(n, len(d), _psnr(pixels, seen), seen[part].copy())
+        for n, (d, seen) in files.items()
+    ]
+    return [Sighting(source.name, pixels.size, np.inf, pixels[part].copy()), *crops]

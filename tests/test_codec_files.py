@@ -1,0 +1,131 @@
+"""The codec's commands and the Pillow plugin."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+from commands import run
+from PIL import Image, ImageCms, ImageOps
+from planted import psnr, with_depth
+
+import patchica
+import patchica.pillow
+from patchica.images.metadata import Metadata
+from patchica.images.writing import write_image
+
+PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+OWN_MODEL = Path(__file__).parent / "golden/model-1.npz"
+
+
+@pytest.fixture(autouse=True)
+def workplace(tmp_path, monkeypatch, photo):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(photo[:40, 200:260]).save("a.png")
+
+
+def camera_exif():
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x010F: "Maker"})
+    exif.get_ifd(0x8769)[0x9003] = "2020:01:02 03:04:05"
+    return exif
+
+
+@pytest.mark.parametrize("suffix", [".png", ".TIF"])
+@pytest.mark.parametrize("bits", [8, 16])
+@pytest.mark.parametrize("channels", [[0], [0, 1], [0, 1, 2], [0, 1, 2, 0]])
+def test_files_go_round(photo, suffix, bits, channels):
+    image = np.squeeze(with_depth(photo[100:130, 200:250, channels], bits))
+    write_image(Path(f"in{suffix}"), suffix, image, Metadata())
+    np.testing.assert_array_equal(patchica.read_image(f"in{suffix}"), image, strict=True)
+    said = run(f"compress in{suffix} -o x.pica --quality 60").stdout
+    assert run(f"decompress x.pica -o out{suffix}").exit_code == 0
+    decoded, data = patchica.read_image(f"out{suffix}"), Path("x.pica").read_bytes()
+    np.testing.assert_array_equal(decoded, patchica.decompress(data), strict=True)
+    colors = np.s_[..., : 1 if len(channels) < 3 else 3]
+    assert f"{len(data):,} bytes" in said
+    assert f"{psnr(np.atleast_3d(image)[colors], np.atleast_3d(decoded)[colors]):.2f} dB" in said
+    assert f"{bits} bits" in run("info x.pica").stdout
+
+
+@pytest.mark.parametrize("output", ["out.png", "out.tif"])
+@pytest.mark.parametrize("source", ["in.jpg", "in.png", "in.tif", "in.webp"])
+def test_profile_and_exif_are_kept_and_the_orientation_applied(source, output):
+    with Image.open("a.png") as image:
+        image.save(source, icc_profile=PROFILE, exif=camera_exif().tobytes())
+    run(f"compress {source} -o x.pica")
+    run(f"decompress x.pica -o {output}")
+    with Image.open(source) as before, Image.open(output) as after:
+        assert after.size == (40, 60)
+        assert psnr(np.asarray(ImageOps.exif_transpose(before)), np.asarray(after)) > 36
+        assert after.info["icc_profile"] == PROFILE
+        exif = after.getexif()
+        assert (exif.get(0x0112, 1), exif[0x010F]) == (1, "Maker")
+        assert exif.get_ifd(0x8769)[0x9003] == "2020:01:02 03:04:05"
+
+
+def test_a_model_of_ones_own():
+    assert "useless without" in run(f"compress a.png -o x.pica --model {OWN_MODEL}").stderr
+    assert "needs the model" in run("decompress x.pica -o x.png").stderr
+    assert run(f"decompress x.pica -o x.png --model {OWN_MODEL}").exit_code == 0
+    assert not run(f"compress a.png -o y.pica --model {OWN_MODEL} --embed-model").stderr
+    assert run("decompress y.pica -o y.png").exit_code == 0
+    assert patchica.load_model(OWN_MODEL).id in run(f"info {OWN_MODEL}").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("compress floats.tif -o x.pica", "floats.tif has float32 pixels"),
+        ("compress pages.tif -o x.pica", "pages.tif has 3 pages"),
+        ("compress cmyk.jpg -o x.pica", "CMYK"),
+        ("compress cmyk.tif -o x.pica", "CMYK"),
+        ("compress a.png -o a.png --force", "one of the inputs"),
+        ("compress a.png -o x.pica --psnr 30 --quality 5", "only one of"),
+        ("decompress a.png -o x.png", "a.png is not a .pica file"),
+        ("decompress a.png -o x.jpg", "must end in .png"),
+        ("train a.png -o m.npz", "Too little to train on"),
+        ("compare floats.tif -o out", "only 8 bits"),
+    ],
+)
+def test_mistakes(arguments, message, tmp_path):
+    tifffile.imwrite("floats.tif", np.ones((20, 20), np.float32))
+    tifffile.imwrite("pages.tif", np.ones((3, 20, 20), np.uint8), photometric="minisblack")
+    for name in ("cmyk.jpg", "cmyk.tif"):
+        Image.new("CMYK", (20, 20)).save(name)
+    before, result = set(tmp_path.iterdir()), run(arguments)
+    assert (result.exit_code, set(tmp_path.iterdir())) == (1, before)
+    assert message in result.stderr
+
+
+@pytest.mark.filterwarnings("ignore:Glyph")
+def test_compare_keeps_a_files_name_as_text():
+    Path("a.png").rename("=<b>$x_$.png")
+    assert "AVIF" in run("compare . -o out --grey").stdout
+    assert "\n'=<b>$x_$.png," in Path("out/curves.csv").read_text()
+    assert "=&lt;b&gt;$x_$.png" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "P", "I;16"])
+def test_pillow_saves_and_opens(mode):
+    with Image.open("a.png") as image:
+        image = image.convert("L" if mode == "I;16" else mode).convert(mode)
+    image.save("x.pica", psnr=45)
+    with Image.open("x.pica") as opened:
+        assert (opened.format, opened.mode) == ("PICA", "RGB" if mode == "P" else mode)
+        assert psnr(np.asarray(image.convert(opened.mode)), np.asarray(opened)) >= 45
+
+
+def test_pillow_keeps_metadata_and_takes_a_model():
+    with Image.open("a.png") as image:
+        image.save("in.jpg", icc_profile=PROFILE, exif=camera_exif())
+    file = io.BytesIO()
+    with Image.open("in.jpg") as image:
+        image.save(file, "PICA", model=OWN_MODEL)
+    with Image.open(file) as opened:
+        opened.model = OWN_MODEL
+        assert np.asarray(opened).shape == (60, 40, 3)
+        assert (opened.info["icc_profile"], opened.getexif()[0x0112]) == (PROFILE, 1)
+    with pytest.raises(ValueError, match="can't hold the mode F"):
+        Image.new("F", (4, 4)).save("x.pica")

@@ -5,11 +5,18 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import analyze, codec, dependence, gabor, ica, tools
+from benchmarks import analyze, codec, dependence, gabor, ica, machines, tools
 
 BENCHMARKS = {
-    "ica": ica.run,
+    "ica": ica.seeds,
+    "sizes": ica.sizes,
+    "small": ica.small,
+    "pass": ica.one_pass,
+    "picard": ica.picard_o,
     "analyze": analyze.run,
+    "scale": analyze.scale,
+    "cluster": machines.cluster,
+    "device": machines.device,
     "gabor": gabor.run,
     "dependence": dependence.run,
     "codec": codec.run,
@@ -25,6 +32,8 @@ def main() -> None:
     )
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--seeds", type=int, default=10, help="how many seeds of ICA to compare")
+    parser.add_argument("--picard-steps", type=int, default=1000, help="where to stop Picard-O")
+    parser.add_argument("--device", help="a PyTorch device to measure, such as cuda")
     arguments = parser.parse_args()
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn"))

@@ -1,33 +1,49 @@
-"""The whole `patchica analyze` command against scikit-learn's FastICA fit alone."""
+"""The whole `patchica analyze` command: against scikit-learn's fit alone, and on more data."""
 
-import resource
-import subprocess
-import sys
 from argparse import Namespace
-from multiprocessing import get_context
+from pathlib import Path
 from tempfile import TemporaryDirectory
+
+import numpy as np
 
 from benchmarks.measuring import (
     fit_scikit_learn,
     normalized_patches,
     print_header,
     print_row,
+    run_command,
     timed,
 )
+from patchica.images.finding import find_images
 
 
 def run(arguments: Namespace) -> None:
-    # A child's peak memory starts at its parent's, so the command runs from a fresh process.
-    with get_context("spawn").Pool(1) as pool:
-        ours, peak = pool.apply(timed, (_peak_of_command, arguments.images))
+    ours, peak = _analyze(arguments.images)
     theirs, _ = timed(fit_scikit_learn, normalized_patches(arguments.images), 0)
-    print_header("patchica analyze", "Peak memory", "scikit-learn's fit", "Share of its time")
-    print_row([f"{ours:.1f} s", f"{peak / 1e6:.0f} MB", f"{theirs:.1f} s", f"{ours / theirs:.2f}"])
+    start = np.median([run_command("--help")[0] for _ in range(5)])
+    print_header("analyze", "Peak memory", "scikit-learn's fit", "Share of its time", "--help")
+    cells = f"{ours:.1f} s", f"{peak:.0f} MB", f"{theirs:.1f} s", f"{ours / theirs:.2f}"
+    print_row([*cells, f"{start:.2f} s"])
 
 
-def _peak_of_command(images: str) -> int:
+def scale(arguments: Namespace) -> None:
+    files = find_images(arguments.images).files
+    print_header("Images", "Patches", "--memory", "Time", "Peak memory")
+    for count, patches, memory in (
+        (20, 200_000, None),
+        (2000, 200_000, None),
+        (20, 2_000_000, "8GB"),
+        (20, 2_000_000, "1GB"),
+    ):
+        with TemporaryDirectory() as folder:
+            for index in range(count):
+                file = files[index % len(files)]
+                Path(folder, f"{index}{file.suffix}").write_bytes(file.read_bytes())
+            limit = ["--memory", memory] if memory else []
+            seconds, peak = _analyze(folder, "--patches", patches, *limit)
+        print_row([count, f"{patches:,}", memory or "", f"{seconds:.1f} s", f"{peak:.0f} MB"])
+
+
+def _analyze(*arguments: object) -> tuple[float, float]:
     with TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "patchica", "analyze", images, "-o", folder]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    unit = 1 if sys.platform == "darwin" else 1024
-    return unit * resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+        return run_command("analyze", *arguments, "-o", folder)

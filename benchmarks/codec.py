@@ -3,21 +3,20 @@
 import io
 from argparse import Namespace
 from bisect import bisect_left
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
 from PIL import Image
 
 import patchica
-from benchmarks.measuring import print_header, print_row, timed
+from benchmarks.measuring import best_time, print_header, print_row
 from patchica.codec.rivals import RIVALS
 from patchica.common.arrays import Array
 from patchica.images.finding import find_images
 
 
 def run(arguments: Namespace) -> None:
-    files = find_images(arguments.images)[::4]
+    files = find_images(arguments.images).files[::4]
     print_header(
         "Images", "Quality", "Encoding", "To AVIF", "Decoding", "To JPEG 2000", "Worst of each"
     )
@@ -43,12 +42,8 @@ def _times(image: Array, quality: int) -> list[float]:
 
     setting = 4 * bisect_left(range(0, 96, 4), -error, key=closeness)
     return [
-        _best(partial(patchica.compress, image, quality=quality), 1),
-        _best(partial(avif.encode, image, setting), 2),
-        _best(partial(patchica.decompress, data), 5),
-        _best(lambda: Image.open(io.BytesIO(theirs)).load(), 5),
+        best_time(partial(patchica.compress, image, quality=quality), 1),
+        best_time(partial(avif.encode, image, setting), 2),
+        best_time(partial(patchica.decompress, data), 5),
+        best_time(lambda: Image.open(io.BytesIO(theirs)).load(), 5),
     ]
-
-
-def _best(function: Callable[[], object], repeats: int) -> float:
-    return min(timed(function)[0] for _ in range(repeats))

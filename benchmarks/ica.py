@@ -1,34 +1,94 @@
-"""`ICA().fit` against scikit-learn's FastICA, both with their defaults, on the same patches."""
+"""`ICA().fit` against its peers, on the same patches."""
 
+import warnings
 from argparse import Namespace
+from functools import partial
 
 import numpy as np
 
 import patchica
 from benchmarks.measuring import (
+    best_time,
     fit_scikit_learn,
     normalized_patches,
+    objective,
     print_header,
     print_row,
     timed,
 )
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
+from patchica.ica.contrasts import logcosh
+from patchica.ica.geometry import measure
+
+_COLUMNS = ("patchica", "scikit-learn", "Ratio", "Objective", "scikit-learn's")
+_GRADIENT = 1e-5
 
 
-def objective(responses: Array) -> float:
-    """Σ |E log cosh y − 0.3746|, computed without the package. Higher is better."""
-    y = responses / responses.std(0)
-    return float(np.abs((np.logaddexp(y, -y) - np.log(2)).mean(0) - 0.3745672).sum())
-
-
-def run(arguments: Namespace) -> None:
+def seeds(arguments: Namespace) -> None:
     patches = normalized_patches(arguments.images)
-    print_header("Seed", "patchica", "scikit-learn", "Ratio", "Objective", "scikit-learn's")
-    ratios = []
-    for seed in range(arguments.seeds):
-        ours, our_fit = timed(patchica.ICA(random_state=seed).fit, patches)
-        theirs, their_fit = timed(fit_scikit_learn, patches, seed)
-        ratios.append(theirs / ours)
-        scores = [f"{objective(fit.transform(patches)):.3f}" for fit in (our_fit, their_fit)]
-        print_row([seed, f"{ours:.2f} s", f"{theirs:.1f} s", f"{ratios[-1]:.1f}", *scores])
-    print(f"\nMedian ratio {np.median(ratios):.1f}, lowest {min(ratios):.1f}")
+    print_header("Seed", *_COLUMNS)
+    ratios = [_race(seed, patches, seed) for seed in range(arguments.seeds)]
+    for seed in range(-(-arguments.seeds // 4)):
+        _race(f"{seed}, float32", patches.astype(np.float32), seed)
+    print(f"\nIn float64: median ratio {np.median(ratios):.1f}, lowest {min(ratios):.1f}")
+
+
+def sizes(arguments: Namespace) -> None:
+    print_header("Patches", *_COLUMNS)
+    for size, components in ((8, None), (16, None), (32, 256)):
+        patches = normalized_patches(arguments.images, size, components)
+        _race(f"{size}×{size}, {patches.shape[1]} components", patches, 0)
+
+
+def small(arguments: Namespace) -> None:
+    print_header("Sources, 2000 samples", *_COLUMNS[:3])
+    for laplacian in (4, 2, 0):
+        times = []
+        for seed in range(20):
+            rng = np.random.default_rng(seed)
+            parts = rng.laplace(size=(laplacian, 2000)), rng.uniform(-1, 1, (4 - laplacian, 2000))
+            mixed = np.vstack(parts).T @ rng.standard_normal((4, 4))
+            ours = partial(patchica.ICA(random_state=seed).fit, mixed)
+            times.append([best_time(f, 10) for f in (ours, partial(fit_scikit_learn, mixed, seed))])
+        ours_ms, theirs_ms = 1000 * np.mean(times, 0)
+        cells = f"{ours_ms:.2f} ms", f"{theirs_ms:.2f} ms", f"{theirs_ms / ours_ms:.2f}"
+        print_row([f"{laplacian} Laplacian, {4 - laplacian} uniform", *cells])
+
+
+def one_pass(arguments: Namespace) -> None:
+    patches = normalized_patches(arguments.images).astype(np.float32)
+    rows, k = patches.shape
+    square, blocks = np.ones((3000, 3000), np.float32), LocalBlocks.of(patches)
+    peak = 2 * len(square) ** 3 / best_time(lambda: square @ square, 10)
+    ours, ideal = best_time(lambda: measure(blocks, np.eye(k), logcosh), 20), 4 * rows * k**2 / peak
+    print_header("One pass", "float32 peak", "Its two products at the peak", "Ratio")
+    cells = f"{1000 * ours:.0f} ms", f"{peak / 1e9:.0f} GFLOP/s", f"{1000 * ideal:.0f} ms"
+    print_row([*cells, f"{ours / ideal:.2f}"])
+
+
+def picard_o(arguments: Namespace) -> None:
+    from picard import picard
+
+    patches = normalized_patches(arguments.images)
+    ours, fit = timed(patchica.ICA(tol=_GRADIENT, random_state=0).fit, patches)
+    theirs = partial(picard, tol=_GRADIENT, max_iter=arguments.picard_steps, random_state=0)
+    with warnings.catch_warnings(action="ignore"):
+        seconds, (*_, sources) = timed(theirs, patches.T)
+    print_header("Solver", "Time", "Gradient", "Objective", "Time against patchica's")
+    for name, time, y in (
+        ("patchica", ours, fit.transform(patches)),
+        ("Picard-O", seconds, sources.T),
+    ):
+        products = np.tanh(y).T @ y / len(y)
+        gradient = np.abs(products - products.T).max() / 2
+        cells = f"{time:.1f} s", f"{gradient:.1e}", f"{objective(y):.3f}", f"{time / ours:.1f}"
+        print_row([name, *cells])
+
+
+def _race(label: object, patches: Array, seed: int) -> float:
+    ours, our_fit = timed(patchica.ICA(random_state=seed).fit, patches)
+    theirs, their_fit = timed(fit_scikit_learn, patches, seed)
+    scores = [f"{objective(fit.transform(patches)):.3f}" for fit in (our_fit, their_fit)]
+    print_row([label, f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.1f}", *scores])
+    return theirs / ours

@@ -1,8 +1,12 @@
 """The patches, the peer, the clock and the table that all benchmarks share."""
 
+import os
+import subprocess
+import sys
 import time
 import warnings
 from collections.abc import Callable, Iterable
+from multiprocessing import get_context
 from typing import TypeVar
 
 import numpy as np
@@ -15,11 +19,17 @@ from patchica.common.arrays import Array
 Result = TypeVar("Result")
 
 
-def normalized_patches(images: str) -> Array:
-    """The paper's 200,000 patches of 12×12, less the flat ones, in float64."""
-    raw = patchica.sample_patches(images, downscale="auto").astype(np.float64)
-    normalized = patchica.PatchNormalizer().fit_transform(raw)
+def normalized_patches(images: str, size: int = 12, components: int | None = None) -> Array:
+    """The paper's 200,000 patches, less the flat ones, in float64."""
+    raw = patchica.sample_patches(images, size, downscale="auto").astype(np.float64)
+    normalized = patchica.PatchNormalizer(components).fit_transform(raw)
     return normalized[normalized.any(1)]
+
+
+def objective(responses: Array) -> float:
+    """Σ |E log cosh y − 0.3746|, computed without the package. Higher is better."""
+    y = responses / responses.std(0, np.float64)
+    return float(np.abs((np.logaddexp(y, -y) - np.log(2)).mean(0) - 0.3745672).sum())
 
 
 def fit_scikit_learn(patches: Array, seed: int) -> FastICA:
@@ -31,6 +41,26 @@ def timed(function: Callable[..., Result], *arguments: object) -> tuple[float, R
     start = time.perf_counter()
     result = function(*arguments)
     return time.perf_counter() - start, result
+
+
+def best_time(function: Callable[[], object], repeats: int) -> float:
+    return min(timed(function)[0] for _ in range(repeats))
+
+
+def run_command(*arguments: object) -> tuple[float, float]:
+    """The seconds and the peak megabytes of a patchica command."""
+    # A child's peak memory starts at its parent's, so the command runs from a fresh process.
+    with get_context("spawn").Pool(1) as pool:
+        return pool.apply(timed, (_peak_megabytes, *arguments))
+
+
+def _peak_megabytes(*arguments: object) -> float:
+    command = [sys.executable, "-m", "patchica", *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise RuntimeError(f"{command} failed")
+    return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def print_header(*names: str) -> None:

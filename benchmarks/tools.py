@@ -60,12 +60,12 @@ def _variants() -> Iterator[tuple[str, Design, Recipe]]:
 
 
 def run(arguments: Namespace) -> None:
-    files = [file for folder in arguments.others for file in find_images(folder)]
+    files = [file for folder in arguments.others for file in find_images(folder).files]
     if not files:
         print("This takes training images: name their folders with --others.")
         return
     training = [without_alpha(read_image(file)) for file in files]
-    colors = [read_image(file)[_MIDDLE] for file in find_images(arguments.images)]
+    colors = [read_image(file)[_MIDDLE] for file in find_images(arguments.images).files]
     greys = [np.rint(255 * to_picture(image)).astype(np.uint8) for image in colors]
     print_header("Model", "Size against JPEG 2000")
 

@@ -6,7 +6,7 @@ from planted import mixed_sources
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from patchica import ICA
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.threads import serial_blas
 
 MATRIX = np.arange(60_000, dtype=np.float32).reshape(20_000, 3)
@@ -17,21 +17,21 @@ def blas_threads():
 
 
 def test_sum_adds_each_result_over_all_rows():
-    rows, totals = MemoryBlocks.of(MATRIX).sum(lambda b: (len(b), b.sum(0, dtype=float)))
+    rows, totals = LocalBlocks.of(MATRIX).sum(lambda b: (len(b), b.sum(0, dtype=float)))
     assert rows == 20_000
     np.testing.assert_array_equal(totals, MATRIX.sum(0, dtype=float), strict=True)
 
 
 @pytest.mark.parametrize("limit", [0, 100, 60_000])
 def test_map_may_drop_rows(limit):
-    kept = MemoryBlocks.of(MATRIX).map(lambda block: block[block[:, 0] < limit])
+    kept = LocalBlocks.of(MATRIX).map(lambda block: block[block[:, 0] < limit])
     np.testing.assert_array_equal(kept.to_array(), MATRIX[MATRIX[:, 0] < limit])
     assert kept.sum(lambda block: (len(block),)) == (kept.rows,)
 
 
 def test_a_pick_from_shuffled_blocks_is_a_random_subset():
     rng = np.random.default_rng(0)
-    shuffled = MemoryBlocks.of(MATRIX).shuffled(rng)
+    shuffled = LocalBlocks.of(MATRIX).shuffled(rng)
     np.testing.assert_array_equal(np.sort(shuffled.to_array(), axis=0), MATRIX)
     picked = shuffled.pick(5000, rng).to_array()
     assert 5000 <= len(picked) < 10_000
@@ -39,7 +39,7 @@ def test_a_pick_from_shuffled_blocks_is_a_random_subset():
 
 
 def test_blocks_get_different_random_numbers():
-    drawn = MemoryBlocks.of(MATRIX).map_random(
+    drawn = LocalBlocks.of(MATRIX).map_random(
         lambda block, rng: rng.random(block.shape), np.random.default_rng(0)
     )
     assert len(np.unique(drawn.to_array())) == MATRIX.size
@@ -64,5 +64,5 @@ def test_blas_is_left_as_it_was_by_concurrent_fits_and_by_errors():
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(lambda seed: ICA().fit(mixed_sources(2, 2, seed=seed)[1]), range(8)))
         with pytest.raises(ZeroDivisionError):
-            MemoryBlocks.of(MATRIX).sum(lambda block: (1 / 0,))
+            LocalBlocks.of(MATRIX).sum(lambda block: (1 / 0,))
         assert blas_threads() == before

@@ -7,7 +7,7 @@ from scipy.fft import dctn
 from scipy.stats import entropy, ortho_group
 
 from patchica import ICA
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.progress import silent
 from patchica.ica.solvers import solve
 from patchica.ica.whitening import fit_whitening
@@ -19,7 +19,7 @@ from patchica.principal.truncation import reconstruct_picture
 
 
 def pca_of(X):
-    return Transform.of(fit_whitening(MemoryBlocks.of(X)))
+    return Transform.of(fit_whitening(LocalBlocks.of(X)))
 
 
 @pytest.fixture(scope="module")

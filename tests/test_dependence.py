@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import least_squares
 
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.dependence.conditional import conditional_statistics, control_statistics
 from patchica.dependence.descriptors import DESCRIPTORS, describe_pairs
 from patchica.dependence.mlp import fit_perceptron
@@ -25,7 +25,7 @@ def responses():
 
 @pytest.mark.parametrize("threshold", [0, 1.5, 2.8])
 def test_conditionals_match_a_plain_loop(responses, threshold):
-    found, coverage = conditional_statistics(MemoryBlocks.of(responses), threshold)
+    found, coverage = conditional_statistics(LocalBlocks.of(responses), threshold)
     assert coverage == (np.abs(responses).max(1) > threshold).mean()
     for i in range(12):
         active = responses[np.abs(responses[:, i]) > threshold]
@@ -36,7 +36,7 @@ def test_conditionals_match_a_plain_loop(responses, threshold):
 
 
 def test_empty_sets_are_nan(responses):
-    found, coverage = conditional_statistics(MemoryBlocks.of(responses), 4)
+    found, coverage = conditional_statistics(LocalBlocks.of(responses), 4)
     assert coverage == 0
     assert np.isnan(found.variance).all()
 
@@ -50,7 +50,7 @@ def test_the_fixed_norm_ties_the_others_to_the_active_component(analysis):
 @pytest.mark.parametrize("fixed_norm", [True, False])
 def test_control_matches_eq_8_in_a_plain_loop(responses, fixed_norm):
     y = responses[:700]
-    found = control_statistics(MemoryBlocks.of(y), 1.5, fixed_norm)
+    found = control_statistics(LocalBlocks.of(y), 1.5, fixed_norm)
     for i in range(12):
         made = []
         for t in np.flatnonzero(np.abs(y[:, i]) > 1.5):
@@ -65,15 +65,15 @@ def test_control_matches_eq_8_in_a_plain_loop(responses, fixed_norm):
 
 
 def test_control_removes_a_planted_dependency(responses):
-    observed, _ = conditional_statistics(MemoryBlocks.of(responses), 2)
-    control = control_statistics(MemoryBlocks.of(responses), 2, fixed_norm=True)
+    observed, _ = conditional_statistics(LocalBlocks.of(responses), 2)
+    control = control_statistics(LocalBlocks.of(responses), 2, fixed_norm=True)
     assert observed.mean[0, 1] > 0.5
     assert np.abs(control.mean[OFF_DIAGONAL]).max() < 0.06
 
 
 def test_sparseness_of_known_distributions():
     rng = np.random.default_rng(0)
-    found = sparseness(MemoryBlocks.of(np.c_[rng.normal(size=10**6), rng.laplace(size=10**6)]))
+    found = sparseness(LocalBlocks.of(np.c_[rng.normal(size=10**6), rng.laplace(size=10**6)]))
     assert found["sparseness"] == pytest.approx([1 - 2 / np.pi, 0.5], abs=0.003)
     assert found["kurtosis"] == pytest.approx([0, 3], abs=0.1)
 

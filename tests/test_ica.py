@@ -6,7 +6,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from patchica import ICA, InputError, PatchNormalizer, sample_patches
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.ica import contrasts, geometry, solvers
 
 SOLVERS = ["lbfgs", "fastica"]
@@ -89,8 +89,8 @@ def test_objective_on_patches_is_as_good_as_scikit_learns(normalized):
 
 
 def test_a_fit_reads_the_patches_only_a_few_times(normalized, monkeypatch):
-    rows, plain_sum = [], MemoryBlocks.sum
-    monkeypatch.setattr(MemoryBlocks, "sum", lambda b, f: rows.append(b.rows) or plain_sum(b, f))
+    rows, plain_sum = [], LocalBlocks.sum
+    monkeypatch.setattr(LocalBlocks, "sum", lambda b, f: rows.append(b.rows) or plain_sum(b, f))
     ICA(center=False, random_state=0).fit(normalized)
     assert 5 < sum(rows) / len(normalized) < 45
 
@@ -98,7 +98,7 @@ def test_a_fit_reads_the_patches_only_a_few_times(normalized, monkeypatch):
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_gradient_and_curvature_are_the_objectives_derivatives(name):
     white = mixed_sources(2, 2)[0]
-    blocks, contrast = MemoryBlocks.of(white), contrasts.CONTRASTS[name]
+    blocks, contrast = LocalBlocks.of(white), contrasts.CONTRASTS[name]
     rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((4, 4))).Q
     point = geometry.measure(blocks, rotation, contrast)
     step = np.zeros((4, 4))
@@ -129,7 +129,7 @@ def test_steps_on_subsets_count_against_the_limit(normalized, limit):
 
 def test_progress_rises_to_one(normalized):
     seen = []
-    blocks, rng = MemoryBlocks.of(normalized), np.random.default_rng(0)
+    blocks, rng = LocalBlocks.of(normalized), np.random.default_rng(0)
     solvers.solve(blocks, rng, progress=lambda stage, done: seen.append(done))
     assert seen == sorted(seen)
     assert (seen[0], seen[-1]) == (0, 1)

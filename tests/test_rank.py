@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import patchica
-from patchica.common.settings import Sampling
+from patchica.common.settings import Reading, Sampling
 from patchica.images.sampling import draw_sample
 from patchica.images.sources import gather_sources
 from patchica.images.splitting import split_sample
@@ -36,7 +36,9 @@ def test_folder_and_ranked_basis(photographs, patches, tmp_path):
 @pytest.mark.parametrize(("count", "parted_by"), [(1, "regions"), (4, "images")])
 def test_held_out_patches_share_no_pixel_with_the_others(count, parted_by):
     numbered = list(np.arange(count * 3000.0).reshape(count, 50, 60))
-    sample = draw_sample(gather_sources([*numbered, np.zeros((50, 60))]), Sampling(5, 3000))
+    sample = draw_sample(
+        gather_sources([*numbered, np.zeros((50, 60))], Reading()), Sampling(5, 3000)
+    )
     training, held_out, how = split_sample(sample, 5, np.random.default_rng(0))
     assert how == parted_by
     assert min(training.sum(), held_out.sum()) > 500

@@ -9,9 +9,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from patchica import InputError, read_image
-from patchica.images.finding import find_images
 from patchica.images.reading import full_scale
-from patchica.images.sources import gather_sources
 
 
 def noise(*shape, dtype=np.uint8):
@@ -115,45 +113,3 @@ def test_ordinary_files_match_other_decoders(test_data):
         means = colours.mean(), colours[: -(-height // 2), : -(-width // 2)].mean()
         expected = float(row["mean"]), float(row["top_left_mean"])
         assert means == pytest.approx(expected, abs=0.003), row
-
-
-def touch(folder, *names):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
-
-
-def test_folder_gives_its_images_in_order_and_nothing_else(tmp_path):
-    folder = tmp_path / "trip [1]"
-    touch(folder, "b.PNG", "a é.jpg", "deep/c.iml", "figures/mine.png", "notes.txt", "._b.PNG")
-    touch(folder, ".cache/d.png", "out/report.html", "out/results.json", "out/figures/link.png")
-    (folder / "deep/loop").symlink_to(folder)
-    names = [source.name for source in gather_sources(folder)]
-    assert names == ["a é.jpg", "b.PNG", "deep/c.iml", "figures/mine.png"]
-
-
-def test_patterns_expand_and_a_file_counts_once(tmp_path):
-    touch(tmp_path, "x/a.png", "x/a.txt", "y/z/b.png", "c.jpg")
-    sources = gather_sources([tmp_path / "c.jpg", f"{tmp_path}/**/*.png", f"{tmp_path}/x/*"])
-    assert [source.name for source in sources] == ["c.jpg", "x/a.png", "y/z/b.png"]
-
-
-def test_names_do_not_give_away_where_files_lie(tmp_path, monkeypatch):
-    touch(tmp_path, "secret/work/x/a.png", "secret/b.png")
-    monkeypatch.chdir(tmp_path / "secret/work")
-    names = [source.name for source in gather_sources(["x", "../b.png"])]
-    assert names == ["work/x/a.png", "b.png"]
-
-
-@pytest.mark.parametrize(
-    ("files", "where", "message"),
-    [
-        ([], "missing", "nothing exists at"),
-        (["a.txt"], ".", "No images found in"),
-        (["a.dng"], ".", "only camera RAW"),
-    ],
-)
-def test_no_images(tmp_path, files, where, message):
-    touch(tmp_path, *files)
-    with pytest.raises(InputError, match=message):
-        find_images(tmp_path / where)

@@ -2,13 +2,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
-import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from patchica import DataWarning, InputError, read_image, sample_patches
-from patchica.common.settings import Sampling
+from patchica.common.settings import Reading, Sampling
 from patchica.images.preparing import downscale_factor, to_picture
 from patchica.images.sampling import draw_sample
 from patchica.images.sources import gather_sources
@@ -34,7 +33,7 @@ def test_patches_are_windows_at_distinct_positions():
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=6), st.integers(1, 300))
 def test_images_contribute_equally_up_to_their_positions(sides, count):
     images = [numbered(side + 1, side + 1, 1000 * index) for index, side in enumerate(sides)]
-    sample = draw_sample(gather_sources(images), Sampling(2, count))
+    sample = draw_sample(gather_sources(images, Reading()), Sampling(2, count))
     shares = np.bincount(sample.patches[:, 0].astype(int) // 1000, minlength=len(sides))
     positions = np.square(sides)
     assert shares.tolist() == [use.patches for use in sample.images]
@@ -113,7 +112,9 @@ def test_van_hateren_filler_is_masked(tmp_path):
     pixels[2:-2, 2:-2] = np.random.default_rng(0).integers(0, 1000, (1020, 1532))
     pixels.tofile(tmp_path / "a.iml")
     for downscale, positions in [(1, 1019 * 1531), (3, 338 * 509)]:
-        sample = draw_sample(gather_sources(tmp_path), Sampling(2, 300_000, downscale=downscale))
+        sample = draw_sample(
+            gather_sources(tmp_path, Reading()), Sampling(2, 300_000, downscale=downscale)
+        )
         assert sample.images[0].positions == positions
         assert sample.patches.max() < 1000 / 65535
 
@@ -136,13 +137,11 @@ def test_exactly_the_patches_with_a_masked_pixel_are_avoided(size, mask):
     assert 210 not in patches
 
 
-def test_small_flat_and_multipage_images_are_named(tmp_path):
-    tifffile.imwrite(tmp_path / "pages.tif", np.stack([numbered(30, 30)] * 5))
-    images = [numbered(3, 3), np.ones((30, 30)), tmp_path]
-    assert draw_sample(gather_sources(images), Sampling(5, 100)).notes == [
+def test_small_and_flat_images_are_named():
+    images = [numbered(3, 3), np.ones((30, 30))]
+    assert draw_sample(gather_sources(images, Reading()), Sampling(5, 100)).notes == [
         "No patch fits into the visible part of array 0.",
         "There is no contrast in array 1.",
-        "Only the first page is used of pages.tif.",
     ]
 
 

@@ -6,7 +6,7 @@ from planted import mixed_sources
 from scipy.signal import correlate2d
 
 from patchica import ICA
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.progress import silent
 from patchica.dependence.best import fit_mean, fit_variance
 from patchica.dependence.conditional import conditional_statistics
@@ -54,7 +54,7 @@ def test_bow_ties_are_the_conditional_histograms_of_the_partners():
     y = rng.laplace(size=(200_000, 6))
     y[:, 4] *= 0.5 + np.abs(y[:, 1])
     y[:, 2] += 0.4 * y[:, 1]
-    blocks = MemoryBlocks.of((y / y.std(0)).astype(np.float32))
+    blocks = LocalBlocks.of((y / y.std(0)).astype(np.float32))
     partners = find_partners(blocks, conditional_statistics(blocks, 3)[0])
     assert partners.components[1, :, 0].tolist() == [4, 2]
     pair = np.clip(blocks.to_array()[:, [1, 2]], -REACH, REACH - 1e-4)
@@ -67,7 +67,7 @@ def test_bow_ties_are_the_conditional_histograms_of_the_partners():
 def test_true_sources_are_stable_and_gaussian_ones_are_not():
     rng = np.random.default_rng(0)
     X = np.c_[mixed_sources(4, 0)[1], rng.standard_normal((5000, 8))]
-    responses = MemoryBlocks.of(ICA(random_state=0, max_iter=300).fit_transform(X))
+    responses = LocalBlocks.of(ICA(random_state=0, max_iter=300).fit_transform(X))
     index = stability(responses, 4, solve, rng, silent)
     assert index[:4].min() > 0.93
     assert np.median(index[4:]) < 0.65

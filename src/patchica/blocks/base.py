@@ -1,44 +1,84 @@
 """The one way in which numerical code touches a data set."""
 
-from collections.abc import Callable
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from patchica.common.arrays import Array
 
+Sums = tuple[Array, ...]
 
-class Blocks(Protocol):
+Recipe = Callable[[], tuple[list[Array], Any]]
+"""Makes some groups of rows, and a small remark about them. It gives the same each time."""
+
+
+class Blocks(ABC):
     """A matrix held as blocks of rows.
 
     Every step over the data is a function of one block, so the steps don't know who holds the
     blocks or how large they are. A function must leave its block unchanged.
     """
 
-    @property
-    def rows(self) -> int: ...
+    rows: int
+    columns: int
 
-    @property
-    def columns(self) -> int: ...
+    @abstractmethod
+    def sum(self, function: Callable[[Array], Sums]) -> Sums:
+        """Add up each of the function's results over the blocks, in float64."""
 
-    def sum(self, function: Callable[[Array], tuple[Array, ...]]) -> tuple[Array, ...]:
-        """Add up each of the function's results over the blocks, in float64 and a fixed order."""
-        ...
-
-    def map(self, function: Callable[[Array], Array]) -> "Blocks":
+    @abstractmethod
+    def map(self, function: Callable[[Array], Array]) -> Self:
         """The blocks that the function makes of these. It may drop rows."""
-        ...
 
+    @abstractmethod
     def map_random(
         self, function: Callable[[Array, np.random.Generator], Array], rng: np.random.Generator
-    ) -> "Blocks":
+    ) -> Self:
         """Like `map`, with a random generator of its own for each block."""
-        ...
 
-    def shuffled(self, rng: np.random.Generator) -> "Blocks":
-        """The same rows in random order, so that any few blocks are a random subset."""
-        ...
+    @abstractmethod
+    def shuffled(self, rng: np.random.Generator) -> Self:
+        """The same rows, mixed so that a `pick` is a fair subset."""
 
-    def pick(self, rows: int, rng: np.random.Generator) -> "Blocks":
-        """Random whole blocks with about this many rows, or all blocks. Nothing is copied."""
-        ...
+    @abstractmethod
+    def pick(self, rows: int, rng: np.random.Generator) -> Self:
+        """About this many random rows, or all. Nothing is copied."""
+
+    def on_host(self) -> "Blocks":
+        """The same blocks, for functions that take only NumPy arrays."""
+        return self
+
+
+class Holder(ABC):
+    """Whoever runs recipes, and keeps the rows that they make."""
+
+    remote: ClassVar[bool] = False  # whether recipes run in another process and folder
+
+    @property
+    def hands(self) -> int:
+        """How many recipes it can run at once."""
+        return 1
+
+    @abstractmethod
+    def hold(
+        self, recipes: Sequence[Recipe], advance: Callable[[float], None]
+    ) -> tuple[Blocks, list[Any]]:
+        """The rows and the remarks. `advance` hears the share of the recipes that is done."""
+
+
+class Total:
+    """Adds up sums in float64."""
+
+    def __init__(self, terms: Iterable[Sums] = ()) -> None:
+        self.sums: Sums = ()
+        for term in terms:
+            self.add(term)
+
+    def add(self, term: Sums) -> None:
+        if not self.sums:
+            self.sums = tuple(np.array(part, np.float64) for part in term)
+            return
+        for total, part in zip(self.sums, term, strict=True):
+            total += part

@@ -1,7 +1,8 @@
 """The commands that study images and filters."""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,18 +14,19 @@ from patchica.common.settings import (
     MIN_SEEDS,
     THRESHOLD,
     Learning,
-    LearningOptions,
-    Order,
+    Machines,
     Paper,
     Ranking,
-    RankingOptions,
-    SamplingOptions,
+    Sampling,
 )
 
 app = typer.Typer()
 
+_papers = partial(typer.Option, show_default="the paper's", rich_help_panel="Patches")
+
 
 @app.command()
+@options.with_settings(Learning, Machines)
 def analyze(
     output: options.Folder,
     images: options.Images = None,
@@ -39,26 +41,14 @@ def analyze(
     runs: Annotated[
         int, typer.Option(help="Run ICA this often, for each component's stability.")
     ] = 1,
-    patch_size: options.PatchSize = Learning.patch_size,
-    patches: options.Patches = Learning.patches,
-    seed: options.Seed = Learning.seed,
-    downscale: options.Downscale = "auto",
-    log: options.Log = False,
-    stretch: options.Stretch = False,
-    color: options.Color = False,
-    components: options.Components = None,
-    normalize: options.Normalize = True,
-    solver: options.SolverName = Learning.solver,
-    fun: options.Fun = Learning.fun,
+    **settings: Any,
 ) -> None:
     """Learn a basis, fit Gabors, model the dependencies and write a report."""
-    settings = options.chosen(LearningOptions, locals())
-
-    with plain_messages(), progress_bars() as progress:
-        files = options.image_files(images, sample)
+    with plain_messages(can_skip=True), progress_bars() as progress:
+        places, files = options.chosen_images(images, sample)
         check_folder(output, patchica.Analysis.output_files(), force, files)
         found = patchica.analyze(
-            files, threshold=threshold, full=full, runs=runs, progress=progress, **settings
+            places, threshold=threshold, full=full, runs=runs, progress=progress, **settings
         )
         found.save(output, force=force, progress=progress)
     say(summaries.describe_basis(found.basis))
@@ -67,30 +57,19 @@ def analyze(
 
 
 @app.command()
+@options.with_settings(Learning, Machines)
 def learn(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
     images: options.Images = None,
     sample: options.Sample = False,
     force: options.Force = False,
-    patch_size: options.PatchSize = Learning.patch_size,
-    patches: options.Patches = Learning.patches,
-    seed: options.Seed = Learning.seed,
-    downscale: options.Downscale = "auto",
-    log: options.Log = False,
-    stretch: options.Stretch = False,
-    color: options.Color = False,
-    components: options.Components = None,
-    normalize: options.Normalize = True,
-    solver: options.SolverName = Learning.solver,
-    fun: options.Fun = Learning.fun,
+    **settings: Any,
 ) -> None:
     """Learn only the basis."""
-    settings = options.chosen(LearningOptions, locals())
-
-    with plain_messages(), progress_bars() as progress:
-        files = options.image_files(images, sample)
+    with plain_messages(can_skip=True), progress_bars() as progress:
+        places, files = options.chosen_images(images, sample)
         check_file(output, force, files)
-        basis = patchica.learn(files, progress=progress, **settings)
+        basis = patchica.learn(places, progress=progress, **settings)
         basis.save(output, force=force)
     say(summaries.describe_basis(basis))
     say(f"\nWrote {output}")
@@ -135,30 +114,19 @@ def gabor(
 
 
 @app.command()
+@options.with_settings(Ranking)
 def rank(
     output: options.Folder,
     images: options.Images = None,
     sample: options.Sample = False,
     force: options.Force = False,
-    order: Annotated[Order, typer.Option(help="The score that ranks the basis.")] = Ranking.order,
-    patch_size: options.PatchSize = Ranking.patch_size,
-    patches: options.Patches = Ranking.patches,
-    seed: options.Seed = Ranking.seed,
-    downscale: options.Downscale = "auto",
-    log: options.Log = False,
-    stretch: options.Stretch = False,
-    color: options.Color = False,
-    components: options.Components = None,
-    solver: options.SolverName = Ranking.solver,
-    fun: options.Fun = Ranking.fun,
+    **settings: Any,
 ) -> None:
     """Rank the independent components, and measure what coding with them costs."""
-    settings = options.chosen(RankingOptions, locals())
-
-    with plain_messages(), progress_bars() as progress:
-        files = options.image_files(images, sample)
+    with plain_messages(can_skip=True), progress_bars() as progress:
+        places, files = options.chosen_images(images, sample)
         check_folder(output, patchica.Ranks.output_files(), force, files)
-        found = patchica.rank(files, progress=progress, **settings)
+        found = patchica.rank(places, progress=progress, **settings)
         found.save(output, force=force, progress=progress)
     say(summaries.describe_basis(found.basis))
     say(summaries.describe_ranks(found.results))
@@ -166,6 +134,7 @@ def rank(
 
 
 @app.command()
+@options.with_settings(Sampling, without=("patch_size", "patches", "color"))
 def reproduce(
     paper: Annotated[Paper, typer.Argument(help="inki or arlt-brause.", metavar="PAPER")],
     images: options.Images = None,
@@ -176,22 +145,20 @@ def reproduce(
     sample: options.Sample = False,
     force: options.Force = False,
     seeds: Annotated[int, typer.Option(help="How many runs, from --seed up.")] = MIN_SEEDS,
-    patch_size: options.PapersPatchSize = None,
-    patches: options.PapersPatches = None,
-    seed: options.Seed = Learning.seed,
-    downscale: options.Downscale = "auto",
-    log: options.Log = False,
-    stretch: options.Stretch = False,
+    patch_size: Annotated[int | None, _papers(help="Side of a patch in pixels.")] = None,
+    patches: Annotated[int | None, _papers(help="How many patches to sample.")] = None,
+    **settings: Any,
 ) -> None:
     """Repeat a paper's experiments and judge its claims, by default on the sample photographs."""
-    settings = options.chosen(SamplingOptions, locals())
     from patchica.studies.reproduce import REPRODUCTIONS
 
     output = output or Path("out", paper)
-    with plain_messages(), progress_bars() as progress:
-        files = options.image_files(images, sample or not images)
+    sizes = {"patch_size": patch_size, "patches": patches}
+    settings |= {name: size for name, size in sizes.items() if size is not None}
+    with plain_messages(can_skip=True), progress_bars() as progress:
+        places, files = options.chosen_images(images, sample or not images)
         check_folder(output, REPRODUCTIONS[paper].output_files(), force, files)
-        found = patchica.reproduce(paper, files, seeds=seeds, progress=progress, **settings)
+        found = patchica.reproduce(paper, places, seeds=seeds, progress=progress, **settings)
         found.save(output, force=force, progress=progress)
     say(summaries.describe_claims(found.results))
     say(f"\nOpen {output / 'report.html'}")

@@ -1,7 +1,7 @@
 """The codec's commands."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +9,7 @@ import patchica
 from patchica.cli import options, summaries
 from patchica.cli.terminal import plain_messages, progress_bars, say
 from patchica.common.output import check_file, check_folder
-from patchica.common.settings import DEFAULT_QUALITY, Target
+from patchica.common.settings import DEFAULT_QUALITY, Reading, Target
 
 app = typer.Typer()
 
@@ -67,6 +67,7 @@ def decompress(
 
 
 @app.command()
+@options.with_settings(Reading)
 def train(
     output: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
     images: options.Images = None,
@@ -77,13 +78,19 @@ def train(
     ] = False,
     amount: Annotated[float, typer.Option(help="Multiplies the examples and the time.")] = 1.0,
     seed: Annotated[int, typer.Option(help="Seed of all random choices.")] = 0,
+    **settings: Any,
 ) -> None:
     """Learn a codec model for a collection of images."""
-    with plain_messages(), progress_bars() as progress:
-        files = options.image_files(images, sample)
+    with plain_messages(can_skip=True), progress_bars() as progress:
+        places, files = options.chosen_images(images, sample)
         check_file(output, force, files)
         model = patchica.train(
-            files, from_scratch=from_scratch, amount=amount, seed=seed, progress=progress
+            places,
+            from_scratch=from_scratch,
+            amount=amount,
+            seed=seed,
+            progress=progress,
+            **settings,
         )
         model.save(output, force=force)
     say(summaries.describe_model(model))
@@ -91,6 +98,7 @@ def train(
 
 
 @app.command()
+@options.with_settings(Reading)
 def compare(
     output: options.Folder,
     images: options.Images = None,
@@ -98,12 +106,13 @@ def compare(
     force: options.Force = False,
     model: Model = None,
     grey: Annotated[bool, typer.Option("--grey", "--gray", help="Code only the luma.")] = False,
+    **settings: Any,
 ) -> None:
     """Compare sizes with JPEG, JPEG 2000, WebP and AVIF."""
-    with plain_messages(), progress_bars() as progress:
-        files = options.image_files(images, sample)
+    with plain_messages(can_skip=True), progress_bars() as progress:
+        places, files = options.chosen_images(images, sample)
         check_folder(output, patchica.Comparison.output_files(), force, files)
-        found = patchica.compare(files, model=model, grey=grey, progress=progress)
+        found = patchica.compare(places, model=model, grey=grey, progress=progress, **settings)
         found.save(output, force=force, progress=progress)
     say(summaries.describe_comparison(found.results))
     say(f"\nOpen {output / 'report.html'}")

@@ -1,18 +1,18 @@
 """The arguments that several commands share."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
 import patchica
 from patchica.common.errors import InputError
-from patchica.common.settings import ContrastName, Solver
+from patchica.common.settings import ContrastName, Order, Solver
 
-Options = TypeVar("Options")
-
-_PATCHES, _ICA = "Patches", "Learning"
+Command = TypeVar("Command", bound=Callable[..., None])
 
 Images = Annotated[
     list[str] | None,
@@ -26,65 +26,83 @@ Sample = Annotated[
 Folder = Annotated[Path, Option("--output", "-o", help="The folder to write.")]
 Force = Annotated[bool, Option("--force", help="Replace an earlier output.")]
 
-PatchSize = Annotated[int, Option(help="Side of a patch in pixels.", rich_help_panel=_PATCHES)]
-Patches = Annotated[int, Option(help="How many patches to sample.", rich_help_panel=_PATCHES)]
-PapersPatchSize = Annotated[
-    int | None,
-    Option(help="Side of a patch in pixels.", show_default="the paper's", rich_help_panel=_PATCHES),
-]
-PapersPatches = Annotated[
-    int | None,
-    Option(help="How many patches.", show_default="the paper's", rich_help_panel=_PATCHES),
-]
-Seed = Annotated[int, Option(help="Seed of all random choices.", rich_help_panel=_PATCHES)]
-Downscale = Annotated[
-    str,
-    Option(
-        help="Average N×N blocks first; auto leaves at most two megapixels an image.",
-        metavar="N|auto",
-        rich_help_panel=_PATCHES,
-    ),
-]
-Log = Annotated[
-    bool,
-    Option("--log", help="Take the log of luminance, for linear images.", rich_help_panel=_PATCHES),
-]
-Stretch = Annotated[
-    bool, Option("--stretch", help="Map each image's range to 0..1.", rich_help_panel=_PATCHES)
-]
-Color = Annotated[
-    bool, Option("--color", help="Keep RGB; grey images are left out.", rich_help_panel=_PATCHES)
-]
 
-Components = Annotated[
-    int | None,
-    Option(help="Keep this many principal components.", show_default="all", rich_help_panel=_ICA),
-]
-Normalize = Annotated[
-    bool, Option(help="Give all patches one norm, or only whiten them.", rich_help_panel=_ICA)
-]
-SolverName = Annotated[
-    Solver, Option(help="lbfgs is the fastest; the others are the papers'.", rich_help_panel=_ICA)
-]
-Fun = Annotated[ContrastName, Option(help="The contrast; logcosh is tanh.", rich_help_panel=_ICA)]
+def _whole_or_text(text: object) -> object:
+    return int(text) if isinstance(text, str) and text.isdecimal() else text
 
 
-def chosen(kind: type[Options], arguments: Mapping[str, Any]) -> Options:
-    """Those of a command's arguments that are fields of `kind`, and not None."""
-    names = kind.__annotations__
-    options = {name: arguments[name] for name in names if arguments[name] is not None}
-    if options["downscale"].isdecimal():
-        options["downscale"] = int(options["downscale"])
-    return cast(Options, options)
+# For each panel of the help, and each field of the settings: its type, its help, and the rest.
+_SETTINGS: dict[str, dict[str, tuple[Any, str, dict[str, Any]]]] = {
+    "Patches": {
+        "patch_size": (int, "Side of a patch in pixels.", {}),
+        "patches": (int, "How many patches to sample.", {}),
+        "seed": (int, "Seed of all random choices.", {}),
+        "downscale": (
+            str,
+            "Average N×N blocks first; auto leaves at most two megapixels an image.",
+            {"metavar": "N|auto", "parser": _whole_or_text},
+        ),
+        "log": (bool, "Take the log of luminance, for linear images.", {}),
+        "stretch": (bool, "Map each image's range to 0..1.", {}),
+        "color": (bool, "Keep RGB; grey images are left out.", {}),
+    },
+    "Learning": {
+        "components": (int | None, "Keep this many principal components.", {"show_default": "all"}),
+        "solver": (Solver, "lbfgs is the fastest; the others are the papers'.", {}),
+        "fun": (ContrastName, "The contrast; logcosh is tanh.", {}),
+        "normalize": (bool, "Give all patches one norm, or only whiten them.", {}),
+        "order": (Order, "The score that ranks the basis.", {}),
+    },
+    "Files": {
+        "key": (str | None, "Which array of a .mat file.", {}),
+        "axes": (str | None, "Of a stack: k images, h rows, w columns, c channels, as in hwk.", {}),
+        "skip_damaged": (bool, "Leave out damaged files, and list them.", {}),
+    },
+    "Machines": {
+        "memory": (str | None, "Stay under this size, such as 1GB.", {"metavar": "SIZE"}),
+        "scheduler": (str | None, "Work on this Dask cluster.", {"metavar": "ADDRESS"}),
+        "device": (str | None, "Work on this PyTorch device, such as cuda.", {}),
+    },
+}
 
 
-def image_files(images: list[str] | None, sample: bool) -> list[Path]:
+def with_settings(*kinds: Any, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
+    """Give a command an option for each field of these dataclasses, as its `**settings`."""
+    defaults = {field.name: field.default for kind in kinds for field in fields(kind)}
+    added = [
+        _parameter(name, defaults[name], panel, *description)
+        for panel, table in _SETTINGS.items()
+        for name, description in table.items()
+        if name in defaults and name not in without
+    ]
+
+    def decorate(command: Any) -> Any:
+        *own, _ = inspect.signature(command).parameters.values()
+        command.__signature__ = inspect.Signature([*own, *added])
+        command.__annotations__ = {each.name: each.annotation for each in (*own, *added)}
+        return command
+
+    return decorate
+
+
+def _parameter(
+    name: str, default: object, panel: str, kind: Any, text: str, rest: dict[str, Any]
+) -> inspect.Parameter:
+    # A switch that is off by default needs no --no- twin.
+    flags = [f"--{name.replace('_', '-')}"] if default is False else []
+    annotation = Annotated[kind, Option(*flags, help=text, rich_help_panel=panel, **rest)]
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
+    )
+
+
+def chosen_images(images: list[str] | None, sample: bool) -> tuple[list[str], list[Path]]:
+    """What to pass to a job, and the files that this stands for."""
     from patchica.images.finding import find_images
 
     if sample and images:
         raise InputError("Give either IMAGES or --sample, not both.")
-    if sample:
-        return patchica.sample_photographs()
-    if not images:
+    if not (sample or images):
         raise InputError("No images given. Name files, folders or glob patterns, or pass --sample.")
-    return [file for place in images for file in find_images(place)]
+    places = images or [str(path) for path in patchica.sample_photographs()]
+    return places, [file for place in places for file in find_images(place).files]

@@ -12,7 +12,7 @@ import typer
 from rich import progress as bars
 from rich.console import Console
 
-from patchica.common.errors import DataWarning, InputError
+from patchica.common.errors import DamagedFileError, DataWarning, InputError
 from patchica.common.progress import Progress
 
 
@@ -23,17 +23,18 @@ def say(text: str, *, err: bool = False) -> None:
 
 
 @contextmanager
-def plain_messages() -> Iterator[None]:
+def plain_messages(can_skip: bool = False) -> Iterator[None]:
     """Turn a user's mistake into one line and exit status 1, and warnings into one line each."""
     try:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", DataWarning)
             yield
     except (InputError, OSError) as error:
-        say(f"Error: {error}", err=True)
+        skippable = can_skip and isinstance(error, DamagedFileError)
+        say(f"Error: {error}{' Replace it, or pass --skip-damaged.' * skippable}", err=True)
         raise typer.Exit(1) from None
     except MemoryError:
-        say("Error: Out of memory. Use fewer --patches or a smaller --patch-size.", err=True)
+        say("Error: Out of memory. Use smaller inputs, or --memory where it is offered.", err=True)
         raise typer.Exit(1) from None
     for warning in caught:
         say(f"Warning: {warning.message}", err=True)

@@ -1,7 +1,37 @@
-"""The array type of all signatures. Shapes stand in the docstrings."""
+"""The array type of all signatures, and how rows are parted. Shapes stand in the docstrings."""
 
+import sys
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+
+GROUP_VALUES = 1 << 22
+
+
+def library(block: Array) -> Any:
+    """NumPy, or PyTorch for a block on a device. Functions of blocks use what the two share."""
+    return np if isinstance(block, np.ndarray) else sys.modules["torch"]
+
+
+def beside(block: Array, values: Array, dtype: Any = None) -> Array:
+    """Values where the block is, by default in its dtype."""
+    return library(block).asarray(values, dtype=dtype or block.dtype, device=block.device)
+
+
+def column_sums(block: Array) -> Array:
+    """As a product, which is several times quicker than `sum(0)`."""
+    return library(block).ones(len(block), dtype=block.dtype, device=block.device) @ block
+
+
+def even_sizes(total: int, most: int) -> list[int]:
+    """The fewest parts of at most this size, as equal as they can be. There is at least one."""
+    count = max(1, -(-total // most))
+    return [total // count + (index < total % count) for index in range(count)]
+
+
+def group_sizes(rows: int, columns: int) -> list[int]:
+    """Parts of a matrix that are small enough to shuffle, and large enough to be worth a task."""
+    return even_sizes(rows, max(GROUP_VALUES // columns, 1))

@@ -1,12 +1,16 @@
 """What patchica says when the input is at fault."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from numbers import Integral
 
 
 class InputError(ValueError):
     """A mistake that the user can mend. The message names the cause and the cure."""
+
+
+class DamagedFileError(InputError):
+    """A file that should hold an image, and cannot be read."""
 
 
 class DataWarning(UserWarning):
@@ -17,6 +21,11 @@ def warn_about(notes: Iterable[str]) -> None:
     """Issue each note as a `DataWarning`, attributed to whoever called the caller."""
     for note in notes:
         warnings.warn(note, DataWarning, stacklevel=3)
+
+
+def some_names(names: Sequence[str], most: int = 5) -> str:
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
 def require_whole(name: str, value: object, minimum: int) -> None:

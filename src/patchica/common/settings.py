@@ -1,6 +1,7 @@
 """The settings of the jobs, with their defaults and limits. Field names are the options' names."""
 
 import math
+import re
 from dataclasses import dataclass
 from typing import Literal, TypedDict, get_args
 
@@ -15,12 +16,29 @@ Paper = Literal["inki", "arlt-brause"]
 DEFAULT_QUALITY = 75
 MIN_SEEDS = 3
 MAX_PIXELS = 250_000_000
+MAX_PAGES = 200_000
 MAX_PATCH_SIZE = 64
 THRESHOLD = 3.0
 
 
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How files become images."""
+
+    key: str | None = None
+    axes: str | None = None
+    skip_damaged: bool = False
+
+    def __post_init__(self) -> None:
+        if self.axes is not None and "".join(sorted(self.axes)) not in ("hw", "hkw", "chw", "chkw"):
+            raise InputError(
+                "--axes takes a letter for each axis, such as khw, hwk or hwc (k images, h rows, "
+                f"w columns, c channels), and not {self.axes!r}."
+            )
+
+
 @dataclass(frozen=True)
-class Sampling:
+class Sampling(Reading):
     """Which patches to cut."""
 
     patch_size: int = 12
@@ -32,6 +50,7 @@ class Sampling:
     color: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_whole("--patch-size", self.patch_size, 1)
         require_whole("--patches", self.patches, 1)
         require_whole("--seed", self.seed, 0)
@@ -101,6 +120,29 @@ class Ranking(Separation):
 
 
 @dataclass(frozen=True)
+class Machines:
+    """Where the patches are kept and worked on. These settings are no part of a result."""
+
+    memory: int | str | None = None
+    scheduler: str | None = None
+    device: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.scheduler is not None and self.device is not None:
+            raise InputError("Give only one of --scheduler and --device.")
+
+    @property
+    def memory_bytes(self) -> float | None:
+        if self.memory is None:
+            return None
+        size = re.fullmatch(r"(\d+\.?\d*) ?(?:([kmgt])(i?))?b?", str(self.memory).lower())
+        if not size:
+            raise InputError(f"--memory takes a size such as 1GB or 800MB, not {self.memory!r}.")
+        power = 1 + "kmgt".index(size[2]) if size[2] else 0
+        return float(size[1]) * (1024 if size[3] else 1000) ** power
+
+
+@dataclass(frozen=True)
 class Target:
     """What a compressed file should meet: at most one of these."""
 
@@ -123,7 +165,15 @@ class Target:
         return DEFAULT_QUALITY if self.quality is None else self.quality
 
 
-class SamplingOptions(TypedDict, total=False):
+class ReadingOptions(TypedDict, total=False):
+    """The fields of `Reading`, as keyword arguments."""
+
+    key: str | None
+    axes: str | None
+    skip_damaged: bool
+
+
+class SamplingOptions(ReadingOptions, total=False):
     """The fields of `Sampling` that the papers have, as keyword arguments."""
 
     patch_size: int

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, beside, column_sums, library
 
 Contrast = Callable[[Array], tuple[Array, Array]]
 
@@ -21,14 +21,13 @@ GAUSSIAN_LOG_COSH_SPREAD = 0.0795478912
 
 def logcosh(y: Array) -> tuple[Array, Array]:
     """G = log cosh y, so g = tanh y: the paper's choice."""
-    g = np.tanh(y)
-    slope = np.square(g)
-    return g, np.subtract(1, slope, out=slope)
+    g = library(y).tanh(y)
+    return g, 1 - g * g
 
 
 def exp(y: Array) -> tuple[Array, Array]:
     """G = −exp(−y²/2): the least moved by outliers."""
-    bell = np.exp(-0.5 * y * y)
+    bell = library(y).exp(-0.5 * y * y)
     g = y * bell
     return g, bell - g * y
 
@@ -46,7 +45,7 @@ def non_gaussianity(white: Blocks, rotation: Array) -> Array:
     """|E log cosh y − E log cosh ν| for each component. Their sum is the objective."""
 
     def log_cosh_sums(block: Array) -> tuple[Array]:
-        size = np.abs(block @ rotation.astype(block.dtype).T)
-        return ((size + np.log(0.5 + 0.5 * np.exp(-2 * size))).sum(0, dtype=np.float64),)
+        xp, size = library(block), abs(block @ beside(block, rotation).T)
+        return (column_sums(size + xp.log(0.5 + 0.5 * xp.exp(-2 * size))),)
 
     return np.abs(white.sum(log_cosh_sums)[0] / white.rows - GAUSSIAN_LOG_COSH)

@@ -1,18 +1,20 @@
 """The scikit-learn face of ICA and of Inki's preprocessing."""
 
 import warnings
-from numbers import Real
+from functools import partial
+from numbers import Integral, Real
 from typing import Any, Self, get_args
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from patchica.blocks.base import Blocks
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
+from patchica.blocks.placing import blocks_of, is_dask_array
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, require_choice, require_whole, warn_about
 from patchica.common.settings import ContrastName, Solver
@@ -45,14 +47,10 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _training_blocks(self, X: ArrayLike, dtype: object, min_columns: int) -> MemoryBlocks:
+    def _training_data(self, X: ArrayLike, **checks: object) -> Array:
         if self.n_components is not None:
             require_whole("n_components", self.n_components, 1)
-        return MemoryBlocks.of(
-            validate_data(
-                self, X, dtype=dtype, ensure_min_samples=2, ensure_min_features=min_columns
-            )
-        )
+        return validate_data(self, X, ensure_min_samples=2, **checks)
 
     def _new_data(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
@@ -63,14 +61,13 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         given, k = sources.shape[1], len(self.components_)
         if given > k or (given < k and not leading):
             raise InputError(f"X has {given} columns, not {k}.")
-        mixed = MemoryBlocks.of(sources).map(
+        return LocalBlocks.of(sources).to_array(
             lambda block: (block @ self.mixing_[:, :given].T + mean).astype(block.dtype)
         )
-        return mixed.to_array()
 
     def _rng(self) -> np.random.Generator:
-        if isinstance(self.random_state, np.random.Generator):
-            return self.random_state
+        if isinstance(self.random_state, np.random.Generator | Integral):
+            return np.random.default_rng(self.random_state)
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
 
@@ -83,11 +80,17 @@ class Separator(_LinearTransformer):
     tol: float
 
     def transform(self, X: ArrayLike) -> Array:
-        """The sources in X, of shape (n_samples, n_components_)."""
-        sources = MemoryBlocks.of(self._new_data(X)).map(
-            lambda block: ((block - self.mean_) @ self.components_.T).astype(block.dtype)
-        )
-        return sources.to_array()
+        """The sources in X, of shape (n_samples, n_components_). A Dask array gives one."""
+        if not is_dask_array(X):
+            return LocalBlocks.of(self._new_data(X)).to_array(self._unmix)
+        lazy: Any = X
+        empty = self._unmix(self._new_data(_stand_in(lazy)))[:0]
+        chunks = lazy.chunks[0], (empty.shape[1],)
+        return lazy.rechunk({1: -1}).map_blocks(self._unmix, chunks=chunks, meta=empty)
+
+    def _unmix(self, block: Array) -> Array:
+        dtype = np.float32 if block.dtype == np.float32 else np.float64
+        return ((block - self.mean_) @ self.components_.T).astype(dtype)
 
     def _check_settings(self) -> None:
         require_choice("solver", self.solver, get_args(Solver))
@@ -97,8 +100,8 @@ class Separator(_LinearTransformer):
             raise InputError(f"tol must be a positive number, not {self.tol!r}.")
 
     @property
-    def _precision(self) -> DTypeLike:
-        return np.float32 if self.tol >= FLOAT32_REACH else np.float64
+    def _precision(self) -> str:
+        return "float32" if self.tol >= FLOAT32_REACH else "float64"
 
     def _solve(self, white: Blocks, rng: np.random.Generator) -> Solution:
         return solve(
@@ -141,6 +144,7 @@ class ICA(Separator):
     max_iter : the limit on steps, counting those on subsets of the rows
     tol : the largest relative gradient that counts as converged
     random_state : seeds the start and the subsets
+    device : a PyTorch device, such as "cuda", for the whitening and the passes over the data
 
     Attributes
     ----------
@@ -161,6 +165,7 @@ class ICA(Separator):
         max_iter: int = MAX_ITERATIONS,
         tol: float = TOLERANCE,
         random_state: RandomState = None,
+        device: str | None = None,
     ) -> None:
         self.n_components = n_components
         self.solver = solver
@@ -169,14 +174,19 @@ class ICA(Separator):
         self.max_iter = max_iter
         self.tol = tol
         self.random_state = random_state
+        self.device = device
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn from X of shape (n_samples, n_features), which is never modified."""
+        """Learn from X of shape (n_samples, n_features), which is never modified.
+
+        A memory-mapped X is read block by block, and its white copy is kept on disk. A Dask array
+        stays with the workers of the current client.
+        """
         self._check_settings()
-        data, rng = self._training_blocks(X, "numeric", 1), self._rng()
-        with serial_blas:
+        matrix, rng = self._training_matrix(X), self._rng()
+        with serial_blas, blocks_of(matrix, self.device) as data:
             whitening = fit_whitening(data, self.n_components, center=self.center)
-            white = data.map(lambda block: whitening.apply(block, self._precision))
+            white = data.map(partial(whitening.apply, precision=self._precision))
             solution = self._solve(white.shuffled(rng), rng)
             mixing = whitening.inverse @ solution.rotation.T
             signs = canonical_signs(mixing)
@@ -189,6 +199,15 @@ class ICA(Separator):
         """The data that these sources mix to."""
         check_is_fitted(self)
         return self._mix(X, self.mean_)
+
+    def _training_matrix(self, X: Any) -> Any:
+        # The whitening finds NaN, without a pass of its own over data that may be large.
+        if not is_dask_array(X):
+            return self._training_data(X, dtype="numeric", ensure_all_finite=False)
+        if np.isnan(X.shape).any():
+            X = X.copy().compute_chunk_sizes()
+        self._training_data(_stand_in(X), dtype="numeric")
+        return X
 
 
 class PatchNormalizer(_LinearTransformer):
@@ -229,7 +248,7 @@ class PatchNormalizer(_LinearTransformer):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn from raw patches of shape (n_patches, n_pixels), which are never modified."""
-        patches = self._training_blocks(X, _FLOATS, 2)
+        patches = LocalBlocks.of(self._training_data(X, dtype=_FLOATS, ensure_min_features=2))
         fitted, _ = fit_normalization(patches, self.n_components, self.normalize)
         self.normalization_ = fitted
         self.components_, self.mixing_ = fitted.matrix, fitted.inverse
@@ -240,19 +259,19 @@ class PatchNormalizer(_LinearTransformer):
 
     def transform(self, X: ArrayLike) -> Array:
         """Normalised patches of shape (n_patches, n_components_), with their own signs."""
-        return self._normalized(X).to_array()
+        return LocalBlocks.of(self._new_data(X)).to_array(self.normalization_.apply)
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> Array:
         """Fit, and return the normalised patches, each with a random sign."""
-        normalized = self.fit(X)._normalized(X)
-        if self.random_signs:
-            normalized = normalized.map_random(with_random_signs, self._rng())
-        return normalized.to_array()
+        normalized = np.asarray(self.fit(X).transform(X))
+        return with_random_signs(normalized, self._rng()) if self.random_signs else normalized
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """Back to pixels. A patch's mean and, with `normalize`, its contrast are not restored."""
         check_is_fitted(self)
         return self._mix(X, 0.0)
 
-    def _normalized(self, X: ArrayLike) -> MemoryBlocks:
-        return MemoryBlocks.of(self._new_data(X)).map(self.normalization_.apply)
+
+def _stand_in(lazy: Any) -> Array:
+    """A small array that passes scikit-learn's checks if the Dask array would."""
+    return np.zeros((min(2, lazy.shape[0]), *lazy.shape[1:]), lazy.dtype)

@@ -6,16 +6,18 @@ curvature are those of Ablin, Cardoso and Gramfort's Picard-O (2018).
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
-from patchica.ica.contrasts import Contrast
+from patchica.common.arrays import Array, beside, column_sums, library
+from patchica.ica.contrasts import Contrast, logcosh
 
 _MIN_CURVATURE = 0.01
 _CLEAR_CURVATURE = 0.1  # about that of two Laplacian sources, or two features of photographs
 _IDEAL_SHARE = 0.3
+_WORTH_COMPILING = 1e8  # rows × components², as loading Numba takes a second
 _MAX_TURN = 1.0  # radians, for any component in one step
 
 
@@ -27,12 +29,12 @@ class Point:
     products: Array  # (k, k) E g(y_i) y_j
     mean_slope: Array  # (k,) E g'(y_i)
 
-    @property
+    @cached_property
     def stability(self) -> Array:
         """E g'(y) − E y g(y): zero for a Gaussian, and of one sign on each side of it."""
-        return self.mean_slope - np.diag(self.products)
+        return self.mean_slope - self.products.diagonal()
 
-    @property
+    @cached_property
     def signs(self) -> Array:
         """The signs that push each component further the way that it already leans."""
         return np.where(self.stability >= 0, 1.0, -1.0)
@@ -41,7 +43,7 @@ class Point:
         signed = signs[:, None] * self.products
         return (signed - signed.T) / 2
 
-    @property
+    @cached_property
     def ideal_curvature(self) -> Array:
         """Each pair's second derivative, were the components independent."""
         size = np.abs(self.stability)
@@ -67,10 +69,17 @@ class HierarchicalPoint(Point):
 def measure(white: Blocks, rotation: Array, contrast: Contrast) -> Point:
     """One pass over the data."""
 
+    compiled = contrast is logcosh and white.rows * white.columns**2 > _WORTH_COMPILING
+
     def sums(block: Array) -> tuple[Array, Array]:
-        y = block @ rotation.astype(block.dtype).T
+        y = block @ beside(block, rotation).T
+        if compiled and y.dtype == np.float32:
+            from patchica.ica.tanh import tanh_and_slope_sums
+
+            g, slopes = tanh_and_slope_sums(y)
+            return g.T @ y, slopes
         g, slope = contrast(y)
-        return g.T @ y, np.ones(len(y), y.dtype) @ slope
+        return g.T @ y, column_sums(slope)
 
     products, slopes = white.sum(sums)
     return Point(rotation, products / white.rows, slopes / white.rows)
@@ -86,9 +95,9 @@ def pair_curvature(
     """
 
     def sums(block: Array) -> tuple[Array]:
-        y = block @ point.rotation.astype(block.dtype).T
+        y = block @ beside(block, point.rotation).T
         g, slope = contrast(y)
-        return (slope.T @ np.square(y) - np.einsum("ij,ij->j", g, y)[:, None],)
+        return (slope.T @ (y * y) - library(y).einsum("ij,ij->j", g, y)[:, None],)
 
     signed = (point.signs if signs is None else signs)[:, None] * white.sum(sums)[0] / white.rows
     return (signed + signed.T) / 2

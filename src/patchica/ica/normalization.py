@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, beside, library
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import serial_blas
@@ -59,7 +59,7 @@ def project_patches(patches: Array, matrix: Array, fixed_norm: bool) -> Array:
 
 def with_random_signs(block: Array, rng: np.random.Generator) -> Array:
     """Signs stand in for centring, which would break the fixed norm."""
-    return block * rng.choice(np.array([-1, 1], block.dtype), (len(block), 1))
+    return block * beside(block, rng.choice([-1, 1], (len(block), 1)))
 
 
 @serial_blas
@@ -93,8 +93,8 @@ def fit_normalization(
 
     whitening, white, turn, rounds = _tyler_without_crowds(kept, whitening, progress)
     # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
-    (energy,) = white.sum(partial(_energy, turn.astype(np.float32)))
-    white = white.map(partial(_normalized, turn.astype(np.float32)))
+    (energy,) = white.sum(partial(_energy, turn))
+    white = white.map(partial(_normalized, turn))
     turn /= np.sqrt(energy / (white.rows * white.columns))
     matrix, inverse = turn @ whitening.matrix, whitening.inverse @ np.linalg.inv(turn)
 
@@ -152,8 +152,8 @@ def _tyler(white: Blocks, progress: Progress) -> tuple[Array, Array, int]:
     turn = np.eye(white.columns)
     spreads: list[float] = []
     while True:
-        dtype = np.float64 if spreads and spreads[-1] < _FLOAT32_REACH else np.float32
-        (scatter,) = white.sum(partial(_normalized_scatter, turn.astype(dtype)))
+        precise = bool(spreads and spreads[-1] < _FLOAT32_REACH)
+        (scatter,) = white.sum(partial(_normalized_scatter, turn, precise))
         variances, axes = np.linalg.eigh(scatter * white.columns / np.trace(scatter))
         spreads.append(np.log(variances[-1] / max(variances[0], np.finfo(float).tiny)))
         if spreads[-1] < TOLERANCE:
@@ -169,30 +169,35 @@ def _tyler(white: Blocks, progress: Progress) -> tuple[Array, Array, int]:
 
 def _is_flat(patches: Array) -> Array:
     """Whether a patch's pixels differ by no more than their rounding."""
-    low, high = patches.min(1), patches.max(1)
-    return high - low <= 2 * np.finfo(patches.dtype).eps * np.maximum(-low, high)
+    xp = library(patches)
+    low, high = xp.amin(patches, 1), xp.amax(patches, 1)
+    return high - low <= 2 * xp.finfo(patches.dtype).eps * xp.maximum(-low, high)
 
 
 def _to_fixed_norm(block: Array) -> Array:
     """Scale each row to a mean square of 1, in place. Rows of zeros stay."""
-    rms = np.sqrt(np.einsum("ij,ij->i", block, block) / block.shape[1])
-    block *= (1 / np.where(rms > 0, rms, 1))[:, None]
+    xp = library(block)
+    rms = xp.sqrt(xp.einsum("ij,ij->i", block, block) / block.shape[1])
+    block *= (1 / xp.where(rms > 0, rms, 1))[:, None]
     return block
 
 
 def _normalized(turn: Array, block: Array) -> Array:
-    return _to_fixed_norm(block @ turn.T)
+    return _to_fixed_norm(block @ beside(block, turn).T)
 
 
-def _normalized_scatter(turn: Array, block: Array) -> tuple[Array]:
-    normalized = _normalized(turn, block)
+def _normalized_scatter(turn: Array, precise: bool, block: Array) -> tuple[Array]:
+    normalized = _normalized(
+        turn, beside(block, block, library(block).float64 if precise else None)
+    )
     return (normalized.T @ normalized,)
 
 
 def _energy(turn: Array, block: Array) -> tuple[Array]:
-    return (np.square(block @ turn.T).sum(),)
+    return (((block @ beside(block, turn).T) ** 2).sum(),)
 
 
 def _outside(whitening: Whitening, crowded: Array, patches: Array) -> Array:
     white = whitening.apply(patches)
-    return patches[np.square(white @ crowded).sum(1) < _CROWDED_ENERGY * np.square(white).sum(1)]
+    inside = white @ beside(white, crowded)
+    return patches[(inside**2).sum(1) < _CROWDED_ENERGY * (white**2).sum(1)]

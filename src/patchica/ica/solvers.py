@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -25,10 +26,14 @@ _SUBSET_ROWS_PER_COMPONENT = 70
 _SUSPECT_PAIRS = 8
 _MIN_ROWS = 4000
 
+# Where Python costs more than a pass does, the method with the fewest steps is the quickest.
+_TINY_PASS = 1e6  # rows × components²
+_TINY_STEPS = 30
+
 # Where a pass takes milliseconds, steps past the tolerance make all seeds agree to several digits.
 _CHEAP_PASS = 3e8  # rows × components²
 _POLISH_STEPS = 20
-_POLISHED = 3e-6
+_POLISHED = 1e-5
 
 # Rows per component in a batch, steps, and rate: first explore, then settle.
 _MOMENTUM_PHASES = ((100, 60, 0.8), (200, 16, 0.35), (400, 4, 0.15))
@@ -81,19 +86,23 @@ def solve(
 ) -> Solution:
     """Rotate `white`, whose rows are in random order. Steps on subsets count as iterations."""
     progress(_STAGE, 0.0)
-    start_steps = min(_START_STEPS, max_iterations // 8)
-    rotation, iterations = _start(white, solver, contrast, start_steps, rng)
-    curvature = None
-    if solver == "lbfgs":
+    cost = white.rows * white.columns**2
+    rotation = np.linalg.qr(rng.standard_normal((white.columns,) * 2)).Q
+    iterations, curvature = 0, None
+    tiny = cost <= _TINY_PASS and solver != "hebbian"
+    if not tiny:
+        start_steps = min(_START_STEPS, max_iterations // 8)
+        rotation, iterations = _start(white, rotation, solver, contrast, start_steps, rng)
+    if solver == "lbfgs" and not tiny:
         batches = _batches(white, max_iterations // 2, rng)
         for done, state in enumerate(steps.momentum(batches, rotation, contrast), 1):
             rotation, curvature = state
             progress(_STAGE, 0.1 + 0.7 * done / len(batches))
         iterations += len(batches)
 
-    polish = _POLISH_STEPS if white.rows * white.columns**2 <= _CHEAP_PASS else 0
+    polish = _POLISH_STEPS if cost <= _CHEAP_PASS else 0
     methods: dict[Solver, Callable[[Blocks, Array, Contrast], Iterator[Point]]] = {
-        "lbfgs": partial(steps.lbfgs, curvature=curvature),
+        "lbfgs": _fixed_point_first if tiny else partial(steps.lbfgs, curvature=curvature),
         "fastica": steps.fixed_point,
         "hebbian": steps.hebbian,
     }
@@ -101,14 +110,14 @@ def solve(
         iterates = methods[solver](white, rotation, contrast)
         point, taken = _converge(iterates, tolerance, max_iterations - iterations, polish)
         iterations += taken
-        escape = _unmix_pair(_subset(white, rng), point, contrast)
+        scores = non_gaussianity(white, point.rotation)
+        escape = _unmix_pair(white, point, contrast, scores, rng)
         if escape is None or iterations == max_iterations:
             break
         rotation, iterations = escape, iterations + 1
     residual = point.residual(point.signs)
     converged = residual < tolerance and escape is None
 
-    scores = non_gaussianity(white, point.rotation)
     order = np.argsort(-scores, kind="stable")
     gaussian = _count_gaussian(scores, white.rows) if converged or iterations >= _FAIR_TRIAL else 0
     progress(_STAGE, 1.0)
@@ -120,7 +129,12 @@ def _subset(white: Blocks, rng: np.random.Generator) -> Blocks:
 
 
 def _start(
-    white: Blocks, solver: Solver, contrast: Contrast, length: int, rng: np.random.Generator
+    white: Blocks,
+    random: Array,
+    solver: Solver,
+    contrast: Contrast,
+    length: int,
+    rng: np.random.Generator,
 ) -> tuple[Array, int]:
     """The better of two short runs: all components taken for super-Gaussian, and all for sub-.
 
@@ -129,7 +143,6 @@ def _start(
     """
     k = white.columns
     training, judging = _subset(white, rng), _subset(white, rng)
-    random = np.linalg.qr(rng.standard_normal((k, k))).Q
     method = steps.hebbian if solver == "hebbian" else steps.lbfgs
     candidates, iterations = [], 0
     for signs in (np.ones(k), -np.ones(k)):
@@ -139,6 +152,13 @@ def _start(
         candidates.append(point.rotation)
         iterations += taken
     return max(candidates, key=lambda w: non_gaussianity(judging, w).sum()), iterations
+
+
+def _fixed_point_first(white: Blocks, rotation: Array, contrast: Contrast) -> Iterator[Point]:
+    """The fixed-point iteration needs few steps, but on some data it never settles."""
+    for point in islice(steps.fixed_point(white, rotation, contrast), _TINY_STEPS):
+        yield point
+    yield from steps.lbfgs(white, point.rotation, contrast)
 
 
 def _batches(white: Blocks, most: int, rng: np.random.Generator) -> list[tuple[Blocks, float]]:
@@ -167,22 +187,24 @@ def _converge(
     return point, taken
 
 
-def _unmix_pair(white: Blocks, point: Point, contrast: Contrast) -> Array | None:
+def _unmix_pair(
+    white: Blocks, point: Point, contrast: Contrast, scores: Array, rng: np.random.Generator
+) -> Array | None:
     """A clearly better rotation, if two sources are still evenly mixed.
 
     The gradient is zero there too: two alike make a saddle, and a sub- with a super-Gaussian one
     can cancel into a shallow optimum. Both are among the flattest pairs, and 45° off.
     """
-    pairs = np.transpose(np.triu_indices(white.columns, 1))
+    subset, pairs = _subset(white, rng), np.argwhere(np.tri(white.columns, k=-1))
     if not len(pairs):
         return None
-    curvature = pair_curvature(white, point, contrast)[tuple(pairs.T)]
-    pairs = pairs[np.argsort(curvature)[:_SUSPECT_PAIRS]]
-    mixed = point.rotation[pairs]
-    unmixed = np.sqrt(0.5) * np.array([[1, 1], [-1, 1]]) @ mixed
-    scores = non_gaussianity(white, np.reshape([mixed, unmixed], (-1, white.columns)))
-    before, after = scores.reshape(2, -1, 2).sum(2)
-    gain = after - 1.2 * before - 4 * GAUSSIAN_LOG_COSH_SPREAD / np.sqrt(white.rows)
+    if len(pairs) > _SUSPECT_PAIRS:
+        curvature = pair_curvature(subset, point, contrast)[tuple(pairs.T)]
+        pairs = pairs[np.argsort(curvature)[:_SUSPECT_PAIRS]]
+    unmixed = np.sqrt(0.5) * np.array([[1, 1], [-1, 1]]) @ point.rotation[pairs]
+    before = scores[pairs].sum(1)
+    after = non_gaussianity(subset, unmixed.reshape(-1, white.columns)).reshape(-1, 2).sum(1)
+    gain = after - 1.2 * before - 4 * GAUSSIAN_LOG_COSH_SPREAD / np.sqrt(subset.rows)
     if gain.max() <= 0:
         return None
     rotation = point.rotation.copy()

@@ -25,7 +25,7 @@ def stability(
     estimates = [np.eye(k)]
     for done in range(runs - 1):
         progress(_STAGE, done / (runs - 1))
-        sample = responses.map_random(lambda block, own: own.choice(block, len(block)), rng)
+        sample = responses.map_random(_resampled, rng)
         whitening = fit_whitening(sample, center=False)
         sample = sample.map(whitening.apply)
         filters = solver(sample, rng).rotation @ whitening.matrix
@@ -42,3 +42,7 @@ def stability(
             within += np.diag(similarity) * (a != b)
             overall += similarity.sum(1) - np.diag(similarity)
     return within / (runs * (runs - 1)) - overall / (runs**2 * (k - 1))
+
+
+def _resampled(block: Array, rng: np.random.Generator) -> Array:
+    return block[rng.integers(max(len(block), 1), size=len(block))]

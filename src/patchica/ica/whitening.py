@@ -4,10 +4,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numpy.typing import DTypeLike
 
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, beside, column_sums, library
 from patchica.common.errors import InputError
 
 # A direction is real if it spreads this many times further than the rounding of its numbers.
@@ -31,9 +30,12 @@ class Whitening:
     inverse: Array  # (n, k)
     notes: tuple[str, ...]
 
-    def apply(self, block: Array, dtype: DTypeLike = np.float32) -> Array:
-        """Whiten in float64, so that only the result is rounded to `dtype`."""
-        return ((block - self.mean) @ self.matrix.T).astype(dtype, copy=False)
+    def apply(self, block: Array, precision: str = "float32") -> Array:
+        """Whiten in float64, so that only the result is rounded."""
+        xp = library(block)
+        centered = block - beside(block, self.mean, xp.float64)
+        white = centered @ beside(centered, self.matrix).T
+        return xp.asarray(white, dtype=getattr(xp, precision))
 
 
 def fit_whitening(
@@ -77,7 +79,9 @@ def fit_whitening(
 
 def _moments(data: Blocks, center: bool, remove_row_means: bool) -> tuple[Array, Array, Array]:
     """The mean, the covariance, and for each column the spread that rounding can explain."""
-    (total,) = data.sum(lambda block: (block.sum(0, dtype=np.float64),))
+    (total,) = data.sum(_sums)
+    if not np.isfinite(total).all():
+        raise InputError("The data contains NaN or infinity. Leave out those samples.")
     sums = data.sum(partial(_sums_about, total / data.rows, remove_row_means))
     drift, scatter, rounding = (part / data.rows for part in sums)
     if not np.isfinite(scatter).all() or ((rounding > 0) & (rounding < _TINY_ROUNDING)).any():
@@ -94,11 +98,18 @@ def _moments(data: Blocks, center: bool, remove_row_means: bool) -> tuple[Array,
     return mean, covariance, rounding
 
 
+@np.errstate(over="ignore", invalid="ignore")
+def _sums(block: Array) -> tuple[Array]:
+    return (column_sums(beside(block, block, library(block).float64)),)
+
+
 def _sums_about(mean: Array, remove_row_means: bool, block: Array) -> tuple[Array, Array, Array]:
-    centered = block - mean
+    xp = library(block)
+    wide = beside(block, block, xp.float64)
+    centered = wide - beside(wide, mean)
     if remove_row_means:
         centered -= centered.mean(1, keepdims=True)
-    epsilon = np.finfo(block.dtype).eps if block.dtype.kind == "f" else np.finfo(float).eps
+    epsilon = xp.finfo(block.dtype if block.dtype in (xp.float16, xp.float32) else xp.float64).eps
     with np.errstate(over="ignore", invalid="ignore"):
         scatter = centered.T @ centered
-    return centered.sum(0), scatter, epsilon * np.abs(block).sum(0, dtype=np.float64)
+    return column_sums(centered), scatter, epsilon * column_sums(abs(wide))

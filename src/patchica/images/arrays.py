@@ -11,9 +11,10 @@ import numpy as np
 from numpy.lib import format as npy
 
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError
+from patchica.common.errors import DamagedFileError, InputError, some_names
 
 MAX_VALUES = 100_000_000
+_MOST_LISTED = 8
 
 _MATLAB_NUMBERS = {"double", "single", "logical"} | {
     f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
@@ -47,6 +48,33 @@ def read_array(path: Path, name: str) -> Array:
         )
     with _named_errors(path):
         array = _FORMATS[path.suffix.lower()].read(path, name).reshape(shape)
+    return _real(array, path)
+
+
+def map_array(path: Path) -> Array:
+    """A .npy file's array, of any size, without reading it."""
+    with _named_errors(path):
+        array = np.load(path, mmap_mode="r", allow_pickle=False)
+    return _real(array, path)
+
+
+def choose_array(path: Path, shapes: Shapes, key: str | None, likely: list[str]) -> str:
+    """The array that the user named, or else the only likely one, or the only matrix."""
+    names = likely or [name for name, shape in shapes.items() if len(shape) > 1]
+    if not shapes or (key is None and not names):
+        raise InputError(f"{path} holds no plain array of numbers with two or more axes.")
+    if key is None and len(names) > 1:
+        raise InputError(f"{path} holds several arrays. Choose with --key: {_list(names, shapes)}.")
+    if key is not None and key not in shapes:
+        raise InputError(f"{path} has no array {key}. --key may be {_list(list(shapes), shapes)}.")
+    return key or names[0]
+
+
+def _list(names: list[str], shapes: Shapes) -> str:
+    return some_names([f"{name} {shapes[name]}" for name in names], _MOST_LISTED)
+
+
+def _real(array: Array, path: Path) -> Array:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{path} holds {array.dtype}, and not real numbers.")
     return array
@@ -59,7 +87,7 @@ def _named_errors(path: Path) -> Iterator[None]:
     except (MemoryError, PermissionError):
         raise
     except Exception as error:  # A damaged archive can raise nearly anything.
-        raise InputError(
+        raise DamagedFileError(
             f"Cannot read {path}: it is damaged, or not what its suffix says."
         ) from error
 

@@ -1,50 +1,82 @@
 """From files, folders and glob patterns to a list of image files."""
 
-import glob
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from patchica.common.errors import InputError
+from patchica.common.errors import InputError, some_names
 from patchica.images.reading import RAW_SUFFIXES, VAN_HATEREN_SUFFIXES
+from patchica.images.stacks import STACK_SUFFIXES
 
 IMAGE_SUFFIXES = VAN_HATEREN_SUFFIXES | {
     *(".bmp", ".exr", ".gif", ".hdr", ".png", ".tga", ".tif", ".tiff", ".webp"),
-    *(".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".jxl"),
-    *(".pbm", ".pfm", ".pgm", ".pnm", ".ppm"),
+    *(".j2c", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".jxl"),
+    *(".fit", ".fits", ".fts", ".pbm", ".pfm", ".pgm", ".pnm", ".ppm"),
 }
+_UNREAD_SUFFIXES = RAW_SUFFIXES | {".avif", ".heic", ".heif"}
+_SYSTEM_NAMES = (".", "@eaDir", "$RECYCLE.BIN")
+_REPORT_MARK = b'<meta name="generator" content="patchica">'
 
 
-def find_images(where: str | os.PathLike[str]) -> list[Path]:
+class Found(NamedTuple):
+    files: list[Path]
+    notes: list[str]
+
+
+def find_images(where: str | os.PathLike[str]) -> Found:
     """The image files that one file name, folder or glob pattern stands for, in sorted order.
 
     A file that is named outright is taken whatever its suffix. Folders and patterns give files
-    with an image suffix, less hidden ones and the figures of patchica's own reports.
+    with an image suffix, less hidden ones and the figures of patchica's own reports. They give
+    array files only if they have no others: beside images, those tend to be labels or features.
     """
     path = Path(where).expanduser()
     if not os.fspath(where):
         raise InputError("An image path is empty. Name a file, a folder or a glob pattern.")
     if path.is_file():
-        return [path]
-    if path.is_dir():
-        matches = [path]
-    else:
-        pattern = glob.iglob(str(path), recursive=True)  # noqa: PTH207  Path.glob needs a root.
-        matches = sorted(map(Path, pattern))
+        return Found([path], [])
+    matches = [path] if path.is_dir() else _matches(path)
     if not matches:
         raise InputError(f"No images found: nothing exists at {where}. Check the path.")
 
     visited: set[Path] = set()
     files = [file for match in matches for file in _files_below(match, visited)]
-    images = [file for file in files if file.suffix.lower() in IMAGE_SUFFIXES]
-    if images:
-        return images
-    if any(file.suffix.lower() in RAW_SUFFIXES for file in files):
-        raise InputError(f"{where} holds only camera RAW files. Develop them to 16-bit TIFF first.")
-    raise InputError(
-        f"No images found in {where}. Looked for {' '.join(sorted(IMAGE_SUFFIXES))}; "
+    images, arrays, unread = (
+        [file for file in files if file.suffix.lower() in suffixes]
+        for suffixes in (IMAGE_SUFFIXES, STACK_SUFFIXES, _UNREAD_SUFFIXES)
+    )
+    refusals = {
+        "Camera RAW, HEIC and AVIF files are not read until you convert them to TIFF": unread,
+        "Array files beside images are read only if you name them": arrays if images else [],
+    }
+    notes = [f"{why}: {some_names([f.name for f in own])}." for why, own in refusals.items() if own]
+    if images or arrays:
+        return Found(images or arrays, notes)
+    advice = (
+        f"Looked for {' '.join(sorted(IMAGE_SUFFIXES | STACK_SUFFIXES))}; "
         "name any other image file outright."
     )
+    raise InputError(f"No images found in {where}. {' '.join(notes) or advice}")
+
+
+def _matches(pattern: Path) -> list[Path]:
+    """The part of the pattern that exists is taken as it is, brackets and all."""
+    root = next((folder for folder in pattern.parents if folder.is_dir()), None)
+    if root is None:
+        return []
+    rest = pattern.relative_to(root)
+    try:
+        matches = sorted(root.glob(str(rest)))  # Unlike glob.glob, it isn't caught in link loops.
+    except ValueError as error:
+        raise InputError(f"{pattern} is not a glob pattern: {error}.") from error
+    if any(part.startswith(".") for part in rest.parts):
+        return matches
+    return [
+        match
+        for match in matches
+        if not any(part.startswith(_SYSTEM_NAMES) for part in match.relative_to(root).parts)
+    ]
 
 
 def _files_below(path: Path, visited: set[Path]) -> Iterator[Path]:
@@ -54,11 +86,13 @@ def _files_below(path: Path, visited: set[Path]) -> Iterator[Path]:
     elif path.resolve() not in visited:  # Links may form a loop.
         visited.add(path.resolve())
         for child in sorted(path.iterdir()):
-            if not child.name.startswith("."):
+            if not child.name.startswith(_SYSTEM_NAMES):
                 yield from _files_below(child, visited)
 
 
 def _is_report_figure(file: Path) -> bool:
-    return file.parent.name == "figures" and all(
-        (file.parent.parent / name).is_file() for name in ("report.html", "results.json")
-    )
+    report = file.parent.parent / "report.html"
+    if file.parent.name != "figures" or not report.is_file():
+        return False
+    with report.open("rb") as page:
+        return _REPORT_MARK in page.read(1024)

@@ -1,4 +1,4 @@
-"""From one image file to an array."""
+"""From one image file to its pages, as arrays."""
 
 import os
 from collections.abc import Iterator
@@ -8,20 +8,25 @@ from typing import Any
 
 import numpy as np
 import OpenImageIO
+import tifffile
 
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError
-from patchica.common.settings import MAX_PIXELS
+from patchica.common.errors import DamagedFileError, InputError
+from patchica.common.settings import MAX_PAGES, MAX_PIXELS
 
 VAN_HATEREN_SUFFIXES = frozenset({".iml", ".imc"})
 VAN_HATEREN_SHAPE = (1024, 1536)
 
 # Most of these open as TIFF, and would give a thumbnail or the sensor's mosaic.
-RAW_SUFFIXES = frozenset(
-    {".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw"}
-)
+RAW_SUFFIXES = {
+    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc"),
+    *(".mef", ".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2"),
+    *(".srf", ".srw", ".x3f"),
+}
+_ONE_PAGE_SUFFIXES = VAN_HATEREN_SUFFIXES | {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm"}
 
 _PHOTOMETRIC, _WHITE_IS_ZERO, _BLACK_IS_ZERO = "tiff:PhotometricInterpretation", 0, 1
+_MOSAIC = 32803  # also a photometric interpretation
 
 # EXIF orientation: (transpose first, then the step along rows, the step along columns).
 _UPRIGHT = {
@@ -48,20 +53,44 @@ def read_image(path: str | os.PathLike[str]) -> Array:
     InputError
         If the file is missing, damaged, not an image or larger than `MAX_PIXELS`.
     """
-    path = Path(path)
+    return read_page(Path(path), list_pages(Path(path))[0])
+
+
+def list_pages(path: Path) -> list[int]:
+    """The indices of a file's pictures, less thumbnails and parts without pixels."""
     if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
+        raise DamagedFileError(f"{path} is not a file. Check the path.")
     if path.suffix.lower() in RAW_SUFFIXES:
-        raise InputError(f"{path} is a camera RAW file. Develop it to a 16-bit TIFF first.")
+        raise _camera_raw(path)
+    if path.suffix.lower() in _ONE_PAGE_SUFFIXES:
+        return [0]
+    with _open(path) as file:
+        if file.format_name() == "tiff":
+            return _tiff_pages(path)
+        pages, page = [], 0
+        while file.seek_subimage(page, 0):
+            pages += [page] * bool(file.spec().width)
+            check_pages(path, page := page + 1)
+        file.geterror()  # An error that nobody fetched is printed at exit.
+    if not pages:
+        raise _unreadable(path, "it holds no pixels")
+    return pages
+
+
+def read_page(path: Path, page: int) -> Array:
     if path.suffix.lower() in VAN_HATEREN_SUFFIXES:
         return _read_van_hateren(path)
     with _open(path) as file:
-        spec = file.spec()
-        channels = _picture_channels(spec, path)
+        if page and not file.seek_subimage(page, 0):
+            raise _unreadable(path, file.geterror())
+        spec, is_fits = file.spec(), file.format_name() == "fits"
+        channels = _picture_channels(spec, path, is_fits)
         pixels = file.read_image("unknown")
         # A truncated JPEG comes back as a picture with a grey end; only the error tells.
         if pixels is None or file.has_error:
             raise _unreadable(path, file.geterror())
+    if is_fits:
+        pixels = _physical_values(pixels, spec)
     if channels != list(range(spec.nchannels)):
         pixels = pixels[..., channels]
     # OpenImageIO inverts such files up to 8 bits only.
@@ -72,16 +101,17 @@ def read_image(path: str | os.PathLike[str]) -> Array:
     return np.ascontiguousarray(pixels[..., 0] if len(channels) == 1 else pixels)
 
 
-def page_count(path: Path) -> int:
-    """How many pictures a readable file holds."""
-    if path.suffix.lower() in VAN_HATEREN_SUFFIXES:
-        return 1
-    with _open(path) as file:
-        count = 1
-        while file.seek_subimage(count, 0):
-            count += 1
-        file.geterror()  # An error that nobody fetched is printed at exit.
-    return count
+def check_pixels(path: Path, width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(
+            f"{path} has {width}×{height} pixels, and the limit is {MAX_PIXELS // 10**6} "
+            "megapixels. Crop it or cut it into tiles."
+        )
+
+
+def check_pages(path: Path, count: int) -> None:
+    if count > MAX_PAGES:
+        raise InputError(f"{path} has more than {MAX_PAGES:,} images, the limit. Split it.")
 
 
 def what_reading_loses(path: Path) -> str | None:
@@ -117,15 +147,47 @@ def _open(path: Path) -> Iterator[Any]:
         file.close()
 
 
-def _picture_channels(spec: Any, path: Path) -> list[int]:
+def _tiff_pages(path: Path) -> list[int]:
+    """OpenImageIO takes a chain of pages that is cut off for one that ends."""
+    pages: list[int] = []
+    try:
+        with tifffile.TiffFile(path) as file:
+            for index, page in enumerate(file.pages):
+                check_pages(path, index + 1)
+                kind = page.aspage()
+                if kind.is_dng or kind.photometric == _MOSAIC:
+                    raise _camera_raw(path)
+                pages += [index] * (not (kind.is_reduced or kind.is_mask))
+            file.filehandle.seek(file.pages.next_page_offset or 0)
+            cut_off = any(file.filehandle.read(file.tiff.offsetsize))
+    except InputError:
+        raise
+    except Exception as error:  # A damaged directory can raise nearly anything.
+        raise _unreadable(path, "its list of pages is damaged") from error
+    if cut_off:
+        raise _unreadable(path, "its later pages are missing")
+    return pages or [0]
+
+
+def _physical_values(stored: Array, spec: Any) -> Array:
+    """OpenImageIO applies none of the keywords that say what a FITS file's numbers mean."""
+    zero, scale, blank = spec.get("Bzero", 0), spec.get("Bscale", 1), spec.get("Blank")
+    missing = stored == (np.nan if blank is None else blank)
+    if scale == 1 and not missing.any():
+        if zero == 0:
+            return stored
+        if stored.dtype.kind == "i" and zero == -np.iinfo(stored.dtype).min:
+            return stored.view(f"u{stored.itemsize}") + int(zero)  # how FITS holds unsigned ones
+    return np.where(missing, np.nan, stored * float(scale) + zero).astype(np.float32)
+
+
+def _picture_channels(spec: Any, path: Path, is_fits: bool = False) -> list[int]:
     """The indices of the grey or RGB channels and of alpha, once the header has passed."""
-    if spec.width * spec.height > MAX_PIXELS:
-        raise InputError(
-            f"{path} has {spec.width}×{spec.height} pixels, and the limit is "
-            f"{MAX_PIXELS // 10**6} megapixels. Crop it or cut it into tiles."
-        )
-    if spec.depth > 1:
-        raise InputError(f"{path} is a volume of {spec.depth} slices. Save each as an image.")
+    check_pixels(path, spec.width, spec.height)
+    # OpenImageIO gives a FITS cube's first slice for each, or takes a few slices for channels.
+    if spec.depth > 1 or (is_fits and spec.nchannels in (2, 4)):
+        slices = spec.depth * spec.nchannels
+        raise InputError(f"{path} is a volume of {slices} slices. Save it as a .npy stack.")
     alpha = [spec.alpha_channel] if spec.alpha_channel > 0 else []
     # The first three channels of a grey TIFF with many are named RGB too.
     grey_tiff = spec.get(_PHOTOMETRIC) in (_WHITE_IS_ZERO, _BLACK_IS_ZERO)
@@ -147,6 +209,10 @@ def _read_van_hateren(path: Path) -> Array:
     return np.fromfile(path, dtype=">u2").astype(np.uint16).reshape(VAN_HATEREN_SHAPE)
 
 
-def _unreadable(path: Path, reason: str) -> InputError:
+def _camera_raw(path: Path) -> InputError:
+    return InputError(f"{path} is a camera RAW file. Develop it to a 16-bit TIFF first.")
+
+
+def _unreadable(path: Path, reason: str) -> DamagedFileError:
     reason = reason.strip().partition("\n")[0].rstrip(".") or "the file is damaged"
-    return InputError(f"Cannot read {path} as an image ({reason}). Replace it or leave it out.")
+    return DamagedFileError(f"Cannot read {path} as an image ({reason}).")

@@ -1,59 +1,38 @@
 """Seeded sampling of distinct patch positions from a collection of images."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar, Unpack
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import maximum_filter
 
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError, require_whole, warn_about
+from patchica.common.errors import InputError, require_whole, some_names, warn_about
 from patchica.common.progress import Progress, silent
-from patchica.common.settings import Downscale, Sampling
-from patchica.common.threads import map_in_order
-from patchica.images.preparing import (
-    downscale_factor,
-    has_color,
-    log_luminance,
-    stretch_contrast,
-    to_picture,
-)
-from patchica.images.sources import Images, Source, gather_sources
+from patchica.common.settings import Downscale, ReadingOptions, Sampling
+from patchica.images.cutting import ImageUse, Survey
+from patchica.images.dealing import Batch, fair_shares, first_shares, plan_batches
+from patchica.images.sources import Gathering, Images, gather_sources
+
+Held = TypeVar("Held")
+Hold = Callable[[Sequence[Batch], Callable[[float], None]], tuple[Held, list[dict[int, Survey]]]]
+"""Runs the batches, tells the share that is done, and returns their patches and surveys."""
 
 
 @dataclass(frozen=True)
-class ImageUse:
-    """What one image gave. Height and width are those before downscaling."""
+class Account:
+    """Where the patches came from, and what the user should know of them."""
 
-    name: str
-    sha256: str
-    height: int
-    width: int
-    downscale: int
-    positions: int
-    patches: int
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Patches in random order, where they came from, and what the user should know of them."""
-
-    patches: Array
-    origins: Array  # (patches, 3): the index of the image, and the row and column of the corner
     images: list[ImageUse]
     notes: list[str]
 
 
 @dataclass(frozen=True)
-class _Cut:
+class Sample(Account):
+    """Patches in memory, in random order."""
+
     patches: Array
-    corners: Array
-    use: ImageUse
-    flat: bool
-    lacks_color: bool
-    more_pages: bool
+    origins: Array  # (patches, 3): the index of the image, and the row and column of the corner
 
 
 def sample_patches(
@@ -66,6 +45,7 @@ def sample_patches(
     log: bool = False,
     stretch: bool = False,
     color: bool = False,
+    **reading: Unpack[ReadingOptions],
 ) -> Array:
     """Cut square patches at distinct random positions.
 
@@ -82,6 +62,7 @@ def sample_patches(
     log : take the logarithm of the luminance, for linear images
     stretch : map each image's range to 0..1
     color : keep RGB, so that a row is a flattened (size, size, 3); grey images are left out
+    reading : key and axes, for array files, and skip_damaged
 
     Returns
     -------
@@ -89,102 +70,61 @@ def sample_patches(
     """
     for name, value, minimum in (("size", size, 1), ("count", count, 1), ("seed", seed, 0)):
         require_whole(name, value, minimum)
-    sampling = Sampling(size, count, seed, downscale, log, stretch, color)
-    sample = draw_sample(gather_sources(images), sampling)
+    sampling = Sampling(size, count, seed, downscale, log, stretch, color, **reading)
+    sample = draw_sample(gather_sources(images, sampling), sampling)
     warn_about(sample.notes)
     return sample.patches
 
 
-def draw_sample(
-    sources: Sequence[Source], sampling: Sampling, progress: Progress = silent
-) -> Sample:
-    """Cut the patches, with only a few images in memory at a time."""
-    mixing_seed, *image_seeds = np.random.SeedSequence(sampling.seed).spawn(1 + len(sources))
-    rng = np.random.default_rng(mixing_seed)
-    priority = rng.permutation(len(sources))
-
-    # An image's positions are known only once it is read, as masks take some away. So start as
-    # if each had enough, and cut again only where that changes the share.
-    def cut(index: int) -> _Cut:
-        return _cut(sources[index], sampling, shares[index], image_seeds[index])
-
-    shares = _equal_shares(sampling.patches, np.full(len(sources), sampling.patches), priority)
-    cuts = []
-    for result in map_in_order(cut, range(len(sources))):
-        cuts.append(result)
-        progress("Reading images", len(cuts) / len(sources))
-    shares = _equal_shares(sampling.patches, np.array([c.use.positions for c in cuts]), priority)
-    changed = [index for index, share in enumerate(shares) if share != cuts[index].use.patches]
-    for index, result in zip(changed, map_in_order(cut, changed), strict=True):
-        cuts[index] = result
-
-    if all(c.lacks_color for c in cuts):
-        raise InputError("All the images are grey. Leave out --color.")
-    if not shares.any():
-        raise _nothing_to_cut([c.use for c in cuts], sampling.patch_size)
-    patches = np.empty((shares.sum(), math.prod(sampling.shape)), np.float32)
-    places = np.split(rng.permutation(len(patches)), np.cumsum(shares)[:-1])
-    origins = np.empty((len(patches), 3), np.int32)
-    for index, (rows, result) in enumerate(zip(places, cuts, strict=True)):
-        patches[rows], origins[rows, 0], origins[rows, 1:] = result.patches, index, result.corners
-    return Sample(patches, origins, [c.use for c in cuts], _notes(cuts, sampling))
+def draw_sample(images: Gathering, sampling: Sampling, progress: Progress = silent) -> Sample:
+    (patches, origins), account = deal_patches(images, sampling, _hold_here, 1, progress)
+    rng = np.random.default_rng(np.random.SeedSequence(sampling.seed, spawn_key=[0, 0]))
+    order = rng.permutation(sum(map(len, patches)))
+    return Sample(account.images, account.notes, _mixed(patches, order), _mixed(origins, order))
 
 
-def _equal_shares(count: int, capacities: Array, priority: Array) -> Array:
-    """Split `count` evenly within `capacities`; `priority` decides who gets the odd ones."""
-    shares = np.zeros(len(capacities), np.int64)
-    for served, index in enumerate(np.lexsort((priority, capacities))):
-        shares[index] = min(capacities[index], count // (len(capacities) - served))
-        count -= shares[index]
-    return shares
+def deal_patches(
+    images: Gathering, sampling: Sampling, hold: Hold[Held], hands: int, progress: Progress
+) -> tuple[Held, Account]:
+    """Have the patches cut and held, with only a few images in memory at a time."""
+    shares = first_shares(len(images.sources), sampling)
+    while True:
+        progress("Reading images", 0.0)
+        batches = plan_batches(images.sources, shares, sampling, hands)
+        held, found = hold(batches, lambda done: progress("Reading images", done))
+        by_index = {index: survey for each in found for index, survey in each.items()}
+        surveys = [by_index[index] for index in range(len(shares))]
+        fair = fair_shares(np.array([survey.use.positions for survey in surveys]), sampling)
+        if all(survey.lacks_color for survey in surveys):
+            raise InputError("All the images are grey. Leave out --color.")
+        if not fair.any():
+            raise _nothing_to_cut([survey.use for survey in surveys], sampling.patch_size)
+        if (fair == shares).all():
+            notes = [*images.notes, *_notes(surveys, sampling)]
+            return held, Account([survey.use for survey in surveys], notes)
+        shares = fair
+        del held
 
 
-def prepared_picture(source: Source, sampling: Sampling) -> Array:
-    """The picture that patches are cut from, with NaN where it is masked."""
-    return _prepare(source, source.pixels(), sampling)
+def _hold_here(
+    batches: Sequence[Batch], advance: Callable[[float], None]
+) -> tuple[tuple[list[Array], list[Array]], list[dict[int, Survey]]]:
+    patches, origins, surveys = [], [], []
+    for batch in batches:
+        own_patches, own_origins, own_surveys = batch.cut()
+        patches += own_patches
+        origins += own_origins
+        surveys.append(own_surveys)
+        advance(len(surveys) / len(batches))
+    return (patches, origins), surveys
 
 
-def _prepare(source: Source, pixels: Array, sampling: Sampling) -> Array:
-    factor = downscale_factor(sampling.downscale, *pixels.shape[:2])
-    picture = to_picture(pixels, factor, source.filler, sampling.color)
-    if sampling.log:
-        picture = log_luminance(picture, source.name)
-    return stretch_contrast(picture) if sampling.stretch else picture
-
-
-def _cut(source: Source, sampling: Sampling, share: int, seed: np.random.SeedSequence) -> _Cut:
-    pixels = source.pixels()
-    height, width = pixels.shape[:2]
-    factor = downscale_factor(sampling.downscale, height, width)
-    picture = _prepare(source, pixels, sampling)
-
-    size = sampling.patch_size
-    # Grey patches crowd into a third of the dimensions, which would distort the whitening.
-    lacks_color = sampling.color and not has_color(pixels)
-    free = _free_corners(np.atleast_3d(picture)[..., 0], size) & (not lacks_color)
-    corners = np.flatnonzero(free)
-    chosen = np.random.default_rng(seed).choice(corners, min(share, len(corners)), replace=False)
-    places = np.divmod(chosen, max(1, free.shape[1]))
-    patches = np.empty((0, math.prod(sampling.shape)), np.float32)
-    if len(chosen):
-        patches = sliding_window_view(picture, sampling.shape)[places].reshape(len(chosen), -1)
-    return _Cut(
-        patches,
-        np.column_stack(places),
-        ImageUse(source.name, source.sha256(), height, width, factor, len(corners), len(chosen)),
-        flat=bool(len(corners) and np.nanmin(picture) == np.nanmax(picture)),
-        lacks_color=lacks_color,
-        more_pages=source.has_more_pages(),
-    )
-
-
-def _free_corners(picture: Array, size: int) -> Array:
-    """For each top-left corner at which a patch fits, whether the patch has no masked pixel."""
-    masked = np.isnan(picture)
-    if masked.any():
-        masked = maximum_filter(masked, size, origin=-(size // 2))
-    rows, columns = (max(0, side - size + 1) for side in picture.shape)
-    return ~masked[:rows, :columns]
+def _mixed(groups: list[Array], order: Array) -> Array:
+    whole = np.empty((len(order), groups[0].shape[1]), groups[0].dtype)
+    ends = np.cumsum([len(group) for group in groups])
+    for rows, group in zip(np.split(order, ends[:-1]), groups, strict=True):
+        whole[rows] = group
+    return whole
 
 
 def _nothing_to_cut(uses: list[ImageUse], size: int) -> InputError:
@@ -202,25 +142,19 @@ def _nothing_to_cut(uses: list[ImageUse], size: int) -> InputError:
     )
 
 
-def _notes(cuts: list[_Cut], sampling: Sampling) -> list[str]:
+def _notes(surveys: list[Survey], sampling: Sampling) -> list[str]:
     remarks = {
         "No patch fits into the visible part of": [
-            c for c in cuts if not (c.use.positions or c.lacks_color)
+            each.use.name for each in surveys if not (each.use.positions or each.lacks_color)
         ],
-        "--color leaves out the grey": [c for c in cuts if c.lacks_color],
-        "There is no contrast in": [c for c in cuts if c.flat],
-        "Only the first page is used of": [c for c in cuts if c.more_pages],
+        "--color leaves out the grey": [each.use.name for each in surveys if each.lacks_color],
+        "There is no contrast in": [each.use.name for each in surveys if each.flat],
     }
-    notes = [f"{remark} {_some_names(which)}." for remark, which in remarks.items() if which]
-    found = sum(c.use.patches for c in cuts)
+    notes = [f"{remark} {some_names(names)}." for remark, names in remarks.items() if names]
+    found = sum(each.use.patches for each in surveys)
     if found < sampling.patches:
         notes.append(
             f"The images have only {found:,} patch positions, fewer than the "
             f"{sampling.patches:,} asked for. All of them are used."
         )
     return notes
-
-
-def _some_names(cuts: list[_Cut], most: int = 5) -> str:
-    names = ", ".join(c.use.name for c in cuts[:most])
-    return f"{names} and {len(cuts) - most} more" if len(cuts) > most else names

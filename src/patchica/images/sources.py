@@ -1,19 +1,22 @@
-"""Files and arrays behind one interface: a name, pixels and a hash."""
+"""Files, their pages and arrays behind one interface: a name, pixels and a hash."""
 
 import hashlib
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError
+from patchica.common.errors import DamagedFileError, InputError
+from patchica.common.settings import Reading
+from patchica.common.threads import map_in_order
 from patchica.images.finding import find_images
-from patchica.images.reading import VAN_HATEREN_SUFFIXES, page_count, read_image
+from patchica.images.reading import VAN_HATEREN_SUFFIXES, list_pages, read_page
+from patchica.images.stacks import STACK_SUFFIXES, LastArray, Stack
 
 Image = str | os.PathLike[str] | Array
 Images = Image | Iterable[Image]
@@ -27,6 +30,9 @@ class FileSource:
 
     name: str
     path: Path
+    page: int = 0
+    alone: bool = True  # whether the file has no other page
+    stack: Stack | None = None
 
     @property
     def filler(self) -> int:
@@ -34,12 +40,14 @@ class FileSource:
         return 2 if self.path.suffix.lower() in VAN_HATEREN_SUFFIXES else 0
 
     def pixels(self) -> Array:
-        return read_image(self.path)
+        if self.stack is None:
+            return read_page(self.path, self.page)
+        return self.stack.image(self.path, self.page)
 
-    def has_more_pages(self) -> bool:
-        return page_count(self.path) > 1
-
-    def sha256(self) -> str:
+    def sha256(self, pixels: Array) -> str:
+        """Of the file, or of the pixels if they are one page of many."""
+        if not self.alone:
+            return _hash_of(pixels)
         with self.path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -65,14 +73,27 @@ class ArraySource:
     def pixels(self) -> Array:
         return self.array
 
-    def has_more_pages(self) -> bool:
-        return False
-
-    def sha256(self) -> str:
-        return hashlib.sha256(np.ascontiguousarray(self.array).data).hexdigest()
+    def sha256(self, pixels: Array) -> str:
+        return _hash_of(pixels)
 
 
 Source = FileSource | ArraySource
+
+
+@dataclass(frozen=True)
+class Gathering:
+    """The images of a job, and what was left out on the way."""
+
+    sources: list[Source]
+    notes: tuple[str, ...] = ()
+    files: tuple[Path, ...] = ()  # also the skipped ones, which no output may replace either
+
+    def with_absolute_paths(self) -> Self:
+        sources = [
+            replace(each, path=each.path.absolute()) if isinstance(each, FileSource) else each
+            for each in self.sources
+        ]
+        return replace(self, sources=sources)
 
 
 def sample_photographs() -> list[Path]:
@@ -81,30 +102,62 @@ def sample_photographs() -> list[Path]:
     return [folder / f"{name}.png" for name in _SAMPLE_NAMES.split()]
 
 
-def gather_sources(images: Images) -> list[Source]:
-    """Expand folders and patterns, in the order given. A file that comes up twice counts once."""
-    found: dict[Path | int, Path | ArraySource] = {}
+def gather_sources(images: Images, reading: Reading) -> Gathering:
+    """Expand folders, patterns and pages, in the order given. A file counts once."""
+    found: dict[Any, Path | ArraySource] = {}
+    notes: list[str] = []
     items = [images] if isinstance(images, str | os.PathLike | np.ndarray) else images
     for index, item in enumerate(items):
         if isinstance(item, str | os.PathLike):
-            for path in find_images(item):
-                found.setdefault(Path(os.path.realpath(path)), path)
+            files, left_out = find_images(item)
+            notes += left_out
+            for path in files:
+                found.setdefault(os.path.realpath(path), path)
         else:
             found[index] = ArraySource(f"array {index}", np.asanyarray(item))
     if not found:
         raise InputError("No images found: the list is empty.")
 
-    # Reports get passed on, so names don't say where on the user's disk the collection lies.
-    paths = {key: item for key, item in found.items() if isinstance(item, Path)}
-    whole = {key: Path(os.path.normpath(path.absolute())) for key, path in paths.items()}
+    names, last = _names([item for item in found.values() if isinstance(item, Path)]), LastArray()
+
+    def expand(item: Path | ArraySource) -> list[Source]:
+        return _pages(item, names[item], reading, last) if isinstance(item, Path) else [item]
+
+    pages = dict(zip(found.values(), map_in_order(expand, list(found.values())), strict=True))
+    sources = [source for own in pages.values() for source in own]
+    skipped = [name for path, name in names.items() if not pages[path]]
+    if not sources:
+        raise InputError(f"All the files are damaged, such as {skipped[0]}.")
+    if skipped:
+        notes.append(f"Skipped as damaged: {', '.join(skipped)}.")
+    return Gathering(sources, tuple(notes), tuple(path.absolute() for path in names))
+
+
+def _names(paths: list[Path]) -> dict[Path, str]:
+    """Reports get passed on, so names don't say where on the user's disk the collection lies."""
+    whole = {path: Path(os.path.normpath(path.absolute())) for path in paths}
     root = os.path.commonpath([path.parent for path in whole.values()]) if whole else ""
-    return [
-        FileSource(whole[key].relative_to(root).as_posix(), item)
-        if isinstance(item, Path)
-        else item
-        for key, item in found.items()
-    ]
+    return {path: place.relative_to(root).as_posix() for path, place in whole.items()}
 
 
-def file_paths(sources: Iterable[Source]) -> list[Path]:
-    return [source.path.absolute() for source in sources if isinstance(source, FileSource)]
+def _pages(path: Path, name: str, reading: Reading, last: LastArray) -> list[Source]:
+    """None of a damaged file that is to be skipped. It takes a reading of each to tell."""
+    try:
+        stack = Stack.open(path, reading, last) if path.suffix.lower() in STACK_SUFFIXES else None
+        pages = list_pages(path) if stack is None else range(len(stack))
+        alone = len(pages) == 1
+        sources: list[Source] = [
+            FileSource(name if alone else f"{name}[{page}]", path, page, alone, stack)
+            for page in pages
+        ]
+        for source in sources if reading.skip_damaged else ():
+            source.pixels()
+    except DamagedFileError:
+        if not reading.skip_damaged:
+            raise
+        return []
+    return sources
+
+
+def _hash_of(pixels: Array) -> str:
+    return hashlib.sha256(np.ascontiguousarray(pixels).data).hexdigest()

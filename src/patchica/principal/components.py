@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import null_space
 
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.settings import Order
 from patchica.ica.geometry import canonical_signs
@@ -77,7 +77,7 @@ def fit_components(
     rest = null_space(events).T if len(events) else np.eye(len(pca))
     solution = Solution(np.eye(0), np.zeros(0), search_steps, 0.0, True, 0)
     if len(rest):
-        blocks = MemoryBlocks.of(white).map(lambda block: (block @ rest.T).astype(dtype))
+        blocks = LocalBlocks.of(white).map(lambda block: (block @ rest.T).astype(dtype))
         solution = solver(blocks.shuffled(rng), rng)
     rest = solution.rotation @ rest
     rest *= canonical_signs((rest @ pca.basis).T)[:, None]

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, require_choice, require_whole, warn_about
 from patchica.common.settings import ContrastName, Order, Solver
@@ -68,10 +69,9 @@ class PrincipalICA(Separator):
         """Learn from X of shape (n_samples, n_features), which is never modified."""
         self._check_settings()
         require_choice("order", self.order, get_args(Order))
-        blocks = self._training_blocks(X, "numeric", 1)
-        data = blocks.to_array()
+        data = self._training_data(X, dtype="numeric")
         with serial_blas:
-            whitening = fit_whitening(blocks, self.n_components)
+            whitening = fit_whitening(LocalBlocks.of(data), self.n_components)
             pca = Transform.of(whitening)
             found = fit_components(data, pca, self._rng(), self._solve, self._precision)
         found = found.ordered(self.order)

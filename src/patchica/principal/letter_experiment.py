@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.ica.solvers import solve
 from patchica.ica.whitening import fit_whitening
@@ -39,9 +39,9 @@ def run_letters(probabilities: Array, rng: np.random.Generator) -> LetterExperim
     """Columns that start with `event_` come from the search for events, in the network's place."""
     present = draw_events(probabilities, rng)
     mixtures = present @ letters()
-    pca = Transform.of(fit_whitening(MemoryBlocks.of(mixtures)))
+    pca = Transform.of(fit_whitening(LocalBlocks.of(mixtures)))
     white = pca.encode(mixtures)
-    rotation = solve(MemoryBlocks.of(white), rng, solver="hebbian").rotation
+    rotation = solve(LocalBlocks.of(white), rng, solver="hebbian").rotation
     rotation *= np.copysign(1, rotation @ pca.filters @ pca.mean)[:, None]
     order, match = _match_letters(rotation @ pca.basis)
     network = pca.rotated(rotation[order])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress, silent
 from patchica.ica.solvers import Solve, solve
@@ -37,7 +37,7 @@ def measure_patches(
 ) -> Measurements:
     """Rank the components of the first `k` dimensions of patches that are in random order."""
     progress("Ranking components", 0.0)
-    whole = Transform.of(fit_whitening(MemoryBlocks.of(patches)))
+    whole = Transform.of(fit_whitening(LocalBlocks.of(patches)))
     pca, variance = whole[:k], float(whole.energy.sum())
     components = fit_components(patches, pca, rng, solver)
     ordered = orderings(components, pca)

@@ -10,7 +10,7 @@ from itertools import islice
 import numpy as np
 
 from patchica.blocks.base import Blocks
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.ica.geometry import measure, pair_curvature
 from patchica.ica.steps import lbfgs
@@ -31,7 +31,7 @@ def sparsest_rotation(data: Array, rounds: int) -> Array:
     The model of a weight y is exp(−(1 + y²)^¼ / scale). With the best scale for each, the summed
     entropy is a constant plus 2 Σ log E (1 + y²)^¼.
     """
-    weights = MemoryBlocks.of(data.astype(np.float32))
+    weights = LocalBlocks.of(data.astype(np.float32))
     rotation, signs = np.eye(weights.columns), np.ones(weights.columns)
     for _ in range(rounds):
         contrast = partial(_score, _scales(weights, rotation))

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import PchipInterpolator
 
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress
 from patchica.common.threads import map_in_order
@@ -35,7 +35,7 @@ def rate_distortion_curves(
     the patches' range as its peak.
     """
     progress(_STAGE, 0.0)
-    pca = Transform.of(fit_whitening(MemoryBlocks.of(training)))[:k]
+    pca = Transform.of(fit_whitening(LocalBlocks.of(training)))[:k]
     transforms = {
         "dct": dct(training, shape)[:k],
         "pca": pca,

@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress
 from patchica.ica.solvers import Solve
@@ -39,7 +39,7 @@ def subspace_tables(
     def rotation(name: str, k: int) -> Array:
         if name == "pca":
             return np.eye(k)
-        found = solver(MemoryBlocks.of(np.ascontiguousarray(white[:, :k])), rng).rotation
+        found = solver(LocalBlocks.of(np.ascontiguousarray(white[:, :k])), rng).rotation
         return found[np.argsort(-pca[:k].rotated(found).virtual_variance)]
 
     @cache

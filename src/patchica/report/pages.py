@@ -109,5 +109,5 @@ ARLT_BRAUSE_REPRODUCTION: Page[ArltBrauseFindings] = Page(
 COMPARISON: Page[ComparisonFindings] = Page(
     "comparison.html",
     {"curves": codec_plots.curves, "crops": codec_plots.crops},
-    lambda found: found.results | {"notes": [], "shown": [row[0].name for row in found.sightings]},
+    lambda found: found.results | {"shown": [row[0].name for row in found.sightings]},
 )

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.npyio import NpzFile
 from numpy.typing import ArrayLike
 
-from patchica.blocks.memory import MemoryBlocks
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.output import check_file, staged
@@ -89,7 +89,7 @@ class Basis:
             return project_patches(block.astype(dtype), matrix, self.meta["settings"]["normalize"])
 
         rows = patches.reshape(len(patches), matrix.shape[1])
-        return MemoryBlocks.of(rows).map(respond).to_array()
+        return LocalBlocks.of(rows).to_array(respond)
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write an `.npz` file at exactly this path. An existing one is replaced with `force`."""

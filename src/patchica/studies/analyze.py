@@ -7,19 +7,20 @@ import numpy as np
 
 from patchica.common.errors import require_whole, warn_about
 from patchica.common.progress import Progress, silent
-from patchica.common.settings import THRESHOLD, Learning, LearningOptions
+from patchica.common.settings import THRESHOLD, Learning, LearningOptions, Machines
 from patchica.common.threads import serial_blas
 from patchica.dependence.partners import find_partners
 from patchica.dependence.shape_modelling import model_from_shapes
 from patchica.dependence.shapes import describe_shapes
 from patchica.dependence.thresholds import vary_threshold
 from patchica.ica.stability import stability
-from patchica.images.sources import Images, file_paths, gather_sources
+from patchica.images.sources import Images, gather_sources
 from patchica.report.pages import ANALYSIS
 from patchica.results.findings import Findings
-from patchica.studies.bookkeeping import solver_for
+from patchica.studies.bookkeeping import require_asked, solver_for
 from patchica.studies.dependencies import check_request, follow_paper
 from patchica.studies.learn import learn_with_responses
+from patchica.studies.placement import holder_within
 from patchica.studies.saving import Saveable
 
 
@@ -40,6 +41,9 @@ def analyze(
     threshold: float = THRESHOLD,
     full: bool = False,
     runs: int = 1,
+    memory: int | str | None = None,
+    scheduler: str | None = None,
+    device: str | None = None,
     progress: Progress = silent,
     **options: Unpack[LearningOptions],
 ) -> Analysis:
@@ -52,14 +56,17 @@ def analyze(
     full : also train the paper's two perceptrons, and vary the threshold from 2 to 4
     runs : with more than one, repeat ICA on resampled patches for each component's `stability`
     progress : called with a stage's name and the share of it that is done
-    options : as for `learn`
+    memory, scheduler, device, options : as for `learn`
     """
     settings = Learning(**options)
     check_request(settings.dimension, threshold, settings.normalize)
     require_whole("--runs", runs, 1)
-    sources = gather_sources(images)
-    with serial_blas:
-        basis, responses = learn_with_responses(sources, settings, progress)
+    require_asked(settings)
+    machines = Machines(memory, scheduler, device)
+    with serial_blas, holder_within(machines, settings, settings.dimension**2) as holder:
+        gathered = gather_sources(images, settings)
+        basis, held = learn_with_responses(gathered, settings, holder, progress)
+        responses = held.on_host()
         found, folds = follow_paper(basis, responses, settings, threshold, full, progress)
         pairs, results = found.pairs, found.results
         i, j = pairs[["i", "j"]].to_numpy().T
@@ -72,7 +79,7 @@ def analyze(
             )
         if runs > 1:
             rng = np.random.default_rng([settings.seed, runs])
-            index = stability(responses, runs, solver_for(settings), rng, progress)
+            index = stability(held, runs, solver_for(settings), rng, progress)
             found.features["stability"] = index
             results["ica"] = results["ica"] | {"median_stability": float(np.median(index))}
 
@@ -85,4 +92,4 @@ def analyze(
     results["settings"] |= {"full": bool(full), "runs": int(runs)}
     warn_about(results["notes"])
     whole = replace(found, pairs=pairs, shape_models=models, partners=partners)
-    return Analysis(**vars(whole), input_files=file_paths(sources))
+    return Analysis(**vars(whole), input_files=gathered.files)

@@ -10,7 +10,7 @@ from patchica.common.progress import Progress, silent
 from patchica.common.settings import Ranking, SamplingOptions
 from patchica.gabor.fitting import fit_bank
 from patchica.images.sampling import Sample
-from patchica.images.sources import Source, file_paths
+from patchica.images.sources import Gathering, Source
 from patchica.principal.letter_experiment import LetterExperiment, papers_probabilities, run_letters
 from patchica.principal.letters import NAMES
 from patchica.principal.measurements import Measurements, measure_patches
@@ -36,13 +36,13 @@ class ArltBrauseReproduction(ArltBrauseFindings, Saveable):
 
 
 def reproduce_arlt_brause(
-    sources: list[Source], options: SamplingOptions, seeds: int, progress: Progress
+    images: Gathering, options: SamplingOptions, seeds: int, progress: Progress
 ) -> ArltBrauseReproduction:
     """The paper has one photograph. Each is taken alone here, and a seed's value is the median."""
     first = replace(Ranking(patches=PATCHES), **options)
     if first.full_rank < _MIN_RANK:
         raise InputError("Section 5 of the paper needs a --patch-size of at least 5.")
-    photographs, notes = _usable_photographs(sources, first)
+    photographs, notes = _usable_photographs(images.sources, first)
     runs, shown = [], []
     for run in range(seeds):
         settings = replace(first, seed=first.seed + run)
@@ -51,7 +51,7 @@ def reproduce_arlt_brause(
         measures: list[dict[str, float]] = []
         for source in photographs:
             progress(f"Seed {settings.seed}", len(measures) / len(photographs))
-            sample = draw_enough([source], settings, silent)
+            sample = draw_enough(Gathering([source]), settings, silent)
             measured = measure_patches(sample.patches, None, rng)
             measures.append(_measure_photograph(measured, settings.shape))
             if run == 0:
@@ -67,13 +67,11 @@ def reproduce_arlt_brause(
         "seeds": int(seeds),
         "published_letters": ARLT_BRAUSE_TABLE,
         "photographs": [{"name": s.images[0].name} | measures for s, _, measures, _ in shown],
-        "notes": notes,
+        "notes": [*images.notes, *notes],
         **provenance(first, [sample.images[0] for sample in samples]),
     }
     picture = example_picture(photographs[:1], sample, first)
-    return ArltBrauseReproduction(
-        results, letters, measured, picture, input_files=file_paths(sources)
-    )
+    return ArltBrauseReproduction(results, letters, measured, picture, input_files=images.files)
 
 
 def _usable_photographs(sources: list[Source], settings: Ranking) -> tuple[list[Source], list[str]]:
@@ -83,7 +81,7 @@ def _usable_photographs(sources: list[Source], settings: Ranking) -> tuple[list[
     for source in (sources[index] for index in spread):
         source.pixels()  # A damaged file stops the run, as in every command.
         try:
-            _require_rank(draw_enough([source], settings, silent))
+            _require_rank(draw_enough(Gathering([source]), settings, silent))
             usable.append(source)
         except InputError as error:
             notes.append(f"{source.name} is left out. {error}")

@@ -15,20 +15,27 @@ from patchica.common.progress import Progress, silent
 from patchica.common.settings import Separation
 from patchica.ica.contrasts import CONTRASTS
 from patchica.ica.solvers import Solution, Solve, solve
-from patchica.images.sampling import ImageUse, Sample, draw_sample
-from patchica.images.sources import Source
+from patchica.images.cutting import ImageUse
+from patchica.images.sampling import Sample, draw_sample
+from patchica.images.sources import Gathering
 
 MIN_PATCHES_PER_COMPONENT = 10
 _SCARCE_PATCHES_PER_COMPONENT = 30
 
 
-def draw_enough(sources: list[Source], settings: Separation, progress: Progress) -> Sample:
-    require_patches(settings.patches, settings.dimension, "--patches asks for", "more --patches")
-    sample = draw_sample(sources, settings, progress)
-    require_patches(
-        len(sample.patches), settings.dimension, "the images have", "more or larger images"
-    )
+def draw_enough(images: Gathering, settings: Separation, progress: Progress) -> Sample:
+    require_asked(settings)
+    sample = draw_sample(images, settings, progress)
+    require_found(len(sample.patches), settings)
     return sample
+
+
+def require_asked(settings: Separation) -> None:
+    require_patches(settings.patches, settings.dimension, "--patches asks for", "more --patches")
+
+
+def require_found(count: int, settings: Separation) -> None:
+    require_patches(count, settings.dimension, "the images have", "more or larger images")
 
 
 def require_patches(count: int, dimension: int, origin: str, cure: str) -> None:

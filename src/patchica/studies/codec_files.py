@@ -12,7 +12,7 @@ from patchica.common.output import check_file, staged
 from patchica.common.progress import Progress
 from patchica.common.settings import Target
 from patchica.images.metadata import Metadata, read_metadata
-from patchica.images.reading import page_count, read_image, what_reading_loses
+from patchica.images.reading import list_pages, read_image, what_reading_loses
 from patchica.images.writing import check_image_suffix, write_image
 
 
@@ -27,7 +27,7 @@ def compress_file(
 ) -> Encoded:
     check_file(output, force, [source, model or source])
     image = codable(read_image(source), str(source))
-    if (pages := page_count(source)) > 1:
+    if (pages := len(list_pages(source))) > 1:
         raise InputError(f"{source} has {pages} pages, and a .pica file holds one. Split it first.")
     if loss := what_reading_loses(source):
         raise InputError(

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,11 +15,12 @@ from patchica.codec.model import Model, ModelChoice, chosen_model
 from patchica.codec.planes import without_alpha
 from patchica.codec.rivals import RIVALS
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError
+from patchica.common.errors import InputError, warn_about
 from patchica.common.progress import Progress, silent
+from patchica.common.settings import Reading, ReadingOptions
 from patchica.common.threads import map_in_order, run_all
 from patchica.images.preparing import to_picture
-from patchica.images.sources import Images, Source, file_paths, gather_sources
+from patchica.images.sources import Images, Source, gather_sources
 from patchica.principal.rate_distortion import rate_difference
 from patchica.report.pages import COMPARISON
 from patchica.results.comparisons import OURS, PSNR_RANGE, ComparisonFindings, Sighting
@@ -40,7 +41,12 @@ class Comparison(ComparisonFindings, Saveable):
 
 
 def compare(
-    images: Images, *, model: ModelChoice = None, grey: bool = False, progress: Progress = silent
+    images: Images,
+    *,
+    model: ModelChoice = None,
+    grey: bool = False,
+    progress: Progress = silent,
+    **reading: Unpack[ReadingOptions],
 ) -> Comparison:
     """Code 8-bit images with patchica and four standard codecs, and compare sizes at equal PSNR.
 
@@ -50,8 +56,10 @@ def compare(
     model : a `Model` or its path; by default the one that ships
     grey : code only the luma
     progress : called with a stage's name and the share of it that is done
+    reading : key and axes, for array files, and skip_damaged
     """
-    sources, chosen = gather_sources(images), chosen_model(model)
+    gathered = gather_sources(images, Reading(**reading))
+    sources, chosen = gathered.sources, chosen_model(model)
     run_all(partial(_pixels, grey=grey), sources)  # A bad file shows before the long work.
     curves = []
     progress("Coding images", 0.0)
@@ -66,11 +74,13 @@ def compare(
     results = {
         "rate_against": {name: None if np.isnan(mean) else mean for name, mean in means.items()},
         "images": each,
+        "notes": list(gathered.notes),
         "settings": {"model": chosen.id, "grey": bool(grey)},
         "versions": versions("pillow"),
     }
+    warn_about(gathered.notes)
     table = pd.concat(curves, ignore_index=True)
-    return Comparison(table, sightings, results, input_files=file_paths(sources))
+    return Comparison(table, sightings, results, input_files=gathered.files)
 
 
 def _pixels(source: Source, grey: bool) -> Array:

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from patchica.blocks.local import LocalHolder
 from patchica.common.progress import Progress, part_of
 from patchica.common.settings import THRESHOLD, Learning, SamplingOptions
 from patchica.common.threads import map_in_order
@@ -14,10 +15,11 @@ from patchica.dependence.modelling import HIDDEN_UNITS, STATISTICS
 from patchica.dependence.product import ProductModel
 from patchica.dependence.validation import relative_error
 from patchica.gabor.fitting import fit_bank
-from patchica.images.sources import Source, file_paths
+from patchica.images.sources import Gathering
 from patchica.report.pages import INKI_REPRODUCTION
 from patchica.results.findings import Findings
 from patchica.results.reproductions import InkiFindings, judge_claims
+from patchica.studies.bookkeeping import require_asked
 from patchica.studies.dependencies import check_request, follow_paper
 from patchica.studies.inki_claims import CLAIMS
 from patchica.studies.learn import learn_with_responses
@@ -31,16 +33,17 @@ class InkiReproduction(InkiFindings, Saveable):
 
 
 def reproduce_inki(
-    sources: list[Source], options: SamplingOptions, seeds: int, progress: Progress
+    images: Gathering, options: SamplingOptions, seeds: int, progress: Progress
 ) -> InkiReproduction:
     first = Learning(**options)
     check_request(first.dimension, THRESHOLD, first.normalize)
+    require_asked(first)
     runs = []
     for run in range(seeds):
         settings, stage = replace(first, seed=first.seed + run), f"Seed {first.seed + run}"
         analyses = [
             _analyze(
-                sources, replace(settings, normalize=normalize), part_of(progress, stage, done / 3)
+                images, replace(settings, normalize=normalize), part_of(progress, stage, done / 3)
             )
             for done, normalize in enumerate((True, False))
         ]
@@ -51,11 +54,11 @@ def reproduce_inki(
         if run == 0:
             shown, unnormalized = analyses
     results = {"claims": judge_claims(CLAIMS, runs), "seeds": int(seeds), **shown.results}
-    return InkiReproduction(results, shown, unnormalized, input_files=file_paths(sources))
+    return InkiReproduction(results, shown, unnormalized, input_files=images.files)
 
 
-def _analyze(sources: list[Source], settings: Learning, progress: Progress) -> Findings:
-    basis, responses = learn_with_responses(sources, settings, progress)
+def _analyze(images: Gathering, settings: Learning, progress: Progress) -> Findings:
+    basis, responses = learn_with_responses(images, settings, LocalHolder(), progress)
     return follow_paper(basis, responses, settings, THRESHOLD, False, progress)[0]
 
 

@@ -10,8 +10,9 @@ from patchica.common.errors import InputError, warn_about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Ranking, RankingOptions, Sampling
 from patchica.common.threads import serial_blas
-from patchica.images.sampling import Sample, prepared_picture
-from patchica.images.sources import Images, Source, file_paths, gather_sources
+from patchica.images.cutting import prepared_picture
+from patchica.images.sampling import Sample
+from patchica.images.sources import Images, Source, gather_sources
 from patchica.images.splitting import split_sample
 from patchica.principal.components import Components
 from patchica.principal.measurements import Measurements, measure_patches
@@ -51,14 +52,14 @@ def rank(
     images : a file, folder, glob pattern or array, or a list of these
     progress : called with a stage's name and the share of it that is done
     options : those of `patchica rank`: order, patch_size, patches, seed, downscale, log, stretch,
-        components, solver and fun
+        color, components, solver, fun, key, axes and skip_damaged
     """
     settings = Ranking(**options)
-    sources = gather_sources(images)
+    gathered = gather_sources(images, settings)
     rng = np.random.default_rng(settings.seed)
     solver = solver_for(settings)
     with serial_blas:
-        sample = draw_enough(sources, settings, progress)
+        sample = draw_enough(gathered, settings, progress)
         patches, k = sample.patches, settings.components
         if not np.ptp(patches, axis=1).any():
             raise InputError("Every patch is flat. Use images with detail.")
@@ -87,15 +88,15 @@ def rank(
         **basis.meta,
     }
     warn_about(results["notes"])
-    picture = example_picture(sources, sample, settings)
+    picture = example_picture(gathered.sources, sample, settings)
     table = _component_table(found, measured)
-    return Ranks(basis, table, curves, measured, picture, results, input_files=file_paths(sources))
+    return Ranks(basis, table, curves, measured, picture, results, input_files=gathered.files)
 
 
 def example_picture(sources: list[Source], sample: Sample, settings: Sampling) -> Picture:
     """The middle of the first image that has detail. Masked pixels take the mean."""
-    first = sample.origins[np.ptp(sample.patches, axis=1) > 0, 0].min()
-    pixels, size = prepared_picture(sources[first], settings), settings.patch_size
+    first = sources[sample.origins[np.ptp(sample.patches, axis=1) > 0, 0].min()]
+    pixels, size = prepared_picture(first, first.pixels(), settings), settings.patch_size
     height, width = (min(side, _PICTURE_SIDE) // size * size for side in pixels.shape[:2])
     top, left = (len(pixels) - height) // 2, (pixels.shape[1] - width) // 2
     middle = pixels[top : top + height, left : left + width]

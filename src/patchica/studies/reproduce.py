@@ -4,7 +4,7 @@ from typing import Unpack, get_args
 
 from patchica.common.errors import require_choice, require_whole, warn_about
 from patchica.common.progress import Progress, silent
-from patchica.common.settings import MIN_SEEDS, Paper, SamplingOptions
+from patchica.common.settings import MIN_SEEDS, Paper, Sampling, SamplingOptions
 from patchica.common.threads import serial_blas
 from patchica.images.sources import Images, gather_sources, sample_photographs
 from patchica.studies.arlt_brause import ArltBrauseReproduction, reproduce_arlt_brause
@@ -35,13 +35,16 @@ def reproduce(
     images : as for `analyze`; by default the sample photographs
     seeds : how many runs, with seeds from `seed` up
     progress : called with a stage's name and the share of it that is done
-    options : patch_size and patches, by default the paper's; seed, downscale, log and stretch
+    options : patch_size and patches, by default the paper's; seed, downscale, log, stretch, key,
+        axes and skip_damaged
     """
     require_choice("The paper", paper, get_args(Paper))
     require_whole("--seeds", seeds, MIN_SEEDS)
-    sources = gather_sources(sample_photographs() if images is None else images)
+    gathered = gather_sources(
+        sample_photographs() if images is None else images, Sampling(**options)
+    )
     with serial_blas:
         job = reproduce_inki if paper == "inki" else reproduce_arlt_brause
-        found = job(sources, options, seeds, progress)
+        found = job(gathered, options, seeds, progress)
     warn_about(found.results["notes"])
     return found

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from patchica.codec.training.blank import Design, blank_model
 from patchica.codec.training.examples import CROP
 from patchica.codec.training.schedule import Recipe, train_model
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError, require_whole
+from patchica.common.errors import InputError, require_whole, warn_about
 from patchica.common.progress import Progress, silent
+from patchica.common.settings import Reading, ReadingOptions
 from patchica.common.threads import map_in_order, serial_blas
 from patchica.images.sources import Images, Source, gather_sources
 from patchica.studies.bookkeeping import versions
@@ -31,6 +32,7 @@ def train(
     amount: float = 1.0,
     seed: int = 0,
     progress: Progress = silent,
+    **reading: Unpack[ReadingOptions],
 ) -> Model:
     """Learn a codec model for a collection. Its `save` method writes it.
 
@@ -40,17 +42,20 @@ def train(
     from_scratch : start from nothing, which takes many images, and not from the default model
     amount : multiplies the examples, and so the time
     progress : called with a stage's name and the share of it that is done
+    reading : key and axes, for array files, and skip_damaged
     """
     require_whole("--seed", seed, 0)
     if not _AMOUNTS[0] <= amount <= _AMOUNTS[1]:
         raise InputError(f"--amount must be from {_AMOUNTS[0]} to {_AMOUNTS[1]}, not {amount}.")
-    sources, rng = gather_sources(images), np.random.default_rng(seed)
+    gathered, rng = gather_sources(images, Reading(**reading)), np.random.default_rng(seed)
     with serial_blas:
-        pictures, inputs = _read(sources, rng, progress)
+        pictures, inputs = _read(gathered.sources, rng, progress)
         start = blank_model(Design()) if from_scratch else shipped_model()
         model = train_model(pictures, start, Recipe(amount=amount), rng, progress)
     settings = {"from_scratch": bool(from_scratch), "amount": float(amount), "seed": int(seed)}
-    return replace(model, meta={"settings": settings, "versions": versions(), "inputs": inputs})
+    warn_about(gathered.notes)
+    meta = {"settings": settings, "versions": versions(), "inputs": inputs}
+    return replace(model, meta=meta | {"notes": list(gathered.notes)})
 
 
 def _read(
@@ -64,9 +69,10 @@ def _read(
 
     def read(index: int) -> tuple[Array, str]:
         source = sources[index]
-        pixels = without_alpha(codable(source.pixels(), source.name))
+        whole = source.pixels()
+        pixels = without_alpha(codable(whole, source.name))
         top, left = (places[index] * np.maximum(np.array(pixels.shape[:2]) - side, 0)).astype(int)
-        return pixels[top : top + side, left : left + side].copy(), source.sha256()
+        return pixels[top : top + side, left : left + side].copy(), source.sha256(whole)
 
     pictures, inputs = [], []
     for index, (pixels, sha256) in enumerate(map_in_order(read, range(len(sources)))):

@@ -13,10 +13,8 @@ from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.gabor.axes import Shape, arrange, plausible_layouts
 from patchica.gabor.fitting import fit_bank
-from patchica.images.arrays import array_shapes, read_array
+from patchica.images.arrays import array_shapes, choose_array, read_array
 from patchica.results.basis import load_basis
-
-_MOST_LISTED = 8
 
 
 @dataclass(frozen=True)
@@ -83,18 +81,8 @@ def _open_file(path: Path, key: str | None, axes: str | None, patch: Shape | Non
     shapes, matlab = array_shapes(path), path.suffix.lower() == ".mat"
     if {"basis", "filters"} <= shapes.keys() and _is_our_basis(path):
         key, axes = key or "basis", axes or "khwc"[: len(shapes["basis"])]
-    if key is None:
-        fitting = [name for name, each in shapes.items() if plausible_layouts(each, patch, matlab)]
-        names = fitting or [name for name, each in shapes.items() if len(each) > 1]
-        if not names:
-            raise InputError(f"{path} holds no plain array of numbers with two or more axes.")
-        if len(names) > 1:
-            raise InputError(
-                f"{path} holds several arrays. Choose with --key: {_list(names, shapes)}."
-            )
-        key = names[0]
-    if key not in shapes:
-        raise InputError(f"{path} has no array {key}. --key may be {_list(list(shapes), shapes)}.")
+    likely = [name for name, each in shapes.items() if plausible_layouts(each, patch, matlab)]
+    key = choose_array(path, shapes, key, likely)
     layouts = plausible_layouts(shapes[key], patch, matlab)
     layout = axes or _only_layout(layouts, f"{key} in {path}", shapes[key])
     return Bank(
@@ -118,8 +106,3 @@ def _only_layout(layouts: list[str], name: str, shape: Shape) -> str:
         f"{name} has shape {shape}, which doesn't settle what its axes are. Say so with --axes "
         f"{choices} (k filters, h rows, w columns, c channels)."
     )
-
-
-def _list(names: list[str], shapes: dict[str, Shape]) -> str:
-    listed = ", ".join(f"{name} {shapes[name]}" for name in names[:_MOST_LISTED])
-    return listed + (f" and {len(names) - _MOST_LISTED} more" if len(names) > _MOST_LISTED else "")

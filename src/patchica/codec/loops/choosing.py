@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchica.codec.jit import inner
 from patchica.codec.loops import layout as fixed
 from patchica.codec.loops.contexts import coded_rows, slope_rows
 from patchica.codec.loops.layout import CELL, SLOPES, UNIT, Block, Plane, Rows, Tables
 from patchica.codec.loops.reconstruction import border_size
 from patchica.codec.loops.trellis import NEVER, Prices, Trellis, price, quantize
 from patchica.common.arrays import Array
+from patchica.common.jit import inner
 
 # A coefficient of t steps costs about BITS · log2(1 + CURVATURE · t²), error included.
 ROUGH_BITS, ROUGH_CURVATURE = 1.6, 2.5

@@ -1,6 +1,5 @@
 """What is known before each decision, and which rows of logits that selects."""
 
-from patchica.codec.jit import inlined, inner, unsigned
 from patchica.codec.loops import layout as fixed
 from patchica.codec.loops.layout import (
     BUCKETS,
@@ -21,6 +20,7 @@ from patchica.codec.loops.layout import (
 )
 from patchica.codec.loops.reconstruction import border_size, read_border
 from patchica.common.arrays import Array
+from patchica.common.jit import inlined, inner, unsigned
 
 _LARGEST_SCALE = 6 << MAGNITUDE_BITS  # Above it, a magnitude's low bits are sent plainly.
 

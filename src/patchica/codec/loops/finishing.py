@@ -7,12 +7,12 @@ middle. Squares start half their side before a multiple of it, so they straddle 
 
 from typing import NamedTuple
 
-from patchica.codec.jit import inner, kernel, unsigned
 from patchica.codec.loops.contexts import bucket
 from patchica.codec.loops.layers import MAX_ACTIVATION, run_layer
 from patchica.codec.loops.layout import BASIS_BITS, CELL, DENSITY, MODE, SAMPLE_BITS, STEP_BITS
 from patchica.codec.loops.reconstruction import clipped, rounded
 from patchica.common.arrays import Array
+from patchica.common.jit import inner, kernel, unsigned
 
 DETAIL_BITS, OUTPUT_BITS, GAIN_BITS = 5, 7, 4
 CELL_INPUTS = 12

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from patchica.codec.jit import kernel
 from patchica.codec.loops.contexts import survey
 from patchica.codec.loops.layout import Block, Plane
 from patchica.common.arrays import Array
+from patchica.common.jit import kernel
 
 
 @kernel

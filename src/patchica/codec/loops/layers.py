@@ -11,8 +11,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from patchica.codec.jit import inner
 from patchica.common.arrays import Array
+from patchica.common.jit import inner
 
 WEIGHT_BITS, BIAS_SHIFT = 9, 6
 MAX_WEIGHT, MAX_ACTIVATION, MAX_WIDTH = 4095, 1023, 256  # So a sum stays below 2³¹.

@@ -5,7 +5,6 @@ The same calls read a stream, write one, or log the decisions for training.
 
 from typing import NamedTuple
 
-from patchica.codec.jit import inlined, inner, kernel, unsigned
 from patchica.codec.loops.layout import (
     LOGIT_BITS,
     MAX_LOGIT,
@@ -15,6 +14,7 @@ from patchica.codec.loops.layout import (
     Rows,
 )
 from patchica.common.arrays import Array
+from patchica.common.jit import inlined, inner, kernel, unsigned
 
 READ, WRITE, LOG = range(3)
 # The registers. VALUE is the interval's low end when writing, and the code above it when reading.

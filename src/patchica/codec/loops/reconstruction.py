@@ -1,6 +1,5 @@
 """From a block's border and its quantised coefficients to its samples."""
 
-from patchica.codec.jit import inlined, inner
 from patchica.codec.loops.layout import (
     BASIS_BITS,
     CELL,
@@ -24,6 +23,7 @@ from patchica.codec.loops.layout import (
     Tables,
 )
 from patchica.common.arrays import Array
+from patchica.common.jit import inlined, inner
 
 
 @inner

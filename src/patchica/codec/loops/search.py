@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchica.codec.jit import inner, kernel
 from patchica.codec.loops import layout as fixed
 from patchica.codec.loops.choosing import Chooser, choose
 from patchica.codec.loops.contexts import block_rows, survey
@@ -13,6 +12,7 @@ from patchica.codec.loops.reconstruction import border_size, has_top_right, pred
 from patchica.codec.loops.syntax import locate
 from patchica.codec.loops.trellis import Prices, price
 from patchica.common.arrays import Array
+from patchica.common.jit import inner, kernel
 
 _CHEAPEST_QUARTERS = 12.0  # bits: four blocks never get by on less
 

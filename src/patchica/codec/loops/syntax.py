@@ -1,6 +1,5 @@
 """The order of a plane's decisions. One walk reads and writes, so the two cannot disagree."""
 
-from patchica.codec.jit import inlined, inner, kernel
 from patchica.codec.loops import layout as fixed
 from patchica.codec.loops.contexts import (
     block_rows,
@@ -22,6 +21,7 @@ from patchica.codec.loops.rangecoder import (
 )
 from patchica.codec.loops.reconstruction import border_size, has_top_right, predict, reconstruct
 from patchica.common.arrays import Array
+from patchica.common.jit import inlined, inner, kernel
 
 
 @inner

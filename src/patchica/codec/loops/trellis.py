@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchica.codec.jit import inlined, inner
 from patchica.codec.loops import layout as fixed
 from patchica.codec.loops.contexts import coefficient_rows, remember, under_quantizer
 from patchica.codec.loops.layout import MAX_STATES, UNIT, Block, Plane, Rows, Tables
 from patchica.codec.loops.rangecoder import squash_index, summed
 from patchica.common.arrays import Array
+from patchica.common.jit import inlined, inner
 
 NEVER = 1e30
 _WORTH_ENDING_ON = 1.2  # steps

@@ -18,7 +18,7 @@ from patchica.common.progress import Progress
 from patchica.common.threads import map_in_order
 
 _BLOCKS_PER_MODE = (3000, 4000, 4000, 4000)
-_PRIOR_BLOCKS = 4  # for each component: what the starting model counts as
+_PRIOR_BLOCKS = 6  # for each component: what the starting model counts as
 _ENOUGH_TRUST = 0.5  # to choose a mode's order and partners anew
 _QUICK = Effort(tries=(2, 2, 2, 1))
 
@@ -50,14 +50,13 @@ def train_model(
     blank = not model.arrays["logits"].any()
     # A general model should know every orientation, and a special one only its collection's.
     collection = Collection(images, blank, rng)
-
     pixels = None if blank else sum(image[..., 0].size for image in images)
 
     def code(millions: float) -> list[Crop]:
         return collection.coded_crops(1e6 * millions * recipe.amount, model, recipe.effort)
 
     def with_logits(crops: list[Crop]) -> Model:
-        return Model({**model.arrays, "logits": fit_logits(crops, model, rng)})
+        return Model({**model.arrays, "logits": fit_logits(crops, model, blank, rng)})
 
     rounds = [(0.5, 0), (3, 8), (6, 5), (8, 3)] if blank else [(6, 3)]
     for done, (millions, iterations) in enumerate(rounds):
@@ -115,13 +114,14 @@ def _refit_levels(
             modes = modes.refit(examples, labels, rotate, recipe.predict, recipe.keep_dct)
             if pixels:
                 # Examples overlap and repeat, so their number overstates what they can tell.
-                distinct = min(len(examples), pixels * _used_share(crops, level, model) / len(frequencies))
-                own = np.bincount(labels, minlength=count) * distinct / len(examples)
+                distinct = pixels * _used_share(crops, level, model) / len(frequencies)
+                own = np.bincount(labels, minlength=count) * min(1, distinct / len(examples))
                 trust = own / (own + _PRIOR_BLOCKS * modes.bases.shape[1])
                 modes = start.towards(modes, trust)
             labels = modes.assign(examples, np.sqrt(np.bincount(labels, minlength=count) + 1.0))
+        labels[trust[labels] <= _ENOUGH_TRUST] = -1
         arrays |= modes.frozen(level)
-        arrays |= _refit_dependencies(examples, np.where(trust[labels] > _ENOUGH_TRUST, labels, -1), modes, level, model, recipe)
+        arrays |= _refit_dependencies(examples, labels, modes, level, model, recipe)
     return Model(arrays)
 
 

@@ -1,4 +1,4 @@
-"""How the codec's sequential loops are compiled and cached."""
+"""How loops are compiled and cached."""
 
 import hashlib
 import logging
@@ -18,10 +18,8 @@ from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_HERE = Path(__file__).parent
-
 # Nothing here allocates, so arrays need no reference counts, which would cost more than the small
-# functions that they are passed to. Only the encoder has floating point.
+# functions that they are passed to.
 _OPTIONS: dict[str, Any] = {
     "_nrt": False,
     "error_model": "numpy",
@@ -36,7 +34,7 @@ unsigned: Any = np.uint64
 
 def kernel(function: Function) -> Function:
     """For loops that Python calls. They release the GIL, and their machine code is cached."""
-    folder, users_choice = _cache_folder(), numba.config.CACHE_DIR
+    folder, users_choice = _cache_folder(_home(function)), numba.config.CACHE_DIR
     numba.config.CACHE_DIR = folder
     try:
         return numba.njit(nogil=True, cache=bool(folder), **_OPTIONS)(function)
@@ -54,18 +52,22 @@ def inlined(function: Function) -> Function:
     return register_jitable(no_cfunc_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
+def _home(function: Callable[..., Any]) -> Path:
+    return Path(function.__code__.co_filename).parent
+
+
 @cache
-def _cache_folder() -> str:
+def _cache_folder(home: Path) -> str:
     """The first place that can be written, or "".
 
     Numba checks only a kernel's own file for changes, and not those of the functions that it
     calls. So the folder is named after all of them.
     """
-    sources = b"".join(path.read_bytes() for path in sorted(_HERE.glob("loops/*.py")))
-    name = f"codec-{hashlib.sha256(sources).hexdigest()[:12]}"
+    sources = b"".join(path.read_bytes() for path in sorted(home.glob("*.py")))
+    name = f"{home.name}-{hashlib.sha256(sources).hexdigest()[:12]}"
     for place in (
         os.environ.get("NUMBA_CACHE_DIR"),
-        _HERE / "__pycache__",
+        home / "__pycache__",
         user_cache_path("patchica"),
     ):
         with suppress(OSError):
@@ -78,16 +80,17 @@ def _cache_folder() -> str:
 
 class _CompileNotice(event.Listener):
     def on_start(self, started: Any) -> None:
-        if started.data["dispatcher"].py_func.__module__.startswith("patchica."):
-            _say_compiling()
+        function = started.data["dispatcher"].py_func
+        if function.__module__.startswith("patchica.codec."):  # The others take about a second.
+            _say_compiling(bool(_cache_folder(_home(function))))
 
     def on_end(self, ended: Any) -> None:
         pass
 
 
 @cache
-def _say_compiling() -> None:
-    later = "Later runs start at once." if _cache_folder() else "Set NUMBA_CACHE_DIR to keep it."
+def _say_compiling(kept: bool) -> None:
+    later = "Later runs start at once." if kept else "Set NUMBA_CACHE_DIR to keep it."
     logging.getLogger("patchica").warning("Compiling the codec, for up to half a minute. %s", later)
 
 

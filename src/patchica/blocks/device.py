@@ -1,0 +1,104 @@
+"""Blocks on a PyTorch device, such as a GPU. Only small matrices go to and fro."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from patchica.blocks.base import Blocks, Holder, Recipe, Sums
+from patchica.blocks.groups import split_group
+from patchica.blocks.local import LocalBlocks, LocalHolder
+from patchica.blocks.shelves import Shelf, in_memory
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError
+
+_BLOCK_VALUES = 1 << 25  # enough for a kernel to outlast its launch
+
+
+class DeviceBlocks(Blocks):
+    """One tensor. Functions get slices of it, and reach PyTorch through `arrays.library`."""
+
+    def __init__(self, matrix: Any, shelf: Shelf = in_memory) -> None:
+        self._matrix, self._shelf = matrix, shelf
+        self.rows, self.columns = matrix.shape
+
+    @classmethod
+    def of(cls, local: LocalBlocks, device: torch.device, shelf: Shelf = in_memory) -> Self:
+        """`shelf` takes what comes back to the host."""
+        parts = (
+            torch.asarray(block.astype(np.result_type(block.dtype, np.float32)), device=device)
+            for block in local
+        )
+        return cls(_stacked(parts, local.rows), shelf)
+
+    def _blocks(self) -> Sequence[Any]:
+        return self._matrix.split(max(1, _BLOCK_VALUES // self.columns))
+
+    def sum(self, function: Callable[[Any], Sums]) -> Sums:
+        terms: Any = zip(*map(function, self._blocks()), strict=True)
+        return tuple(torch.stack(parts).double().sum(0).cpu().numpy() for parts in terms)
+
+    def map(self, function: Callable[[Any], Array]) -> Self:
+        return type(self)(_stacked(map(function, self._blocks()), self.rows), self._shelf)
+
+    def map_random(
+        self, function: Callable[[Any, np.random.Generator], Array], rng: np.random.Generator
+    ) -> Self:
+        return self.map(lambda block: function(block, rng))
+
+    def shuffled(self, rng: np.random.Generator) -> Self:
+        order = torch.asarray(rng.permutation(self.rows), device=self._matrix.device)
+        return type(self)(self._matrix[order], self._shelf)
+
+    def pick(self, rows: int, rng: np.random.Generator) -> Self:
+        start = int(rng.integers(max(self.rows - rows, 0) + 1))
+        return type(self)(self._matrix[start : start + rows], self._shelf)
+
+    def on_host(self) -> Blocks:
+        groups = (split_group(block.cpu().numpy()) for block in self._blocks())
+        return LocalBlocks.keeping(groups, self._shelf)
+
+
+def _stacked(parts: Iterable[Any], most_rows: int) -> Any:
+    """Like `torch.cat`, without holding all the parts at once."""
+    whole, rows = None, 0
+    for part in parts:
+        if whole is None:
+            whole = part.new_empty((most_rows, part.shape[1]))
+        whole[rows : rows + len(part)] = part
+        rows += len(part)
+    assert whole is not None
+    return whole[:rows]
+
+
+@dataclass(frozen=True)
+class DeviceHolder(Holder):
+    device: torch.device
+    host: LocalHolder
+
+    def hold(
+        self, recipes: Sequence[Recipe], advance: Callable[[float], None]
+    ) -> tuple[Blocks, list[Any]]:
+        local, remarks = self.host.hold(recipes, advance)
+        # A pick takes consecutive rows here, so the groups must be mixed with each other.
+        blocks = DeviceBlocks.of(local, self.device, self.host.shelf)
+        return blocks.shuffled(np.random.default_rng(0)), remarks
+
+
+@contextmanager
+def opened(name: str) -> Iterator[torch.device]:
+    try:
+        device = torch.device(name)
+        torch.zeros(1, dtype=torch.float64, device=device).cpu()
+    except Exception as error:  # Each kind of device fails with an error of its own.
+        reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+        raise InputError(
+            f"PyTorch cannot use the device {name} ({reason}). Choose another, or none."
+        ) from error
+    try:
+        yield device
+    except torch.OutOfMemoryError as error:
+        raise InputError(f"The data does not fit on {name}. Use less, or no device.") from error

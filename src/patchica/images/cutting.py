@@ -1,0 +1,85 @@
+"""Patches at distinct random positions of one image."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy.ndimage import maximum_filter
+
+from patchica.common.arrays import Array
+from patchica.common.settings import Sampling
+from patchica.images.preparing import (
+    downscale_factor,
+    has_color,
+    log_luminance,
+    stretch_contrast,
+    to_picture,
+)
+from patchica.images.sources import Source
+
+
+@dataclass(frozen=True)
+class ImageUse:
+    """What one image gave. Height and width are those before downscaling."""
+
+    name: str
+    sha256: str
+    height: int
+    width: int
+    downscale: int
+    positions: int
+    patches: int
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What reading an image showed."""
+
+    use: ImageUse
+    flat: bool
+    lacks_color: bool
+
+
+def prepared_picture(source: Source, pixels: Array, sampling: Sampling) -> Array:
+    """The picture that patches are cut from, with NaN where it is masked."""
+    factor = downscale_factor(sampling.downscale, *pixels.shape[:2])
+    picture = to_picture(pixels, factor, source.filler, sampling.color)
+    if sampling.log:
+        picture = log_luminance(picture, source.name)
+    return stretch_contrast(picture) if sampling.stretch else picture
+
+
+def cut_patches(
+    source: Source, sampling: Sampling, index: int, share: int, part: slice
+) -> tuple[Array, Array, Survey]:
+    """A part of the `share` of patches that the image of this index gives, and their corners."""
+    pixels = source.pixels()
+    height, width = pixels.shape[:2]
+    picture = prepared_picture(source, pixels, sampling)
+
+    # Grey patches crowd into a third of the dimensions, which would distort the whitening.
+    lacks_color = sampling.color and not has_color(pixels)
+    free = _free_corners(np.atleast_3d(picture)[..., 0], sampling.patch_size) & (not lacks_color)
+    corners = np.flatnonzero(free)
+    rng = np.random.default_rng(np.random.SeedSequence(sampling.seed, spawn_key=[1 + index]))
+    chosen = rng.choice(corners, min(share, len(corners)), replace=False)
+    places = np.divmod(chosen[part], max(1, free.shape[1]))
+    patches = np.empty((0, math.prod(sampling.shape)), np.float32)
+    if len(places[0]):
+        patches = sliding_window_view(picture, sampling.shape)[places].reshape(len(places[0]), -1)
+
+    factor = downscale_factor(sampling.downscale, height, width)
+    sha256 = source.sha256(pixels)
+    use = ImageUse(source.name, sha256, height, width, factor, len(corners), len(chosen))
+    flat = bool(len(corners) and np.nanmin(picture) == np.nanmax(picture))
+    return patches, np.column_stack(places), Survey(use, flat, lacks_color)
+
+
+def _free_corners(picture: Array, size: int) -> Array:
+    """For each top-left corner at which a patch fits, whether the patch has no masked pixel."""
+    masked = np.isnan(picture)
+    if masked.any():
+        masked = maximum_filter(masked, size, origin=-(size // 2))
+    rows, columns = (max(0, side - size + 1) for side in picture.shape)
+    return ~masked[:rows, :columns]

@@ -2,13 +2,16 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test test-device lint
 
 demo: $(VENV)/.package
 	$(BIN)/patchica analyze --sample -o out/demo --force
 
 test: $(VENV)/.test
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/test_device.py
+
+test-device: $(VENV)/.test $(VENV)/.gpu
+	$(BIN)/pytest tests/test_device.py
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .
@@ -23,6 +26,6 @@ $(VENV)/.package: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable .
 	@touch $@
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/pip
+$(VENV)/.test $(VENV)/.lint $(VENV)/.gpu: $(VENV)/.%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --editable '.[$*]'
 	@touch $@

@@ -10,6 +10,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share something slow to make, such as the compiled codec, go to one worker."""
+    for item in items:
+        name = "analysis" if "analysis" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group("codec" if "codec" in name else name))
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Figures are built but not rendered, which is most of the time that a report takes."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    monkeypatch.setattr("matplotlib.figure.Figure.get_layout_engine", lambda _: None)
+
+
 @pytest.fixture(scope="session")
 def test_data():
     """The folder with `images/kodak` and `formats`, which the repository does not hold."""

@@ -12,6 +12,8 @@ from PIL import Image
 
 import patchica
 
+pytestmark = pytest.mark.usefixtures("undrawn")
+
 SMALL = "--patch-size 6 --patches 8000"
 
 
@@ -89,6 +91,12 @@ def test_warnings_go_to_standard_error():
         ("analyze broken -o out --components 144", "have 143 dimensions", True),
         ("analyze broken -o out --downscale half", "--downscale", True),
         ("analyze broken -o out --seed -1", "--seed", True),
+        ("analyze broken -o out --memory lots", "--memory takes a size", True),
+        ("analyze broken -o out --memory 100MB", "--memory 100MB is too little", True),
+        ("analyze broken -o out --axes xyz", "--axes takes a letter", True),
+        ("learn broken -o b.npz --device cuda --scheduler x", "only one of", True),
+        ("learn broken -o b.npz --device cuda", "pip install 'patchica[gpu]'", True),
+        ("learn broken -o b.npz --scheduler x", "pip install 'patchica[dask]'", True),
         ("analyze broken -o taken", "taken already exists. Pass --force", True),
         ("analyze broken -o flat.png --force", "not a folder", True),
         ("analyze broken -o flat.png/out", "not a folder", True),
@@ -108,6 +116,7 @@ def test_a_mistake_gets_one_message_and_changes_nothing(
     def state():
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
+    monkeypatch.setattr("patchica.blocks.placing.find_spec", lambda module: None)
     if early:
         monkeypatch.setattr("patchica.studies.learn.solver_for", None)
     before, result = state(), run(arguments)

@@ -37,6 +37,7 @@ def test_arlt_brause(photographs, tmp_path):
     assert (found.letters.table["event_probability"] == found.letters.table["frequency"]).all()
 
 
+@pytest.mark.usefixtures("undrawn")
 def test_inki(photographs, tmp_path):
     found = patchica.reproduce("inki", photographs, patch_size=6, patches=8000, seed=4)
     claims = saved_claims(found, tmp_path)

@@ -7,9 +7,11 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from patchica import DataWarning, InputError, read_image, sample_patches
+from patchica.blocks.local import LocalHolder
+from patchica.common.progress import silent
 from patchica.common.settings import Reading, Sampling
 from patchica.images.preparing import downscale_factor, to_picture
-from patchica.images.sampling import draw_sample
+from patchica.images.sampling import deal_patches, draw_sample
 from patchica.images.sources import gather_sources
 
 
@@ -60,6 +62,28 @@ def test_memory_follows_the_patches_not_the_positions():
 def test_images_are_mixed_within_any_few_rows():
     patches = sample_patches([numbered(60, 60), numbered(60, 60, 10_000)], size=2, count=4000)
     assert 0.4 < (patches[:400, 0] >= 10_000).mean() < 0.6
+
+
+@pytest.mark.parametrize("count", [40, 9000, 100_000])
+def test_groups_do_not_depend_on_how_many_hands_cut_them(monkeypatch, count):
+    monkeypatch.setattr("patchica.common.arrays.GROUP_VALUES", 2000)
+    monkeypatch.setattr("patchica.images.dealing.GROUP_VALUES", 2000)
+    images = [numbered(3 + index % 30, 30, 1000 * index) for index in range(100)]
+    gathered, found = gather_sources(images, Reading()), []
+    for hands in (1, 50):
+        blocks, account = deal_patches(
+            gathered, Sampling(2, count), LocalHolder().hold, hands, silent
+        )
+        found.append(blocks.to_array())
+    np.testing.assert_array_equal(*found)
+    assert len(np.unique(found[0][:, 0])) == len(found[0]) == min(count, 44_950)
+    shares = np.bincount(found[0][:, 0].astype(int) // 1000, minlength=100)
+    assert shares.tolist() == [use.patches for use in account.images]
+
+
+def test_an_absurd_count_gets_all_positions_at_once():
+    with pytest.warns(DataWarning, match="only 96 patch positions"):
+        assert len(sample_patches(numbered(10, 14), size=3, count=10**15)) == 96
 
 
 def test_seed_decides_and_files_equal_their_arrays(photographs):

@@ -1,7 +1,7 @@
 """The one way in which numerical code touches a data set."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -66,19 +66,3 @@ class Holder(ABC):
         self, recipes: Sequence[Recipe], advance: Callable[[float], None]
     ) -> tuple[Blocks, list[Any]]:
         """The rows and the remarks. `advance` hears the share of the recipes that is done."""
-
-
-class Total:
-    """Adds up sums in float64."""
-
-    def __init__(self, terms: Iterable[Sums] = ()) -> None:
-        self.sums: Sums = ()
-        for term in terms:
-            self.add(term)
-
-    def add(self, term: Sums) -> None:
-        if not self.sums:
-            self.sums = tuple(np.array(part, np.float64) for part in term)
-            return
-        for total, part in zip(self.sums, term, strict=True):
-            total += part

@@ -7,11 +7,13 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 from distributed import Client, Future, as_completed
 
-from patchica.blocks.base import Blocks, Holder, Recipe, Sums, Total
+from patchica.blocks.adding import Total
+from patchica.blocks.base import Blocks, Holder, Recipe, Sums
 from patchica.blocks.groups import Group, GroupedBlocks, Regroup, split_group
 from patchica.common.arrays import group_sizes
 from patchica.common.errors import InputError
@@ -61,7 +63,10 @@ class ClusterBlocks(GroupedBlocks):
                 tasks.append(
                     self._client.submit(_sum, function, futures, blocks, pure=False, **where)
                 )
-        return Total(self._client.gather(tasks)).sums
+        total = Total()
+        for number, half in enumerate(chain.from_iterable(self._client.gather(tasks))):
+            total.add_block(number, half)
+        return total.sums()
 
     def _regrouped(self, function: Regroup) -> Self:
         futures = [
@@ -147,6 +152,11 @@ def _regroup(function: Regroup, number: int, group: Group, blocks: Sequence[int]
 
 
 @serial_blas
-def _sum(function: Callable[[Any], Sums], groups: list[Group], chosen: list[Sequence[int]]) -> Sums:
-    blocks = [group[i] for group, indices in zip(groups, chosen, strict=True) for i in indices]
-    return Total(map(function, [block for block in blocks if len(block)] or blocks[:1])).sums
+def _sum(
+    function: Callable[[Any], Sums], groups: list[Group], chosen: list[Sequence[int]]
+) -> tuple[Sums, Sums]:
+    numbered = [(number, groups[number][i]) for number, own in enumerate(chosen) for i in own]
+    total = Total()
+    for number, block in [each for each in numbered if len(each[1])] or numbered[:1]:
+        total.add_block(number, function(block))
+    return total.halves()

@@ -7,7 +7,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from patchica.blocks.base import Holder, Recipe, Sums, Total
+from patchica.blocks.adding import Total
+from patchica.blocks.base import Holder, Recipe, Sums
 from patchica.blocks.groups import Group, GroupedBlocks, Regroup, split_group, split_matrix
 from patchica.blocks.shelves import Kept, ScratchFile, Shelf, in_memory, in_place, mapped_file
 from patchica.common.arrays import Array
@@ -21,10 +22,9 @@ class LocalBlocks(GroupedBlocks):
         sizes = [[block.shape[0] for block in group] for group in groups]
         super().__init__(sizes, groups[0][0].shape[1])
         self._groups, self._shelf = groups, shelf
+        numbered = [(number, kept) for number, group in enumerate(groups) for kept in group]
         # One empty block stays if all are empty, so that sums keep their shapes.
-        self._filled = [kept for group in groups for kept in group if kept.shape[0]] or groups[0][
-            :1
-        ]
+        self._filled = [each for each in numbered if each[1].shape[0]] or numbered[:1]
 
     @classmethod
     def keeping(cls, groups: Iterable[Group], shelf: Shelf = in_memory) -> Self:
@@ -40,12 +40,12 @@ class LocalBlocks(GroupedBlocks):
         return cls([list(map(partial(in_place, file), group)) for group in groups], ScratchFile)
 
     def __iter__(self) -> Iterator[Array]:
-        return (kept.load() for kept in self._filled)
+        return (kept.load() for _, kept in self._filled)
 
     def to_array(self, function: Callable[[Array], Array] = np.asarray) -> Array:
         """All the rows, or what a function that drops none makes of them."""
         whole, start = None, 0
-        for part in map_in_order(lambda kept: function(kept.load()), self._filled):
+        for part in map_in_order(lambda each: function(each[1].load()), self._filled):
             if whole is None:
                 whole = np.empty((self.rows, part.shape[1]), part.dtype)
             whole[start : start + len(part)] = part
@@ -55,11 +55,12 @@ class LocalBlocks(GroupedBlocks):
 
     def sum(self, function: Callable[[Array], Sums]) -> Sums:
         total = Total()
-        if len(self._filled) == 1:
-            total.add(function(self._filled[0].load()))
-        else:
-            feed_in_order(lambda kept: function(kept.load()), self._filled, total.add)
-        return total.sums
+        feed_in_order(
+            lambda each: (each[0], function(each[1].load())),
+            self._filled,
+            lambda result: total.add_block(*result),
+        )
+        return total.sums()
 
     def _regrouped(self, function: Regroup) -> Self:
         loaded = ([kept.load() for kept in group] for group in self._groups)

@@ -8,7 +8,7 @@ import typer
 
 import patchica
 from patchica.cli import options, summaries
-from patchica.cli.terminal import plain_messages, progress_bars, say
+from patchica.cli.terminal import long_job, say
 from patchica.common.output import check_file, check_folder, staged
 from patchica.common.settings import (
     MIN_SEEDS,
@@ -22,7 +22,7 @@ from patchica.common.settings import (
 
 app = typer.Typer()
 
-_papers = partial(typer.Option, show_default="the paper's", rich_help_panel="Patches")
+_papers = partial(typer.Option, show_default="the paper's")
 
 
 @app.command()
@@ -43,8 +43,8 @@ def analyze(
     ] = 1,
     **settings: Any,
 ) -> None:
-    """Learn a basis, fit Gabors, model the dependencies and write a report."""
-    with plain_messages(can_skip=True), progress_bars() as progress:
+    """Learn a basis, fit Gabors and model the dependencies."""
+    with long_job(can_skip=True) as progress:
         places, files = options.chosen_images(images, sample)
         check_folder(output, patchica.Analysis.output_files(), force, files)
         found = patchica.analyze(
@@ -66,7 +66,7 @@ def learn(
     **settings: Any,
 ) -> None:
     """Learn only the basis."""
-    with plain_messages(can_skip=True), progress_bars() as progress:
+    with long_job(can_skip=True) as progress:
         places, files = options.chosen_images(images, sample)
         check_file(output, force, files)
         basis = patchica.learn(places, progress=progress, **settings)
@@ -97,7 +97,7 @@ def gabor(
     from patchica.gabor.fitting import fit_bank
     from patchica.studies.workbench import open_bank
 
-    with plain_messages(), progress_bars() as progress:
+    with long_job() as progress:
         check_file(output, force, [bank])
         opened = open_bank(bank, key, axes, shape)
         table = fit_bank(opened.filters, progress).rename_axis("component").reset_index()
@@ -122,8 +122,8 @@ def rank(
     force: options.Force = False,
     **settings: Any,
 ) -> None:
-    """Rank the independent components, and measure what coding with them costs."""
-    with plain_messages(can_skip=True), progress_bars() as progress:
+    """Rank the components, and measure how well they code."""
+    with long_job(can_skip=True) as progress:
         places, files = options.chosen_images(images, sample)
         check_folder(output, patchica.Ranks.output_files(), force, files)
         found = patchica.rank(places, progress=progress, **settings)
@@ -149,13 +149,13 @@ def reproduce(
     patches: Annotated[int | None, _papers(help="How many patches to sample.")] = None,
     **settings: Any,
 ) -> None:
-    """Repeat a paper's experiments and judge its claims, by default on the sample photographs."""
+    """Repeat a paper's experiments, and judge its claims. Without IMAGES, on the samples."""
     from patchica.studies.reproduce import REPRODUCTIONS
 
     output = output or Path("out", paper)
     sizes = {"patch_size": patch_size, "patches": patches}
     settings |= {name: size for name, size in sizes.items() if size is not None}
-    with plain_messages(can_skip=True), progress_bars() as progress:
+    with long_job(can_skip=True) as progress:
         places, files = options.chosen_images(images, sample or not images)
         check_folder(output, REPRODUCTIONS[paper].output_files(), force, files)
         found = patchica.reproduce(paper, places, seeds=seeds, progress=progress, **settings)

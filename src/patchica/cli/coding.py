@@ -7,7 +7,7 @@ import typer
 
 import patchica
 from patchica.cli import options, summaries
-from patchica.cli.terminal import plain_messages, progress_bars, say
+from patchica.cli.terminal import long_job, plain_messages, say
 from patchica.common.output import check_file, check_folder
 from patchica.common.settings import DEFAULT_QUALITY, Reading, Target
 
@@ -36,7 +36,7 @@ def compress(
     from patchica.codec.model import find_shipped
     from patchica.studies.codec_files import compress_file
 
-    with plain_messages(), progress_bars() as progress:
+    with long_job() as progress:
         target = Target(quality, psnr, bpp)
         file = compress_file(image, output, target, model, embed_model, force, progress)
     say(
@@ -81,7 +81,7 @@ def train(
     **settings: Any,
 ) -> None:
     """Learn a codec model for a collection of images."""
-    with plain_messages(can_skip=True), progress_bars() as progress:
+    with long_job(can_skip=True) as progress:
         places, files = options.chosen_images(images, sample)
         check_file(output, force, files)
         model = patchica.train(
@@ -109,7 +109,7 @@ def compare(
     **settings: Any,
 ) -> None:
     """Compare sizes with JPEG, JPEG 2000, WebP and AVIF."""
-    with plain_messages(can_skip=True), progress_bars() as progress:
+    with long_job(can_skip=True) as progress:
         places, files = options.chosen_images(images, sample)
         check_folder(output, patchica.Comparison.output_files(), force, files)
         found = patchica.compare(places, model=model, grey=grey, progress=progress, **settings)

@@ -17,7 +17,7 @@ Command = TypeVar("Command", bound=Callable[..., None])
 Images = Annotated[
     list[str] | None,
     Argument(
-        help="Image files, folders (searched recursively) or glob patterns.", metavar="IMAGES..."
+        help="Image files, folders (searched recursively) or glob patterns.", metavar="IMAGES"
     ),
 ]
 Sample = Annotated[
@@ -31,38 +31,30 @@ def _whole_or_text(text: object) -> object:
     return int(text) if isinstance(text, str) and text.isdecimal() else text
 
 
-# For each panel of the help, and each field of the settings: its type, its help, and the rest.
-_SETTINGS: dict[str, dict[str, tuple[Any, str, dict[str, Any]]]] = {
-    "Patches": {
-        "patch_size": (int, "Side of a patch in pixels.", {}),
-        "patches": (int, "How many patches to sample.", {}),
-        "seed": (int, "Seed of all random choices.", {}),
-        "downscale": (
-            str,
-            "Average N×N blocks first; auto leaves at most two megapixels an image.",
-            {"metavar": "N|auto", "parser": _whole_or_text},
-        ),
-        "log": (bool, "Take the log of luminance, for linear images.", {}),
-        "stretch": (bool, "Map each image's range to 0..1.", {}),
-        "color": (bool, "Keep RGB; grey images are left out.", {}),
-    },
-    "Learning": {
-        "components": (int | None, "Keep this many principal components.", {"show_default": "all"}),
-        "solver": (Solver, "lbfgs is the fastest; the others are the papers'.", {}),
-        "fun": (ContrastName, "The contrast; logcosh is tanh.", {}),
-        "normalize": (bool, "Give all patches one norm, or only whiten them.", {}),
-        "order": (Order, "The score that ranks the basis.", {}),
-    },
-    "Files": {
-        "key": (str | None, "Which array of a .mat file.", {}),
-        "axes": (str | None, "Of a stack: k images, h rows, w columns, c channels, as in hwk.", {}),
-        "skip_damaged": (bool, "Leave out damaged files, and list them.", {}),
-    },
-    "Machines": {
-        "memory": (str | None, "Stay under this size, such as 1GB.", {"metavar": "SIZE"}),
-        "scheduler": (str | None, "Work on this Dask cluster.", {"metavar": "ADDRESS"}),
-        "device": (str | None, "Work on this PyTorch device, such as cuda.", {}),
-    },
+# For each field of the settings: its type, its help, and the rest.
+_SETTINGS: dict[str, tuple[Any, str, dict[str, Any]]] = {
+    "patch_size": (int, "Side of a patch in pixels.", {}),
+    "patches": (int, "How many patches to sample.", {}),
+    "seed": (int, "Seed of all random choices.", {}),
+    "downscale": (
+        str,
+        "Average N×N blocks first; auto leaves at most two megapixels an image.",
+        {"metavar": "N|auto", "parser": _whole_or_text},
+    ),
+    "log": (bool, "Take the log of luminance, for linear images.", {}),
+    "stretch": (bool, "Map each image's range to 0..1.", {}),
+    "color": (bool, "Keep RGB; grey images are left out.", {}),
+    "components": (int | None, "Keep only this many principal components.", {}),
+    "solver": (Solver, "lbfgs is the fastest; the others are the papers'.", {}),
+    "fun": (ContrastName, "The contrast; logcosh is tanh.", {}),
+    "normalize": (bool, "Give all patches one norm, or only whiten them.", {}),
+    "order": (Order, "The score that ranks the basis.", {}),
+    "key": (str | None, "Which array of a .mat file.", {}),
+    "axes": (str | None, "Of a stack: k images, h rows, w columns, c channels, as in hwk.", {}),
+    "skip_damaged": (bool, "Leave out damaged files, and list them.", {}),
+    "memory": (str | None, "Stay under this size, such as 1GB.", {"metavar": "SIZE"}),
+    "scheduler": (str | None, "Work on this Dask cluster.", {"metavar": "ADDRESS"}),
+    "device": (str | None, "Work on this PyTorch device, such as cuda.", {}),
 }
 
 
@@ -70,9 +62,8 @@ def with_settings(*kinds: Any, without: tuple[str, ...] = ()) -> Callable[[Comma
     """Give a command an option for each field of these dataclasses, as its `**settings`."""
     defaults = {field.name: field.default for kind in kinds for field in fields(kind)}
     added = [
-        _parameter(name, defaults[name], panel, *description)
-        for panel, table in _SETTINGS.items()
-        for name, description in table.items()
+        _parameter(name, defaults[name], *description)
+        for name, description in _SETTINGS.items()
         if name in defaults and name not in without
     ]
 
@@ -86,11 +77,11 @@ def with_settings(*kinds: Any, without: tuple[str, ...] = ()) -> Callable[[Comma
 
 
 def _parameter(
-    name: str, default: object, panel: str, kind: Any, text: str, rest: dict[str, Any]
+    name: str, default: object, kind: Any, text: str, rest: dict[str, Any]
 ) -> inspect.Parameter:
     # A switch that is off by default needs no --no- twin.
     flags = [f"--{name.replace('_', '-')}"] if default is False else []
-    annotation = Annotated[kind, Option(*flags, help=text, rich_help_panel=panel, **rest)]
+    annotation = Annotated[kind, Option(*flags, help=text, **rest)]
     return inspect.Parameter(
         name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
     )

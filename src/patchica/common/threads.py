@@ -80,6 +80,9 @@ def feed_in_order(
 
     For short calls this is a sixth quicker than waking the caller's thread for each result.
     """
+    if len(items) == 1:
+        consume(function(items[0]))
+        return
     jobs, lock = deque(enumerate(items)), threading.Lock()
     ready: dict[int, Result] = {}
     turn = 0

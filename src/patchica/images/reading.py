@@ -188,7 +188,8 @@ def _picture_channels(spec: Any, path: Path, is_fits: bool = False) -> list[int]
     if spec.depth > 1 or (is_fits and spec.nchannels in (2, 4)):
         slices = spec.depth * spec.nchannels
         raise InputError(f"{path} is a volume of {slices} slices. Save it as a .npy stack.")
-    alpha = [spec.alpha_channel] if spec.alpha_channel > 0 else []
+    # For a GIF, OpenImageIO names a channel past the last.
+    alpha = [min(spec.alpha_channel, spec.nchannels - 1)] if spec.alpha_channel > 0 else []
     # The first three channels of a grey TIFF with many are named RGB too.
     grey_tiff = spec.get(_PHOTOMETRIC) in (_WHITE_IS_ZERO, _BLACK_IS_ZERO)
     if tuple(spec.channelnames[:3]) == ("R", "G", "B") and not (grey_tiff and spec.nchannels > 4):

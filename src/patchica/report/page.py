@@ -15,13 +15,14 @@ from patchica.common.progress import Progress
 
 Record = TypeVar("Record")
 
-_METADATA = {"png": {}, "pdf": {"CreationDate": None}}  # The same run gives the same bytes.
+# Without a date, and with a fixed salt for the ids, the same run gives the same bytes.
+_METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}}
 _STYLE = {
     "savefig.dpi": 160,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "grid.color": "0.92",
-    "pdf.fonttype": 42,
+    "svg.hashsalt": "patchica",
 }
 
 
@@ -64,6 +65,10 @@ class Page(Generic[Record]):
                 figure = draw(record)
                 if figure is None:
                     continue
+                # Left to `savefig`, the layout would cost one more drawing for each file.
+                if engine := figure.get_layout_engine():
+                    engine.execute(figure)
+                    figure.set_layout_engine(None)
                 for kind, file in files.items():
                     figure.savefig(file, format=kind, metadata=_METADATA[kind])
             yield name, {kind: file.getvalue() for kind, file in files.items()}

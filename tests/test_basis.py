@@ -54,6 +54,14 @@ def test_format_1_opens_and_responds_as_when_it_was_written():
     assert basis.meta["settings"]["patches"] == 20_000
 
 
+@pytest.mark.parametrize(("name", "shape"), [("color", (12, 3, 3, 3)), ("ranked", (9, 3, 3))])
+def test_so_do_its_other_kinds(name, shape):
+    basis = load_basis(GOLDEN / f"basis-1-{name}.npz")
+    with np.load(GOLDEN / f"basis-1-{name}-responses.npz") as expected:
+        np.testing.assert_allclose(basis.transform(expected["patches"]), expected["responses"])
+    assert basis.basis.shape == shape
+
+
 def rewritten(path, meta=None, **arrays):
     with np.load(GOLDEN / "basis-1.npz") as golden:
         text = json.dumps(json.loads(golden["meta"].item()) | (meta or {}))

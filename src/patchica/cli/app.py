@@ -1,5 +1,6 @@
 """The program. Each command imports its job when it runs, so that `--help` is quick."""
 
+import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -22,6 +23,7 @@ app.add_typer(coding.app)
 
 
 def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It then cleans up, as on Ctrl-C.
     app(prog_name="patchica")
 
 

@@ -20,11 +20,13 @@ _TRIALS = (14, 200)
 
 def meet_psnr(encode: Encode, psnr: float, step: int, pixels: int) -> Encoded:
     """The file within the window above `psnr`, or else the smallest that reaches it."""
+    # The window spans 3% of the size. Where trials are cheap, they go on for its lowest part.
+    half = PSNR_WINDOW / (2 if pixels > _SEARCHED_PIXELS else 6)
 
     def excess(file: Encoded) -> float:
-        return min(file.psnr - psnr - PSNR_WINDOW / 2, 100) / _DECIBELS_PER_OCTAVE
+        return min(file.psnr - psnr - half, 100) / _DECIBELS_PER_OCTAVE
 
-    files = _search(encode, step, excess, PSNR_WINDOW / 2 / _DECIBELS_PER_OCTAVE, pixels)
+    files = _search(encode, step, excess, half / _DECIBELS_PER_OCTAVE, pixels)
     good = [file for file in files if file.psnr >= psnr] or [encode(MIN_STEP)]
     if good[0].psnr < psnr:
         raise InputError(f"--psnr {psnr:g} is out of reach: the most is {good[0].psnr:.1f} dB.")

@@ -8,6 +8,8 @@ from tempfile import TemporaryDirectory
 
 from patchica.common.errors import InputError
 
+_SCRATCH = ".patchica-"  # Only a killed run leaves such a folder behind.
+
 
 def check_file(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse now, before the work, a file that could not or should not be written after it."""
@@ -25,7 +27,8 @@ def check_folder(
 ) -> None:
     """The same for a folder in which the files `names` are to be written. It may exist empty."""
     _check_writable(folder)
-    if folder.is_dir() and any(folder.iterdir()) and not force:
+    inside = folder.iterdir() if folder.is_dir() and not force else ()
+    if any(not path.name.startswith(_SCRATCH) for path in inside):
         raise _exists(folder)
     for name in names:
         check_file(folder / name, force, inputs)
@@ -38,7 +41,7 @@ def staged(path: Path) -> Iterator[Path]:
     Into a folder that exists, the new files move one by one, and all others stay as they are.
     """
     # Scratch space on the destination's own file system makes each move a rename.
-    with TemporaryDirectory(prefix=".patchica-", dir=_nearest_folder(path)) as scratch:
+    with TemporaryDirectory(prefix=_SCRATCH, dir=_nearest_folder(path)) as scratch:
         draft = Path(scratch) / "draft"
         yield draft
         _move(draft, path)

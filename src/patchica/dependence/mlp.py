@@ -11,9 +11,9 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.common.least_squares import least_squares
 
-# A unit Gaussian prior on the weights. With much less, large weights that cancel on the training
-# pairs raise the held-out error.
-_WEIGHT_DECAY = 1.0
+# Beside the mean squared error. With much less, large weights that cancel on the training pairs
+# raise the held-out error.
+_WEIGHT_DECAY = 1e-4
 _STARTS_TIMES_UNITS = 20  # Small networks have poor local optima, and are cheap to start again.
 
 
@@ -39,6 +39,7 @@ def fit_perceptron(descriptors: Array, statistic: Array, units: int, seed: int) 
     inputs = _with_bias((descriptors - input_mean) / input_scale).astype(np.float32)
     target = ((statistic - output_mean) / output_scale).astype(np.float32)
     size, pairs = units * (len(inputs) + 1) + 1, len(target)
+    decay = (_WEIGHT_DECAY * pairs) ** 0.5
 
     def linearize(weights: Array, _: Array) -> tuple[Array, Array]:
         weights = weights.astype(np.float32)
@@ -50,8 +51,8 @@ def fit_perceptron(descriptors: Array, statistic: Array, units: int, seed: int) 
             np.multiply(by_sum, values, out=slopes[:, rows, :pairs])
         slopes[:, -1 - units : -1, :pairs] = hidden
         slopes[:, -1, :pairs] = 1
-        slopes[:, :, pairs:] = _WEIGHT_DECAY**0.5 * np.eye(size)
-        return np.hstack([output - target, _WEIGHT_DECAY**0.5 * weights]), slopes
+        slopes[:, :, pairs:] = decay * np.eye(size)
+        return np.hstack([output - target, decay * weights]), slopes
 
     starts = np.random.default_rng(seed).normal(0, 0.5, (-(-_STARTS_TIMES_UNITS // units), size))
     starts[:, -1 - units :] /= units

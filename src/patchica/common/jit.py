@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 from platformdirs import user_cache_path
 
@@ -34,12 +35,14 @@ unsigned: Any = np.uint64
 
 def kernel(function: Function) -> Function:
     """For loops that Python calls. They release the GIL, and their machine code is cached."""
-    folder, users_choice = _cache_folder(_home(function)), numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = folder
-    try:
-        return numba.njit(nogil=True, cache=bool(folder), **_OPTIONS)(function)
-    finally:
-        numba.config.CACHE_DIR = users_choice
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    if folder := _cache_folder(_home(function)):
+        users_choice, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
+        try:
+            compiled._cache = _QuickCache(function)
+        finally:
+            numba.config.CACHE_DIR = users_choice
+    return compiled
 
 
 def inner(function: Function) -> Function:
@@ -76,6 +79,13 @@ def _cache_folder(home: Path) -> str:
                 with TemporaryFile(dir=Path(place, name)):
                     return str(Path(place, name))
     return ""
+
+
+class _QuickCache(FunctionCache):
+    """Numba's own first imports all that it needs to compile: a third of a short command."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        return self._load_overload(signature, context)
 
 
 class _CompileNotice(event.Listener):

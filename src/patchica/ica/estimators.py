@@ -203,7 +203,11 @@ class ICA(Separator):
     def _training_matrix(self, X: Any) -> Any:
         # The whitening finds NaN, without a pass of its own over data that may be large.
         if not is_dask_array(X):
-            return self._training_data(X, dtype="numeric", ensure_all_finite=False)
+            # The checks of an array take a tenth of a small fit.
+            plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X[1:].size > 0
+            return self._training_data(
+                X, dtype="numeric", ensure_all_finite=False, skip_check_array=plain
+            )
         if np.isnan(X.shape).any():
             X = X.copy().compute_chunk_sizes()
         self._training_data(_stand_in(X), dtype="numeric")

@@ -220,8 +220,9 @@ def _count_gaussian(scores: Array, rows: int) -> int:
     simulations with 2 to 143 dimensions.
     """
     standard_errors = np.sort(scores) * np.sqrt(rows) / GAUSSIAN_LOG_COSH_SPREAD
-    m = np.arange(1, len(scores) + 1)
-    typical = np.sqrt(np.cumsum(standard_errors**2) / m)
-    within = (typical < 1.2 + 1.5 * np.sqrt(m)) & (standard_errors < 3 + 2.5 * np.sqrt(m))
-    count = int(m[within].max(initial=0))
+    count, squares = 0, 0.0
+    for m, errors in enumerate(standard_errors.tolist(), 1):
+        squares += errors**2
+        if (squares / m) ** 0.5 < 1.2 + 1.5 * m**0.5 and errors < 3 + 2.5 * m**0.5:
+            count = m
     return count if count >= 2 else 0

@@ -15,7 +15,8 @@ def pytest_collection_modifyitems(items):
     """Tests that share something slow to make, such as the compiled codec, go to one worker."""
     for item in items:
         name = "analysis" if "analysis" in item.fixturenames else item.path.stem
-        item.add_marker(pytest.mark.xdist_group("codec" if "codec" in name else name))
+        coding = "codec" in name or name == "test_docs"
+        item.add_marker(pytest.mark.xdist_group("codec" if coding else name))
 
 
 @pytest.fixture

@@ -65,6 +65,22 @@ def test_profile_and_exif_are_kept_and_the_orientation_applied(source, output):
         assert exif.get_ifd(0x8769)[0x9003] == "2020:01:02 03:04:05"
 
 
+@pytest.mark.parametrize("output", ["out.png", "out.tif"])
+def test_a_picture_that_a_full_disk_cuts_short_is_not_kept(output):
+    resource = pytest.importorskip("resource")
+    run("compress a.png -o x.pica")
+    run(f"decompress x.pica -o {output}")
+    whole, limits = Path(output).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for lacking in (1, 10, 60, 200, 1000):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(whole) - lacking, limits[1]))
+        try:
+            result = run(f"decompress x.pica -o {output} --force")
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        assert f"Cannot write {output}" in result.stderr
+        assert Path(output).read_bytes() == whole
+
+
 def test_a_model_of_ones_own():
     assert "useless without" in run(f"compress a.png -o x.pica --model {OWN_MODEL}").stderr
     assert "needs the model" in run("decompress x.pica -o x.png").stderr

@@ -40,11 +40,14 @@ def staged(path: Path) -> Iterator[Path]:
 
     Into a folder that exists, the new files move one by one, and all others stay as they are.
     """
-    # Scratch space on the destination's own file system makes each move a rename.
-    with TemporaryDirectory(prefix=_SCRATCH, dir=_nearest_folder(path)) as scratch:
-        draft = Path(scratch) / "draft"
-        yield draft
-        _move(draft, path)
+    try:
+        # Scratch space on the destination's own file system makes each move a rename.
+        with TemporaryDirectory(prefix=_SCRATCH, dir=_nearest_folder(path)) as scratch:
+            draft = Path(scratch) / "draft"
+            yield draft
+            _move(draft, path)
+    except OSError as error:
+        raise OSError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
 def _move(source: Path, target: Path) -> None:

@@ -90,7 +90,8 @@ def _moments(data: Blocks, center: bool, remove_row_means: bool) -> tuple[Array,
     mean, covariance = total / data.rows + drift, scatter - np.outer(drift, drift)
     rounding *= _ABOVE_ROUNDING
     if (np.diag(covariance) <= rounding**2).all():
-        raise InputError("The data has no variance.")
+        why = " The patches differ only in brightness. Use images with detail."
+        raise InputError("The data has no variance." + why * remove_row_means)
     if remove_row_means:
         mean -= mean.mean()
     if not center:

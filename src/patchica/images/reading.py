@@ -1,6 +1,7 @@
 """From one image file to its pages, as arrays."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,7 @@ RAW_SUFFIXES = {
     *(".srf", ".srw", ".x3f"),
 }
 _ONE_PAGE_SUFFIXES = VAN_HATEREN_SUFFIXES | {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm"}
+_LIMIT = f"{MAX_PIXELS // 10**6} megapixels"
 
 _PHOTOMETRIC, _WHITE_IS_ZERO, _BLACK_IS_ZERO = "tiff:PhotometricInterpretation", 0, 1
 _MOSAIC = 32803  # also a photometric interpretation
@@ -104,8 +106,8 @@ def read_page(path: Path, page: int) -> Array:
 def check_pixels(path: Path, width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise InputError(
-            f"{path} has {width}×{height} pixels, and the limit is {MAX_PIXELS // 10**6} "
-            "megapixels. Crop it or cut it into tiles."
+            f"{path} has {width}×{height} pixels, and the limit is {_LIMIT}. Crop it or cut it "
+            "into tiles."
         )
 
 
@@ -140,7 +142,10 @@ def _open(path: Path) -> Iterator[Any]:
     config["oiio:UnassociatedAlpha"] = 1
     file = OpenImageIO.ImageInput.open(str(path), config)
     if file is None:
-        raise _unreadable(path, OpenImageIO.geterror())
+        reason = OpenImageIO.geterror()
+        if re.search("header claims|may not exceed", reason):  # It has limits of its own.
+            reason = f"it is too large, or its header is damaged; the limit is {_LIMIT}"
+        raise _unreadable(path, reason)
     try:
         yield file
     finally:

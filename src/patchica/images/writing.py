@@ -10,10 +10,12 @@ import OpenImageIO
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.images.metadata import Metadata
+from patchica.images.reading import read_image
 
 _SUFFIXES = (".png", ".tif", ".tiff")
 _CHANNEL_NAMES = (("Y",), ("Y", "A"), ("R", "G", "B"), ("R", "G", "B", "A"))
 _FIRST_CHUNK_END = 33
+_LAST_CHUNK = b"IEND" + zlib.crc32(b"IEND").to_bytes(4)
 
 
 def check_image_suffix(path: Path) -> None:
@@ -38,9 +40,19 @@ def write_image(path: Path, suffix: str, image: Array, metadata: Metadata) -> No
 
     file: Any = OpenImageIO.ImageOutput.create("png" if png else "tiff")
     if not all([file.open(str(path), spec) and file.write_image(pixels), file.close()]):
-        raise OSError(f"Cannot write the image: {file.geterror()}")
+        raise OSError(file.geterror().partition("\n")[0])
+    if not _is_whole(path, png):
+        raise OSError("it was cut short, as on a full disk")
     if png:
         _replace_exif(path, metadata.exif)
+
+
+def _is_whole(path: Path, png: bool) -> bool:
+    """OpenImageIO doesn't report every write that fails."""
+    try:
+        return path.read_bytes().endswith(_LAST_CHUNK) if png else read_image(path).size > 0
+    except InputError:
+        return False
 
 
 def _replace_exif(path: Path, exif: bytes | None) -> None:

@@ -1,6 +1,7 @@
 """A learned basis, and its file."""
 
 import json
+import math
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,10 +15,13 @@ from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.output import check_file, staged
+from patchica.common.settings import MAX_PATCH_SIZE
 from patchica.ica.normalization import project_patches
+from patchica.images.arrays import array_shapes
 
 FORMAT = "patchica-basis"
 FORMAT_VERSION = 1
+_MAX_VALUES = (3 * MAX_PATCH_SIZE**2) ** 2
 
 # The parts of the metadata, and the keys in them that readers rely on.
 _META = {
@@ -112,6 +116,8 @@ def load_basis(path: str | os.PathLike[str]) -> Basis:
                 raise ValueError("another format")
             version = meta.pop("format_version")
             if version <= FORMAT_VERSION:
+                if max(map(math.prod, array_shapes(Path(path), ".npz").values())) > _MAX_VALUES:
+                    raise ValueError("the arrays are larger than any basis")
                 return _checked(Basis(arrays["basis"], arrays["filters"], meta, arrays.get("mean")))
         except Exception as error:  # A damaged archive can raise nearly anything.
             raise InputError(f"{path} is not a patchica basis, or it is damaged.") from error

@@ -27,8 +27,8 @@ from patchica.results.comparisons import OURS, PSNR_RANGE, ComparisonFindings, S
 from patchica.studies.bookkeeping import versions
 from patchica.studies.saving import Saveable
 
-_QUALITIES = (32, 45, 58, 71, 84)
-_SHOWN_QUALITY, _SHOWN_IMAGES, _CROP = 45, 4, 128
+_QUALITIES = (18, 32, 45, 58, 71, 84)
+_SHOWN_QUALITY, _SHOWN_IMAGES, _CROP = 32, 4, 128
 _SIDES = (16, 16_383)  # WebP's limit
 
 
@@ -62,10 +62,10 @@ def compare(
     sources, chosen = gathered.sources, chosen_model(model)
     run_all(partial(_pixels, grey=grey), sources)  # A bad file shows before the long work.
     curves = []
-    progress("Coding images", 0.0)
-    for curve in map_in_order(partial(_curves, model=chosen, grey=grey), sources):
-        curves.append(curve)
+    for source in sources:
         progress("Coding images", len(curves) / len(sources))
+        curves.append(_curves(source, chosen, grey))
+    progress("Coding images", 1.0)
     shown = sources[:: -(-len(sources) // _SHOWN_IMAGES)]
     sightings = list(map_in_order(partial(_at_equal_size, model=chosen, grey=grey), shown))
 
@@ -95,9 +95,16 @@ def _pixels(source: Source, grey: bool) -> Array:
 
 
 def _curves(source: Source, model: Model, grey: bool) -> pd.DataFrame:
-    pixels, rows = _pixels(source, grey), []
+    pixels = _pixels(source, grey)
 
-    def note(codec: str, setting: float, data: bytes, decoded: Array) -> None:
+    def measure(job: tuple[str, float]) -> tuple[object, ...]:
+        codec, setting = job
+        if codec == OURS:
+            data = compress(pixels, quality=setting, model=model)
+            decoded = decompress(data, model=model)
+        else:
+            data = RIVALS[codec].encode(pixels, setting)
+            decoded = RIVALS[codec].decode(data, pixels.ndim == 3)
         ssim = structural_similarity(  # type: ignore[no-untyped-call]
             pixels.astype(np.float32),
             decoded.astype(np.float32),
@@ -105,15 +112,10 @@ def _curves(source: Source, model: Model, grey: bool) -> pd.DataFrame:
             channel_axis=2 if pixels.ndim == 3 else None,
         )
         bpp = 8 * len(data) / (len(pixels) * pixels.shape[1])
-        rows.append((source.name, codec, setting, len(data), bpp, _psnr(pixels, decoded), ssim))
+        return source.name, codec, setting, len(data), bpp, _psnr(pixels, decoded), ssim
 
-    for quality in _QUALITIES:
-        data = compress(pixels, quality=quality, model=model)
-        note(OURS, quality, data, decompress(data, model=model))
-    for name, rival in RIVALS.items():
-        for setting in rival.ladder:
-            data = rival.encode(pixels, setting)
-            note(name, setting, data, rival.decode(data, pixels.ndim == 3))
+    ladders = {OURS: _QUALITIES} | {name: rival.ladder for name, rival in RIVALS.items()}
+    rows = map_in_order(measure, [(name, each) for name in ladders for each in ladders[name]])
     return pd.DataFrame(rows, columns=["image", "codec", "setting", "bytes", "bpp", "psnr", "ssim"])
 
 

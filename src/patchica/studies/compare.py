@@ -61,7 +61,7 @@ def compare(
     gathered = gather_sources(images, Reading(**reading))
     sources, chosen = gathered.sources, chosen_model(model)
     run_all(partial(_pixels, grey=grey), sources)  # A bad file shows before the long work.
-    curves = []
+    curves: list[pd.DataFrame] = []
     for source in sources:
         progress("Coding images", len(curves) / len(sources))
         curves.append(_curves(source, chosen, grey))

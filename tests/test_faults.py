@@ -15,9 +15,9 @@ LEARN = "learn a.png -o out/b.npz --patch-size 6 --patches 8000"
 
 # The signal comes when the new file is written, and before it is moved into place.
 SIGNALLED = """
-import os, numpy
-write = numpy.savez
-numpy.savez = lambda *a, **k: (write(*a, **k), os.kill(os.getpid(), {number}), os.sched_yield())
+import pathlib, signal
+write = pathlib.Path.write_bytes
+pathlib.Path.write_bytes = lambda *both: (write(*both), signal.raise_signal({number}))
 """
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))"
 

@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TextIO
 
@@ -23,22 +23,20 @@ def progress_bars() -> Iterator[Progress]:
             tasks[stage] = display.add_task(stage, total=1)
         display.update(tasks[stage], completed=done)
 
-    with (
-        _exclusive_stderr() as stream,
-        bars.Progress(
+    with _exclusive_stderr() as stream:
+        display = bars.Progress(
             bars.TextColumn("{task.description:<22}"),
             bars.BarColumn(),
             bars.TaskProgressColumn(),
             bars.TimeElapsedColumn(),
             console=Console(file=stream),
-            disable=not stream.isatty(),
             transient=True,
-        ) as display,
-    ):
+        )
         handler = _Above(display.console)
         logging.getLogger("patchica").addHandler(handler)
         try:
-            yield update
+            with display if stream.isatty() else nullcontext():
+                yield update
         finally:
             logging.getLogger("patchica").removeHandler(handler)
 

@@ -60,7 +60,8 @@ class Model:
             {"format": FORMAT, "format_version": FORMAT_VERSION, "id": self.id} | self.meta
         )
         file = io.BytesIO()
-        np.savez_compressed(file, allow_pickle=False, meta=meta, **self.arrays)
+        arrays: Mapping[str, Any] = self.arrays
+        np.savez_compressed(file, meta=meta, **arrays)
         return file.getvalue()
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:

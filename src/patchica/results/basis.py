@@ -1,5 +1,6 @@
 """A learned basis, and its file."""
 
+import io
 import json
 import math
 import os
@@ -100,8 +101,10 @@ class Basis:
         check_file(Path(path), force)
         meta = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION} | self.meta)
         mean: dict[str, Any] = {} if self.mean is None else {"mean": self.mean}
-        with staged(Path(path)) as draft, draft.open("wb") as file:
-            np.savez(file, basis=self.basis, filters=self.filters, meta=meta, **mean)
+        file = io.BytesIO()
+        np.savez(file, basis=self.basis, filters=self.filters, meta=meta, **mean)
+        with staged(Path(path)) as draft:
+            draft.write_bytes(file.getbuffer())
 
 
 def load_basis(path: str | os.PathLike[str]) -> Basis:

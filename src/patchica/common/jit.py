@@ -3,11 +3,12 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable
+import stat
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryFile, gettempdir
 from typing import Any, TypeVar
 
 import numba
@@ -68,17 +69,26 @@ def _cache_folder(home: Path) -> str:
     """
     sources = b"".join(path.read_bytes() for path in sorted(home.glob("*.py")))
     name = f"{home.name}-{hashlib.sha256(sources).hexdigest()[:12]}"
-    for place in (
-        os.environ.get("NUMBA_CACHE_DIR"),
-        home / "__pycache__",
-        user_cache_path("patchica"),
-    ):
+    for place in _places(home):
         with suppress(OSError):
-            if place:
-                Path(place, name).mkdir(parents=True, exist_ok=True)
-                with TemporaryFile(dir=Path(place, name)):
-                    return str(Path(place, name))
+            (place / name).mkdir(parents=True, exist_ok=True)
+            with TemporaryFile(dir=place / name):
+                return str(place / name)
     return ""
+
+
+def _places(home: Path) -> Iterator[Path]:
+    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
+        yield Path(chosen)
+    yield home / "__pycache__"
+    yield user_cache_path("patchica")
+    # The cache holds code, so in a shared folder it must be ours, and closed to all others.
+    with suppress(OSError, AttributeError):  # Windows has no `getuid`.
+        private = Path(gettempdir(), f"patchica-cache-{os.getuid()}")
+        private.mkdir(0o700, exist_ok=True)
+        status = private.lstat()
+        if status.st_uid == os.getuid() and stat.filemode(status.st_mode) == "drwx------":
+            yield private
 
 
 class _QuickCache(FunctionCache):

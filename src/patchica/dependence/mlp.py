@@ -13,7 +13,7 @@ from patchica.common.least_squares import least_squares
 
 # Beside the mean squared error. With much less, large weights that cancel on the training pairs
 # raise the held-out error.
-_WEIGHT_DECAY = 1e-4
+_WEIGHT_DECAY = 4e-4
 _STARTS_TIMES_UNITS = 20  # Small networks have poor local optima, and are cheap to start again.
 
 

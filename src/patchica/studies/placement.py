@@ -11,9 +11,9 @@ from patchica.common.settings import Learning, Machines
 _DEFAULT_BYTES = 4e9  # Past this, patches go to disk unasked.
 
 # Peak resident sizes, as `python -m benchmarks --only scale` measures them.
-_BASE_BYTES = 500e6  # the libraries, a few images and a batch of patches
+_BASE_BYTES = 550e6  # the libraries, a few images and a batch of patches
 _BYTES_PER_PIXEL_PAIR = 64  # of the whitening
-_BYTES_PER_PAIR = 8000  # of the dependency models
+_BYTES_PER_PAIR = 2000  # of the dependency models
 _COPIES = 4  # of the patches, during the whitening
 
 

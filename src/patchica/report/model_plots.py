@@ -78,8 +78,9 @@ def thresholds(findings: Findings) -> Figure | None:
             for (key, name), line in zip(series.items(), ("o-", "s--", "^:"), strict=False):
                 values = [record[statistic][key] for record in records]
                 axes.plot(alphas, values, line, color=color, markersize=4, label=name)
-            axes.set(xlabel="Threshold α", ylabel=what, xticks=alphas, ylim=(0, None))
-            axes.legend(fontsize=8)
+            room = (0, 1.2 * axes.get_ylim()[1])
+            axes.set(xlabel="Threshold α", ylabel=what, xticks=alphas, ylim=room)
+            axes.legend(fontsize=8, ncols=3, loc="upper center", columnspacing=1)
             axes.grid()
     return figure
 

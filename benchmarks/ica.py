@@ -27,9 +27,10 @@ _GRADIENT = 1e-5
 
 def seeds(arguments: Namespace) -> None:
     patches = normalized_patches(arguments.images)
+    patchica.ICA(random_state=0).fit(patches)  # The first fit loads the compiled tanh.
     print_header("Seed", *_COLUMNS)
     ratios = [_race(seed, patches, seed) for seed in range(arguments.seeds)]
-    for seed in range(-(-arguments.seeds // 4)):
+    for seed in range(-(-arguments.seeds // 2)):
         _race(f"{seed}, float32", patches.astype(np.float32), seed)
     print(f"\nIn float64: median ratio {np.median(ratios):.1f}, lowest {min(ratios):.1f}")
 

@@ -27,7 +27,7 @@ def cluster(arguments: Namespace) -> None:
     print_header("Rows of 143", "Data", "A pass", "Its traffic", "The same pass in one process")
     with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
         for rows in (200_000, 2_000_000):
-            array = da.random.default_rng(0).standard_normal((rows, 143), "f4", chunks=(25_000, -1))
+            array = da.random.default_rng(0).standard_normal((rows, 143), (25_000, -1), dtype="f4")
             with blocks_of(array, None) as blocks:
                 before = traffic()
                 seconds = best_time(partial(measure, blocks, np.eye(143), logcosh), _PASSES)

@@ -1,4 +1,4 @@
-"""What each part of the codec earns. Each row trains a small model of its own from scratch."""
+"""What each part of the codec earns. Each row trains a model of its own from scratch."""
 
 from argparse import Namespace
 from collections.abc import Iterator
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.measuring import print_header, print_row
-from patchica import ICA, Model, read_image
+from patchica import ICA, Model, read_image, sample_photographs
 from patchica.codec.encoder import Job, encode
 from patchica.codec.model import shipped_model
 from patchica.codec.planes import without_alpha
@@ -26,7 +26,8 @@ from patchica.images.preparing import to_picture
 from patchica.principal.rate_distortion import rate_difference
 from patchica.results.comparisons import PSNR_RANGE
 
-_AMOUNT = 0.25
+_RANGES = (PSNR_RANGE, (42.0, 48.0))
+_QUALITIES, _DECIBELS = (20, 40, 60, 80, 100), (26, 30, 34, 38, 42, 46, 52)
 _MIDDLE = np.s_[128:384, 128:384]
 _SCALAR = ((0, 0, 0),)  # one state: a plain quantiser, whose step is twice the trellis's
 
@@ -39,7 +40,7 @@ def _plain_ica(residuals: Array, basis: Array) -> Array:
 def _variants() -> Iterator[tuple[str, Design, Recipe]]:
     design = Design(modes=(1, 1, 1, 1), states=_SCALAR)
     recipe = Recipe(
-        _AMOUNT, Effort((0, 2, 0, 0), 2.0), predict=False, dependent=False, filter_steps=0
+        effort=Effort((0, 2, 0, 0), 2.0), predict=False, dependent=False, filter_steps=0
     )
     yield "DCT of 8×8, context from neighbouring blocks", design, recipe
     for name, rotate in (
@@ -67,11 +68,12 @@ def run(arguments: Namespace) -> None:
     training = [without_alpha(read_image(file)) for file in files]
     colors = [read_image(file)[_MIDDLE] for file in find_images(arguments.images).files]
     greys = [np.rint(255 * to_picture(image)).astype(np.uint8) for image in colors]
-    print_header("Model", "Size against JPEG 2000")
+    print_header("Model", "28 to 42 dB", "42 to 48 dB")
 
     def report(name: str, images: list[Array], model: Model, effort: Effort) -> None:
         changes = map_in_order(lambda image: _against_jpeg_2000(image, model, effort), images)
-        print_row([name, f"{np.mean([each for each in changes if each is not None]):+.1%}"])
+        means = np.nanmean(np.array(list(changes), float), axis=0)
+        print_row([name, *(f"{mean:+.1%}" for mean in means)])
 
     with serial_blas:
         for name, design, recipe in _variants():
@@ -87,17 +89,21 @@ def run(arguments: Namespace) -> None:
     report("+ the filter: the default codec", greys, shipped, Effort())
     fixed = Model({**shipped.arrays, "rate": np.zeros(1, np.int16)})
     report("The same without adapting probabilities", greys, fixed, Effort())
+    samples = [read_image(file) for file in sample_photographs()]
+    others = [image for image in samples if image.ndim == 2]
+    report("Grey samples, without adapting probabilities", others, fixed, Effort())
+    report("Grey samples, the default codec", others, shipped, Effort())
     unguided = Model({**shipped.arrays, "slopes": np.zeros(16, np.int16)})
     report("RGB, without slopes from the first plane", colors, unguided, Effort())
     report("RGB, the default codec", colors, shipped, Effort())
 
 
-def _against_jpeg_2000(image: Array, model: Model, effort: Effort) -> float | None:
-    files = [encode(Job(image, model, {}, effort), quality_step(q, 255)) for q in (40, 54, 68, 82)]
+def _against_jpeg_2000(image: Array, model: Model, effort: Effort) -> list[float | None]:
+    files = [encode(Job(image, model, {}, effort), quality_step(q, 255)) for q in _QUALITIES]
     rival, theirs = RIVALS["JPEG 2000"], []
-    for data in (rival.encode(image, setting) for setting in rival.ladder):
+    for data in (rival.encode(image, setting) for setting in _DECIBELS):
         error = np.square(image - rival.decode(data, image.ndim == 3).astype(float)).mean()
         theirs.append((len(data), 10 * np.log10(255**2 / error)))
     curves = [(len(file.data), file.psnr) for file in files], theirs
     ours, reference = (pd.DataFrame(curve, columns=["rate", "psnr"]) for curve in curves)
-    return rate_difference(ours, reference, PSNR_RANGE)
+    return [rate_difference(ours, reference, within) for within in _RANGES]

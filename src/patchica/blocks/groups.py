@@ -96,4 +96,5 @@ def _map_random(
 def _shuffle(seed: int, number: int, group: Group) -> Group:
     matrix = np.concatenate(group)
     order = np.random.default_rng([seed, number]).permutation(len(matrix))
-    return split_group(matrix.take(order, axis=0))
+    parts = _split(order, [len(block) for block in split_group(matrix)])
+    return list(map_in_order(partial(matrix.take, axis=0), parts))

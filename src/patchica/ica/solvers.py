@@ -14,7 +14,7 @@ from patchica.common.settings import Solver
 from patchica.common.threads import serial_blas
 from patchica.ica import steps
 from patchica.ica.contrasts import GAUSSIAN_LOG_COSH_SPREAD, Contrast, logcosh, non_gaussianity
-from patchica.ica.geometry import Point, pair_curvature
+from patchica.ica.geometry import Point, measure, pair_curvature
 
 TOLERANCE = 1e-3
 MAX_ITERATIONS = 1000
@@ -35,8 +35,10 @@ _CHEAP_PASS = 3e8  # rows × components²
 _POLISH_STEPS = 20
 _POLISHED = 1e-5
 
-# Rows per component in a batch, steps, and rate: first explore, then settle.
-_MOMENTUM_PHASES = ((100, 60, 0.8), (200, 16, 0.35), (400, 4, 0.15))
+# The momentum steps first explore, and then settle: rows per component in a batch, and the rate.
+_BATCH_ROWS, _RATES = (90, 200), (0.9, 0.1)
+# Components that are still nearly Gaussian after the start are slow to part, and get more steps.
+_MOMENTUM_STEPS, _CLEAR_STABILITY, _MOST_STRETCH = 70, 0.08, 2.5
 
 # With fewer steps than this, components that look Gaussian may just not be separated yet.
 _FAIR_TRIAL = 200
@@ -94,7 +96,7 @@ def solve(
         start_steps = min(_START_STEPS, max_iterations // 8)
         rotation, iterations = _start(white, rotation, solver, contrast, start_steps, rng)
     if solver == "lbfgs" and not tiny:
-        batches = _batches(white, max_iterations // 2, rng)
+        batches = _batches(white, rotation, contrast, max_iterations // 2, rng)
         for done, state in enumerate(steps.momentum(batches, rotation, contrast), 1):
             rotation, curvature = state
             progress(_STAGE, 0.1 + 0.7 * done / len(batches))
@@ -161,15 +163,18 @@ def _fixed_point_first(white: Blocks, rotation: Array, contrast: Contrast) -> It
     yield from steps.lbfgs(white, point.rotation, contrast)
 
 
-def _batches(white: Blocks, most: int, rng: np.random.Generator) -> list[tuple[Blocks, float]]:
+def _batches(
+    white: Blocks, rotation: Array, contrast: Contrast, most: int, rng: np.random.Generator
+) -> list[tuple[Blocks, float]]:
     """The momentum steps' rows and rates; none where a batch would be much of the data."""
-    share = min(1.0, most / sum(length for _, length, _ in _MOMENTUM_PHASES))
-    batches = []
-    for rows_per_component, length, rate in _MOMENTUM_PHASES:
-        rows = max(_MIN_ROWS, rows_per_component * white.columns)
-        if 3 * rows <= white.rows:
-            batches += [(white.pick(rows, rng), rate) for _ in range(int(share * length))]
-    return batches
+    first, last = (max(_MIN_ROWS, rows * white.columns) for rows in _BATCH_ROWS)
+    if 3 * first > white.rows:
+        return []
+    stability = np.median(np.abs(measure(_subset(white, rng), rotation, contrast).stability))
+    stretch = np.clip(_CLEAR_STABILITY / (stability + 1e-9), 1, _MOST_STRETCH**0.5) ** 2
+    settled = np.linspace(0, 1, min(int(stretch * _MOMENTUM_STEPS), most)) ** 2
+    rows, rates = first * (last / first) ** settled, np.interp(settled, (0, 1), _RATES)
+    return [(white.pick(int(n), rng), rate) for n, rate in zip(rows, rates, strict=True)]
 
 
 def _converge(

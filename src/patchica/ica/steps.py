@@ -19,7 +19,7 @@ from patchica.ica.geometry import (
     turned,
 )
 
-_MEMORY = 7
+_MEMORY, _MEMORY_VALUES = (7, 40), 2_000_000  # A long one helps in the valleys of image data.
 _BACKTRACKS = 6
 _MOMENTUM = 0.7
 _CURVATURE_EVERY = 10
@@ -70,7 +70,8 @@ def lbfgs(
 
     The first iterate is the start.
     """
-    history: deque[tuple[Array, Array]] = deque(maxlen=_MEMORY)
+    memory = int(np.clip(_MEMORY_VALUES // rotation.size, *_MEMORY))
+    history: deque[tuple[Array, Array]] = deque(maxlen=memory)
     point = measure(white, rotation, contrast)
     while True:
         yield point

@@ -8,7 +8,8 @@ demo: $(VENV)/.package
 	$(BIN)/patchica analyze --sample -o out/demo --force
 
 test: $(VENV)/.test
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/test_device.py
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder \
+		--ignore tests/test_device.py
 
 test-device: $(VENV)/.test $(VENV)/.gpu
 	$(BIN)/pytest tests/test_device.py

@@ -10,13 +10,21 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+SLOW_GROUPS = ("codec", "analysis", "test_reproduce", "test_analysis", "test_cluster", "test_rank")
+
+
+def group_of(item):
+    """Tests that share something slow to make, such as the compiled codec, go to one worker."""
+    name = "analysis" if "analysis" in item.fixturenames else item.path.stem
+    return "codec" if "codec" in name or name == "test_docs" else name
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share something slow to make, such as the compiled codec, go to one worker."""
+    """Slow groups start first, so that the workers end together."""
+    items.sort(key=lambda item: group_of(item) not in SLOW_GROUPS)
     for item in items:
-        name = "analysis" if "analysis" in item.fixturenames else item.path.stem
-        coding = "codec" in name or name == "test_docs"
-        item.add_marker(pytest.mark.xdist_group("codec" if coding else name))
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import plain_decoder
 import pytest
 from planted import psnr, with_depth
@@ -12,6 +13,7 @@ import patchica
 from patchica import InputError, compress, decompress
 from patchica.codec import encoder
 from patchica.codec.model import SHIPPED, shipped_model
+from patchica.principal.rate_distortion import rate_difference
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -137,13 +139,14 @@ def test_training_on_a_texture_beats_the_default_on_the_rest_of_it(photographs, 
     brick = patchica.read_image(photographs[1])
     model = patchica.train(brick[:, :320], amount=0.1)
     model.save(tmp_path / "brick.npz")
-    unseen = brick[:256, 320:]
-    ratios = []
-    for target in (34, 38, 42):
-        own = compress(unseen, psnr=target, model=model)
-        assert psnr(unseen, decompress(own, model=tmp_path / "brick.npz")) >= target
-        ratios.append(len(own) / len(compress(unseen, psnr=target)))
-    assert np.mean(ratios) < 0.99
+    unseen = brick[:, 320:]
+
+    def curve(choice):
+        files = [compress(unseen, quality=quality, model=choice) for quality in (50, 65, 80)]
+        points = [(len(data), psnr(unseen, decompress(data, model=choice))) for data in files]
+        return pd.DataFrame(points, columns=["rate", "psnr"])
+
+    assert rate_difference(curve(tmp_path / "brick.npz"), curve(None)) < -0.01
 
 
 def test_training_from_scratch_learns_and_repeats(photo):

@@ -104,7 +104,7 @@ class Basis:
         file = io.BytesIO()
         np.savez(file, basis=self.basis, filters=self.filters, meta=meta, **mean)
         with staged(Path(path)) as draft:
-            draft.write_bytes(file.getbuffer())
+            draft.write_bytes(file.getvalue())
 
 
 def load_basis(path: str | os.PathLike[str]) -> Basis:

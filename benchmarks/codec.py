@@ -10,9 +10,9 @@ from PIL import Image
 
 import patchica
 from benchmarks.measuring import best_time, print_header, print_row
-from patchica.codec.rivals import RIVALS
 from patchica.common.arrays import Array
 from patchica.images.finding import find_images
+from patchica.studies.rivals import RIVALS
 
 
 def run(arguments: Namespace) -> None:

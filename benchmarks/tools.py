@@ -9,12 +9,11 @@ import pandas as pd
 
 from benchmarks.measuring import print_header, print_row
 from patchica import ICA, Model, read_image, sample_photographs
-from patchica.codec.encoder import Job, encode
-from patchica.codec.model import shipped_model
-from patchica.codec.planes import without_alpha
-from patchica.codec.quality import quality_step
-from patchica.codec.rivals import RIVALS
-from patchica.codec.searching import Effort
+from patchica.codec.encoder.picture import Job, encode
+from patchica.codec.encoder.planes import without_alpha
+from patchica.codec.encoder.quality import quality_step
+from patchica.codec.encoder.searching import Effort
+from patchica.codec.format.model import shipped_model
 from patchica.codec.training.bases import principal_axes, sparsest_axes
 from patchica.codec.training.blank import Design, blank_model
 from patchica.codec.training.schedule import Recipe, train_model
@@ -25,6 +24,7 @@ from patchica.images.finding import find_images
 from patchica.images.preparing import to_picture
 from patchica.principal.rate_distortion import rate_difference
 from patchica.results.comparisons import PSNR_RANGE
+from patchica.studies.rivals import RIVALS
 
 _RANGES = (PSNR_RANGE, (42.0, 48.0))
 _QUALITIES, _DECIBELS = (20, 40, 60, 80, 100), (26, 30, 34, 38, 42, 46, 52)

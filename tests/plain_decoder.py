@@ -24,7 +24,7 @@ TABLES = {
 
 
 def rounded(value, bits):
-    return (value + (1 << bits - 1)) >> bits
+    return (value + (1 << (bits - 1))) >> bits
 
 
 def clip(value, power):
@@ -33,7 +33,8 @@ def clip(value, power):
 
 def bucket(value):
     value = min(int(value), 4095)
-    return value if value < 8 else 4 * (value.bit_length() - 3) + (value >> value.bit_length() - 3)
+    excess = value.bit_length() - 3
+    return value if value < 8 else 4 * excess + (value >> excess)
 
 
 def at(array, y, x):
@@ -49,13 +50,13 @@ class Stream:
         self.tables = {n: part.reshape(TABLES[n]) for n, part in zip(TABLES, parts, strict=True)}
 
     def bit(self, p=2**14):
-        bound = self.range * p >> 15
+        bound = (self.range * p) >> 15
         bit = int(self.code < bound)
         self.range, self.code = (
             (bound, self.code) if bit else (self.range - bound, self.code - bound)
         )
         while self.range < 2**24:
-            self.range, self.code = self.range << 8, self.code << 8 | next(self.bytes, 0)
+            self.range, self.code = self.range << 8, (self.code << 8) | next(self.bytes, 0)
         return bit
 
     def plain(self, bits):
@@ -116,7 +117,7 @@ class Plane:
             256,
             at(cells, row + along, column - 1)[:, 1].sum() >> level if x else 0,
             at(cells, row - 1, column + along)[:, 1].sum() >> level if y else 0,
-            *(self.steps(np.abs(np.diff(line)).sum()) >> level + 2 for line in nearest),
+            *(self.steps(np.abs(np.diff(line)).sum()) >> (level + 2) for line in nearest),
             at(self.guide.cells, row + along, column + along)[:, 1].sum() >> level
             if self.guide
             else 0,
@@ -164,7 +165,7 @@ class Plane:
         halfway = clip(rounded(spectrum.reshape(side, side) @ dct, 14), 28)
         height, width = self.samples[area].shape
         self.samples[area] = clip(mean + guided + rounded(dct.T @ halfway, 14)[:height, :width], 22)
-        density = min(total << 8 >> 2 * level + 4, 2**24)
+        density = min((total << 8) >> (2 * level + 4), 2**24)
         cells[row : row + side // 4, column : column + side // 4] = mode, density, number, level, 1
 
     def coefficients(self, level, own, mode, around, values):
@@ -188,7 +189,7 @@ class Plane:
             if high is None:
                 e = next((e for e in range(24) if not stream.bit()), 24)
                 high = 13 + 2**e + stream.plain(e)
-            m, ended = high << shift | stream.plain(shift), False
+            m, ended = (high << shift) | stream.plain(shift), False
             if m:
                 sign, count, m = 1 - 2 * stream.bit(), count + 1, min(m, 2**28)
                 ended = stream.decide(rows, 14 + (m > 1))
@@ -234,7 +235,7 @@ def read_chunks(data, position):
         tag, length, shift, position = data[position : position + 1], 0, 0, position + 1
         while shift == 0 or data[position - 1] > 127:
             length, shift, position = (
-                length | (data[position] & 127) << shift,
+                length | ((data[position] & 127) << shift),
                 shift + 7,
                 position + 1,
             )

@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 import patchica
 from patchica import InputError, compress, decompress
-from patchica.codec import encoder
-from patchica.codec.model import SHIPPED, shipped_model
+from patchica.codec.encoder import picture as encoder
+from patchica.codec.format.model import SHIPPED, shipped_model
 from patchica.principal.rate_distortion import rate_difference
 
 GOLDEN = Path(__file__).parent / "golden"

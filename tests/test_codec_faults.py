@@ -11,8 +11,8 @@ import plain_decoder
 import pytest
 
 from patchica import InputError, Model, compress, decompress, load_model
-from patchica.codec import container
-from patchica.codec.model import read_model, shipped_model
+from patchica.codec.format import container
+from patchica.codec.format.model import read_model, shipped_model
 
 ROUNDS = int(os.environ.get("PATCHICA_FUZZ", "1"))
 
@@ -38,7 +38,7 @@ def test_every_truncation_and_every_flipped_bit_is_named(data):
             decompress(data[:length])
     for bit in range(8 * len(data)):
         flipped = bytearray(data)
-        flipped[bit // 8] ^= 1 << bit % 8
+        flipped[bit // 8] ^= 1 << (bit % 8)
         with pytest.raises(InputError, match="magic number" if bit < 32 else "damaged"):
             decompress(flipped)
 

@@ -14,8 +14,9 @@ def test_without_a_home_only_a_private_temporary_folder_serves(tmp_path, monkeyp
     monkeypatch.delenv("NUMBA_CACHE_DIR", raising=False)
     monkeypatch.setattr(jit, "user_cache_path", lambda name: tmp_path / "__pycache__" / name)
     monkeypatch.setattr(jit, "gettempdir", lambda: tmp_path)
+    (tmp_path / "loops.py").touch()
     choose = jit._cache_folder.__wrapped__
-    private = Path(choose(tmp_path)).parent
+    private = Path(choose(tmp_path / "loops.py")).parent
     assert (private.parent, private.stat().st_mode & 0o777) == (tmp_path, 0o700)
     private.chmod(0o777)
-    assert choose(tmp_path) == ""
+    assert choose(tmp_path / "loops.py") == ""

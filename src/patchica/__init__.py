@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from patchica.codec.compression import compress
-    from patchica.codec.container import pica_info
-    from patchica.codec.decoder import decompress
-    from patchica.codec.model import Model, load_model
+    from patchica.codec.encoder.compression import compress
+    from patchica.codec.format.container import pica_info
+    from patchica.codec.format.decoder import decompress
+    from patchica.codec.format.model import Model, load_model
     from patchica.common.errors import DataWarning, InputError
     from patchica.ica.estimators import ICA, PatchNormalizer
     from patchica.images.reading import read_image
@@ -61,19 +61,19 @@ _HOMES = {
     "DataWarning": "common.errors",
     "ICA": "ica.estimators",
     "InputError": "common.errors",
-    "Model": "codec.model",
+    "Model": "codec.format.model",
     "PatchNormalizer": "ica.estimators",
     "PrincipalICA": "principal.estimator",
     "Ranks": "studies.rank",
     "analyze": "studies.analyze",
     "compare": "studies.compare",
-    "compress": "codec.compression",
-    "decompress": "codec.decoder",
+    "compress": "codec.encoder.compression",
+    "decompress": "codec.format.decoder",
     "fit_gabors": "studies.workbench",
     "learn": "studies.learn",
     "load_basis": "results.basis",
-    "load_model": "codec.model",
-    "pica_info": "codec.container",
+    "load_model": "codec.format.model",
+    "pica_info": "codec.format.container",
     "rank": "studies.rank",
     "read_image": "images.reading",
     "reproduce": "studies.reproduce",

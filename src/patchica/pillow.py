@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
 import patchica
-from patchica.codec.container import MAGIC
+from patchica.codec.format.container import MAGIC
 from patchica.common.errors import InputError
 from patchica.images.metadata import exif_of, upright_exif
 
 if TYPE_CHECKING:
-    from patchica.codec.model import ModelChoice
+    from patchica.codec.format.model import ModelChoice
 
 _MODES = {(1, 1): "L", (1, 2): "LA", (1, 3): "RGB", (1, 4): "RGBA", (2, 1): "I;16"}
 _OPTIONS = ("quality", "psnr", "bpp", "model", "embed_model")

@@ -45,7 +45,7 @@ def root(
 @app.command()
 def info(file: Annotated[Path, typer.Argument(help="A .pica or .npz file.")]) -> None:
     """Describe a basis, a codec model or a .pica file."""
-    from patchica.codec.container import MAGIC, read_file
+    from patchica.codec.format.container import MAGIC, read_file
     from patchica.images.arrays import array_shapes
 
     with plain_messages():

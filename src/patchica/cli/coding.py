@@ -32,8 +32,8 @@ def compress(
     ] = False,
 ) -> None:
     """Compress an image."""
-    from patchica.codec.container import unpack
-    from patchica.codec.model import find_shipped
+    from patchica.codec.format.container import unpack
+    from patchica.codec.format.model import find_shipped
     from patchica.studies.codec_files import compress_file
 
     with long_job() as progress:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-    from patchica.codec.model import Model
+    from patchica.codec.format.model import Model
     from patchica.results.basis import Basis
     from patchica.studies.workbench import Bank
 

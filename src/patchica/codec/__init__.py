@@ -1,1 +1,1 @@
-"""The codec: learned orthogonal bases, coded through their dependencies. See docs/pica.md."""
+"""The codec: its permanent format, the encoder, and the training of its models."""

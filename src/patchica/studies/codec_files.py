@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from patchica.codec import container
-from patchica.codec.compression import codable, encode_to_target
-from patchica.codec.decoder import decode
-from patchica.codec.encoder import Encoded
+from patchica.codec.encoder.compression import codable, encode_to_target
+from patchica.codec.encoder.picture import Encoded
+from patchica.codec.format import container
+from patchica.codec.format.decoder import decode
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.output import check_file, staged

@@ -9,11 +9,10 @@ import pandas as pd
 from scipy.ndimage import uniform_filter
 from skimage.metrics import structural_similarity
 
-from patchica.codec.compression import compress
-from patchica.codec.decoder import decompress
-from patchica.codec.model import Model, ModelChoice, chosen_model
-from patchica.codec.planes import without_alpha
-from patchica.codec.rivals import RIVALS
+from patchica.codec.encoder.compression import compress
+from patchica.codec.encoder.planes import without_alpha
+from patchica.codec.format.decoder import decompress
+from patchica.codec.format.model import Model, ModelChoice, chosen_model
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, warn_about
 from patchica.common.progress import Progress, silent
@@ -25,6 +24,7 @@ from patchica.principal.rate_distortion import rate_difference
 from patchica.report.pages import COMPARISON
 from patchica.results.comparisons import OURS, PSNR_RANGE, ComparisonFindings, Sighting
 from patchica.studies.bookkeeping import versions
+from patchica.studies.rivals import RIVALS
 from patchica.studies.saving import Saveable
 
 _QUALITIES = (18, 32, 45, 58, 71, 84)

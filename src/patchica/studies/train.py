@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from patchica.codec.compression import codable
-from patchica.codec.model import Model, shipped_model
-from patchica.codec.planes import without_alpha
+from patchica.codec.encoder.compression import codable
+from patchica.codec.encoder.planes import without_alpha
+from patchica.codec.format.model import Model, shipped_model
 from patchica.codec.training.blank import Design, blank_model
 from patchica.codec.training.examples import CROP
 from patchica.codec.training.schedule import Recipe, train_model

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from patchica.codec.loops.choosing import ROUGH_BITS, ROUGH_CURVATURE
-from patchica.codec.loops.layout import BASIS_BITS, WEIGHT_BITS
-from patchica.codec.model import Model
+from patchica.codec.encoder.choosing import ROUGH_BITS, ROUGH_CURVATURE
+from patchica.codec.format.model import Model
+from patchica.codec.format.transform.layout import BASIS_BITS, PREDICTOR_BITS
 from patchica.codec.training.blank import frozen
 from patchica.codec.training.examples import Examples
 from patchica.common.arrays import Array
@@ -37,13 +37,13 @@ class Modes:
     def of(cls, model: Model, level: int) -> "Modes":
         bases = (model.arrays[f"bases_{level}"].swapaxes(1, 2) / 2**BASIS_BITS).astype(np.float32)
         predictors = model.arrays[f"predictors_{level}"].swapaxes(1, 2).astype(np.float32)
-        return cls(bases, predictors / 2**WEIGHT_BITS @ bases)
+        return cls(bases, predictors / 2**PREDICTOR_BITS @ bases)
 
     def frozen(self, level: int) -> dict[str, Array]:
         predictors = self.predictors @ np.linalg.inv(self.bases)
         return {
             f"bases_{level}": frozen(self.bases.swapaxes(1, 2), BASIS_BITS, 2**BASIS_BITS),
-            f"predictors_{level}": frozen(predictors.swapaxes(1, 2), WEIGHT_BITS),
+            f"predictors_{level}": frozen(predictors.swapaxes(1, 2), PREDICTOR_BITS),
         }
 
     def towards(self, other: "Modes", trust: Array) -> "Modes":

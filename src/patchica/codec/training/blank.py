@@ -7,9 +7,10 @@ import numpy as np
 from scipy.fft import dct
 from scipy.special import expit
 
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.layout import BASIS_BITS, CELL
-from patchica.codec.model import Model
+from patchica.codec.format.model import Model
+from patchica.codec.format.rangecoder import PROBABILITY_BITS
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.layout import BASIS_BITS, CELL
 from patchica.common.arrays import Array
 
 # Trellis-coded quantisation: the next state for an even and an odd index, and the quantiser. The
@@ -42,7 +43,7 @@ def blank_model(design: Design) -> Model:
         "slopes": design.slopes,
         "rate": [design.rate],
         "logits": np.zeros(fixed.LOGITS),
-        "squash": np.maximum(frozen(expit(logits), fixed.PROBABILITY_BITS), 1),
+        "squash": np.maximum(frozen(expit(logits), PROBABILITY_BITS), 1),
         "luma_window": (2, 6),
         "chroma_window": (2, 6),
     }
@@ -61,7 +62,7 @@ def blank_model(design: Design) -> Model:
             "predictors": np.zeros((modes, k, depth * (depth + 2 * side + reach))),
             "order": np.tile(np.arange(side**2), (modes, 1)),
             "partners": np.zeros((modes, side**2, fixed.PARTNERS)),
-            "weights": frozen(weights, fixed.WEIGHT_BITS),
+            "weights": frozen(weights, fixed.DEPENDENCY_BITS),
         }
         arrays |= {f"{name}_{level}": array for name, array in own.items()}
     return Model({name: np.array(array, np.int16) for name, array in arrays.items()})

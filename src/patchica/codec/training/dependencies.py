@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.signal import lfilter
 
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.layout import PARTNERS
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.layout import PARTNERS
 from patchica.codec.training.bases import Modes
 from patchica.codec.training.blank import frozen
 from patchica.codec.training.examples import Examples
@@ -52,7 +52,7 @@ def fit_dependencies(
         inputs *= ends[live] > own[:, None, None]  # Nothing is coded past a block's end.
         weights[own] = _regress(inputs, magnitudes[own][:, live])
     weights[:, : fixed.PREDICTED] *= dependent
-    return {"order": order, "partners": partners, "weights": frozen(weights, fixed.WEIGHT_BITS)}
+    return {"order": order, "partners": partners, "weights": frozen(weights, fixed.DEPENDENCY_BITS)}
 
 
 def _strongest_partners(sizes: Array) -> Array:

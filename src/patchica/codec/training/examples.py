@@ -7,14 +7,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dctn
 
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.harvest import survey_places
-from patchica.codec.loops.layout import CELL, Block
-from patchica.codec.model import Model
-from patchica.codec.planes import Colors, span
-from patchica.codec.quality import quality_step
-from patchica.codec.searching import Effort, search_tile
-from patchica.codec.tiles import Tile
+from patchica.codec.encoder.planes import colors_of, span, to_planes
+from patchica.codec.encoder.quality import quality_step
+from patchica.codec.encoder.searching import Effort, search_tile
+from patchica.codec.format.model import Model
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.layout import CELL, Block
+from patchica.codec.format.transform.tiles import Tile
+from patchica.codec.training.harvest import survey_places
 from patchica.common.arrays import Array
 from patchica.common.threads import map_in_order
 
@@ -51,7 +51,7 @@ class Collection:
     """Training images as planes. With `turned`, crops also come mirrored and transposed."""
 
     def __init__(self, images: Sequence[Array], turned: bool, rng: np.random.Generator) -> None:
-        self._images = [(Colors.of(pixels), span(pixels), pixels) for pixels in images]
+        self._images = [(colors_of(pixels), span(pixels), pixels) for pixels in images]
         self._turned, self._rng = turned, rng
 
     def coded_crops(self, samples: float, model: Model, effort: Effort) -> list[Crop]:
@@ -66,7 +66,7 @@ class Collection:
     def _crop(self, index: int) -> tuple[Array, int]:
         rng, (colors, used, pixels) = self._rng, self._images[index]
         top, left = (rng.integers(max(side - CROP, 0) + 1) for side in pixels.shape[:2])
-        planes = colors.to_planes(pixels[top : top + CROP, left : left + CROP])
+        planes = to_planes(pixels[top : top + CROP, left : left + CROP], colors)
         if rng.random() > _COLOR_SHARE:
             planes = planes[:1]
         if self._turned:

@@ -6,12 +6,22 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from patchica.codec.filtering import view_of
-from patchica.codec.loops.finishing import CELL_INPUTS, DETAIL_BITS, OUTPUT_BITS, gather_inputs
-from patchica.codec.loops.layers import BIAS_SHIFT, MAX_ACTIVATION, MAX_WEIGHT, WEIGHT_BITS
-from patchica.codec.loops.layout import STEP_BITS
-from patchica.codec.model import Model
-from patchica.codec.tables import FILTERS, network
+from patchica.codec.format.model import Model
+from patchica.codec.format.transform.filtering import view_of
+from patchica.codec.format.transform.finishing import (
+    CELL_INPUTS,
+    DETAIL_BITS,
+    OUTPUT_BITS,
+    gather_inputs,
+)
+from patchica.codec.format.transform.layers import (
+    BIAS_SHIFT,
+    LAYER_BITS,
+    MAX_ACTIVATION,
+    MAX_WEIGHT,
+)
+from patchica.codec.format.transform.layout import STEP_BITS
+from patchica.codec.format.transform.tables import FILTERS, network
 from patchica.codec.training.blank import frozen
 from patchica.codec.training.examples import Crop
 from patchica.common.arrays import Array
@@ -41,7 +51,7 @@ def fit_network(
     widths = [inputs.shape[1], *([len(each) for each in known] or [*hidden, targets.shape[1]])]
     units = [_UNIT, *[_HIDDEN_UNIT] * (len(widths) - 2), 2**OUTPUT_BITS]
     scales = [
-        np.append(np.full(width, 2**WEIGHT_BITS / below), 2 ** (WEIGHT_BITS - BIAS_SHIFT)) * above
+        np.append(np.full(width, 2**LAYER_BITS / below), 2 ** (LAYER_BITS - BIAS_SHIFT)) * above
         for width, (below, above) in zip(widths, pairwise(units), strict=False)
     ]
     if known:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from patchica.codec.loops.harvest import descend
-from patchica.codec.model import Model
-from patchica.codec.tiles import STORED_LOGIT_BITS, log_tile
+from patchica.codec.format.model import Model
+from patchica.codec.format.transform.tiles import STORED_LOGIT_BITS, log_tile
 from patchica.codec.training.blank import frozen
 from patchica.codec.training.examples import Crop
+from patchica.codec.training.harvest import descend
 from patchica.common.arrays import Array
 from patchica.common.threads import map_in_order
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from patchica.codec.loops.layout import MODE
-from patchica.codec.model import Model
-from patchica.codec.searching import Effort
+from patchica.codec.encoder.searching import Effort
+from patchica.codec.format.model import Model
+from patchica.codec.format.transform.layout import MODE
 from patchica.codec.training.bases import Modes, Rotate, first_labels, principal_axes, sparsest_axes
 from patchica.codec.training.dependencies import MIN_BLOCKS, fit_dependencies
 from patchica.codec.training.examples import Collection, Crop, Examples, cut_examples

@@ -1,7 +1,6 @@
 """The format's fixed sizes, and the arrays that the loops share."""
 
 import math
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -16,8 +15,8 @@ MODE, DENSITY, SLOPE = range(3)  # the facts about a cell
 
 MAX_MODES, MAX_BORDER, MAX_ROTATED, MAX_STATES = 128, 256, 128, 16
 NO_MODE = MAX_MODES
-SLOPE_BITS = 4
-SLOPES = 1 << SLOPE_BITS
+SLOPE_SYMBOL_BITS = 4
+SLOPES = 1 << SLOPE_SYMBOL_BITS
 
 # A coefficient's expected magnitude is a weighted sum of these inputs.
 PARTNERS = 12
@@ -28,45 +27,87 @@ INPUTS = SURROUNDINGS + 6
 # Fractional bits.
 SAMPLE_BITS = 4
 STEP_BITS = 8  # beyond those of a sample
-BASIS_BITS, WEIGHT_BITS, SLOPE_FRACTION, MAGNITUDE_BITS = 14, 10, 6, 8
-PROBABILITY_BITS, LOGIT_BITS = 15, 16
+BASIS_BITS, PREDICTOR_BITS, SLOPE_BITS = 14, 10, 6
+DEPENDENCY_BITS, MAGNITUDE_BITS = 10, 8
+LOGIT_BITS, RATE_BITS = 16, 12
 SQUASH_SIZE, SQUASH_BITS = 3072, 7  # a table over logits from −12 to 12
 
 MAX_SAMPLE, MAX_COEFFICIENT, MAX_INPUT, MAX_LOGIT = 1 << 22, 1 << 28, 1 << 24, 1 << 22
 MAX_EXPONENT = 24
 
+STEP_OF_ONE_LEVEL = 1 << (SAMPLE_BITS + STEP_BITS)
+MIN_STEP, MAX_STEP = 1 << 8, 1 << 28
+
+UNARY = 14  # A coefficient's first columns code its magnitude,
+END = UNARY  # and the next two whether it is the last.
+MAX_LEVEL_MODES = 64  # A block's first columns code its mode,
+SPLIT, CODED = MAX_LEVEL_MODES, MAX_LEVEL_MODES + 1  # and the next two are its flags.
+
+# Quarter octaves.
+BUCKETS = np.array(
+    [v if v < 8 else 4 * (v.bit_length() - 3) + (v >> (v.bit_length() - 3)) for v in range(4096)],
+    np.int32,
+)
+QUARTER_OCTAVES = int(BUCKETS[-1]) + 1
+HALF_OCTAVES, OCTAVES = QUARTER_OCTAVES // 2, QUARTER_OCTAVES // 4
+PLACES = COUNTS = 20  # buckets of a coefficient's position, and of the number before it
+
 # The tables of logits. A decision adds one entry of each of five rows. The last axis is the column.
+_COEFFICIENT_COLUMNS, _BLOCK_COLUMNS = END + 2, CODED + 1
 TABLES = {
-    "scale": (2, 2, 2, 44, 16),
-    "parts": (LEVELS, 22, 22, 16),
-    "place": (MAX_MODES, 20, 16),
-    "recent": (LEVELS, 2, 22, 20, 16),
-    "count": (LEVELS, 20, 20, 16),
-    "left": (LEVELS, MAX_MODES + 1, 66),
-    "top": (LEVELS, MAX_MODES + 1, 66),
-    "activity": (LEVELS, 11, 11, 66),
-    "density": (LEVELS, 2, 11, 11, 66),
-    "guide": (LEVELS, MAX_MODES + 1, 66),
-    "own": (LEVELS, MAX_MODES + 1, 66),
+    "scale": (2, 2, 2, QUARTER_OCTAVES, _COEFFICIENT_COLUMNS),
+    "parts": (LEVELS, HALF_OCTAVES, HALF_OCTAVES, _COEFFICIENT_COLUMNS),
+    "place": (MAX_MODES, PLACES, _COEFFICIENT_COLUMNS),
+    "recent": (LEVELS, 2, HALF_OCTAVES, PLACES, _COEFFICIENT_COLUMNS),
+    "count": (LEVELS, COUNTS, PLACES, _COEFFICIENT_COLUMNS),
+    "left": (LEVELS, NO_MODE + 1, _BLOCK_COLUMNS),
+    "top": (LEVELS, NO_MODE + 1, _BLOCK_COLUMNS),
+    "activity": (LEVELS, OCTAVES, OCTAVES, _BLOCK_COLUMNS),
+    "density": (LEVELS, 2, OCTAVES, OCTAVES, _BLOCK_COLUMNS),
+    "guide": (LEVELS, NO_MODE + 1, _BLOCK_COLUMNS),
+    "own": (LEVELS, NO_MODE + 1, _BLOCK_COLUMNS),
     "slope": (5, SLOPES + 1, SLOPES),
 }
-*_STARTS, LOGITS = accumulate((math.prod(shape) for shape in TABLES.values()), initial=0)
-BY_SCALE, BY_PARTS, BY_PLACE, BY_RECENT, BY_COUNT, BY_LEFT, BY_TOP, *_ = _STARTS
-*_, BY_ACTIVITY, BY_DENSITY, BY_GUIDE, BY_OWN, BY_SLOPE = _STARTS
-UNARY, END = 14, 14  # Columns 0 to 13 code a magnitude, and 14 and 15 whether it is the last.
-SPLIT, CODED = 64, 65  # Columns 1 to 63 code a mode.
+LOGITS = sum(math.prod(shape) for shape in TABLES.values())
+
+
+class Strides(NamedTuple):
+    """Where a table starts among the logits, and the stride of each axis before the column."""
+
+    start: int
+    first: int
+    second: int
+    third: int = 0
+    fourth: int = 0
+
+
+def _strides(name: str) -> Strides:
+    earlier, shape = list(TABLES.values())[: list(TABLES).index(name)], TABLES[name]
+    strides = (math.prod(shape[axis:]) for axis in range(1, len(shape)))
+    return Strides(sum(map(math.prod, earlier)), *strides)
+
+
+BY_SCALE = _strides("scale")
+BY_PARTS = _strides("parts")
+BY_PLACE = _strides("place")
+BY_RECENT = _strides("recent")
+BY_COUNT = _strides("count")
+BY_LEFT = _strides("left")
+BY_TOP = _strides("top")
+BY_ACTIVITY = _strides("activity")
+BY_DENSITY = _strides("density")
+BY_GUIDE = _strides("guide")
+BY_OWN = _strides("own")
+BY_SLOPE = _strides("slope")
 
 Rows = tuple[int, int, int, int, int]
 
-# Quarter octaves, from 0 to 43.
-BUCKETS = np.array(
-    [v if v < 8 else 4 * (v.bit_length() - 3) + (v >> v.bit_length() - 3) for v in range(4096)],
-    np.int32,
-)
-
 # The row and column of each of a unit's cells, in Z order.
 Z_ORDER = np.array(
-    [[sum((z >> 2 * b + axis & 1) << b for b in range(3)) for axis in (1, 0)] for z in range(64)]
+    [
+        [sum(((z >> (2 * bit + axis)) & 1) << bit for bit in range(3)) for axis in (1, 0)]
+        for z in range(CELLS_PER_UNIT)
+    ]
 )
 Z_INDEX = np.argsort(Z_ORDER @ [8, 1]).reshape(8, 8)
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from patchica.codec.loops import layers
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.finishing import CELL_INPUTS
-from patchica.codec.loops.layout import CELL, LEVELS, Tables
+from patchica.codec.format.transform import layers
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.finishing import CELL_INPUTS
+from patchica.codec.format.transform.layout import CELL, LEVELS, Tables
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 
@@ -50,7 +50,8 @@ def check_arrays(arrays: Arrays) -> None:
         size = depth * (depth + 2 * side + reach)
         require(1 <= depth <= CELL and size <= fixed.MAX_BORDER, "borders")
         rotated = range(1, min(n, fixed.MAX_ROTATED) + 1)
-        count, k, _ = need(f"predictors_{level}", (range(1, 65), rotated, size)).shape
+        counts = range(1, fixed.MAX_LEVEL_MODES + 1)
+        count, k, _ = need(f"predictors_{level}", (counts, rotated, size)).shape
         modes += count
         require(count.bit_count() == 1 and modes <= fixed.MAX_MODES, "modes")
         need(f"dct_{level}", (side, side), -(2**14), 2**14)

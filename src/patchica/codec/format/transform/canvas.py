@@ -5,15 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from patchica.codec.filtering import correction
-from patchica.codec.loops.finishing import mix_channel
-from patchica.codec.loops.layout import CELL
-from patchica.codec.model import Model
-from patchica.codec.planes import Colors
-from patchica.codec.tiles import Area, Tile, tile_areas
+from patchica.codec.format.model import Model
+from patchica.codec.format.transform.filtering import correction
+from patchica.codec.format.transform.finishing import mix_channel
+from patchica.codec.format.transform.layout import CELL
+from patchica.codec.format.transform.tiles import Area, Tile, tile_areas
 from patchica.common.arrays import Array
 
 _FILTERED_AT_ONCE = (64, 1024)
+
+
+@dataclass(frozen=True)
+class Colors:
+    centers: Array  # (channels,), in pixel values
+    axes: Array  # (channels, planes), with BASIS_BITS fractional bits
 
 
 @dataclass(frozen=True)

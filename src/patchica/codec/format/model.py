@@ -15,8 +15,8 @@ from zipfile import ZipFile
 import numpy as np
 from numpy.lib.npyio import NpzFile
 
-from patchica.codec.loops.layout import Tables
-from patchica.codec.tables import check_arrays, padded_tables
+from patchica.codec.format.transform.layout import Tables
+from patchica.codec.format.transform.tables import check_arrays, padded_tables
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.output import check_file, staged
@@ -110,7 +110,7 @@ def read_model(file: IO[bytes], name: str) -> Model:
 
 @cache
 def shipped_model(name: str = SHIPPED[-1]) -> Model:
-    with (resources.files("patchica.codec") / "models" / name).open("rb") as file:
+    with (resources.files("patchica.codec.format") / "models" / name).open("rb") as file:
         return read_model(file, name)
 
 

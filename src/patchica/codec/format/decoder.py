@@ -4,14 +4,13 @@ import io
 
 import numpy as np
 
-from patchica.codec import container
-from patchica.codec.alpha import unpack_alpha
-from patchica.codec.canvas import Canvas
-from patchica.codec.container import Contents
-from patchica.codec.loops.layout import BASIS_BITS
-from patchica.codec.model import Model, ModelChoice, chosen_model, find_shipped, read_model
-from patchica.codec.planes import Colors
-from patchica.codec.tiles import Area, read_tile, tile_areas
+from patchica.codec.format import container
+from patchica.codec.format.container import Contents
+from patchica.codec.format.model import Model, ModelChoice, chosen_model, find_shipped, read_model
+from patchica.codec.format.transform.alpha import unpack_alpha
+from patchica.codec.format.transform.canvas import Canvas, Colors
+from patchica.codec.format.transform.layout import BASIS_BITS
+from patchica.codec.format.transform.tiles import Area, read_tile, tile_areas
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.threads import run_all

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from patchica.codec.canvas import Canvas
-from patchica.codec.container import Contents, Header, pack
-from patchica.codec.loops.finishing import GAIN_BITS, OUTPUT_BITS
-from patchica.codec.loops.layout import STEP_BITS, UNIT
-from patchica.codec.model import Model
-from patchica.codec.planes import Colors, without_alpha
-from patchica.codec.searching import Effort, search_tile
-from patchica.codec.tiles import Area, tile_areas, write_tile
+from patchica.codec.encoder.planes import colors_of, to_planes, without_alpha
+from patchica.codec.encoder.searching import Effort, search_tile
+from patchica.codec.format.container import Contents, Header, pack
+from patchica.codec.format.model import Model
+from patchica.codec.format.transform.canvas import Canvas, Colors
+from patchica.codec.format.transform.finishing import GAIN_BITS, OUTPUT_BITS
+from patchica.codec.format.transform.layout import STEP_BITS, UNIT
+from patchica.codec.format.transform.tiles import Area, tile_areas, write_tile
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import map_in_order
@@ -45,12 +45,12 @@ class Job:
 def encode(job: Job, step: int, progress: Progress = silent) -> Encoded:
     pixels, model = job.pixels, job.model
     height, width, planes = pixels.shape
-    colors, canvas = Colors.of(pixels), Canvas.empty(planes, height, width, step, model)
+    colors, canvas = colors_of(pixels), Canvas.empty(planes, height, width, step, model)
     tile_shape = _even_tiles(height), _even_tiles(width)
     areas = tile_areas(height, width, *tile_shape)
 
     def code(area: Area) -> bytes:
-        tile = search_tile(colors.to_planes(pixels[area]), step, model, job.effort)
+        tile = search_tile(to_planes(pixels[area], colors), step, model, job.effort)
         stream = write_tile(tile, model)
         canvas.place(tile, area)
         return stream
@@ -90,7 +90,7 @@ def _filter(canvas: Canvas, colors: Colors, pixels: Array) -> tuple[tuple[int, .
 
     def correlate(area: Area) -> tuple[Array, Array, Array]:
         outputs = canvas.corrections(area, range(len(canvas.samples)))
-        errors = (colors.to_planes(pixels[area]) - canvas.samples[:, *area]).astype(np.float64)
+        errors = (to_planes(pixels[area], colors) - canvas.samples[:, *area]).astype(np.float64)
         both = (errors * outputs).sum((1, 2))
         return outputs, both, np.square(outputs, dtype=np.float64).sum((1, 2))
 

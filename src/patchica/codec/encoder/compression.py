@@ -6,14 +6,15 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from patchica.codec import container
-from patchica.codec.alpha import pack_alpha
-from patchica.codec.encoder import Encoded, Job, encode
-from patchica.codec.model import ModelChoice, chosen_model
-from patchica.codec.planes import span
-from patchica.codec.quality import PIXEL, bounded, quality_step
-from patchica.codec.searching import Effort
-from patchica.codec.targets import meet_bpp, meet_psnr
+from patchica.codec.encoder.picture import Encoded, Job, encode
+from patchica.codec.encoder.planes import span
+from patchica.codec.encoder.quality import bounded, quality_step
+from patchica.codec.encoder.searching import Effort
+from patchica.codec.encoder.targets import meet_bpp, meet_psnr
+from patchica.codec.format import container
+from patchica.codec.format.model import ModelChoice, chosen_model
+from patchica.codec.format.transform.alpha import pack_alpha
+from patchica.codec.format.transform.layout import STEP_OF_ONE_LEVEL
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
@@ -67,7 +68,7 @@ def encode_to_target(
     at_step, pixels = partial(encode, job, progress=progress), len(image) * image.shape[1]
     if target.psnr is not None:
         error = np.iinfo(image.dtype).max * 10 ** (-target.psnr / 20)
-        return meet_psnr(at_step, target.psnr, bounded(1.8 * PIXEL * error), pixels)
+        return meet_psnr(at_step, target.psnr, bounded(1.8 * STEP_OF_ONE_LEVEL * error), pixels)
     step = quality_step(target.level, span(job.pixels))
     if target.bpp is not None:
         return meet_bpp(at_step, target.bpp, bounded(step * 1.5 / math.sqrt(target.bpp)), pixels)

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.contexts import coefficient_rows, remember, under_quantizer
-from patchica.codec.loops.layout import MAX_STATES, UNIT, Block, Plane, Rows, Tables
-from patchica.codec.loops.rangecoder import squash_index, summed
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.contexts import coefficient_rows, remember, under_quantizer
+from patchica.codec.format.transform.decisions import squash_index, summed
+from patchica.codec.format.transform.layout import MAX_STATES, UNIT, Block, Plane, Rows, Tables
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner
 

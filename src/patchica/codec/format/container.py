@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from patchica.codec.format.transform.layout import MAX_STEP, MIN_STEP, UNIT
 from patchica.common.errors import InputError
 from patchica.common.settings import MAX_PIXELS
 
@@ -21,7 +22,6 @@ TILE, ALPHA, MODEL, ICC, EXIF = b"T", b"A", b"M", b"i", b"e"
 
 _START = struct.Struct(">4sBI")  # magic, version, length of the file
 _HEADER = struct.Struct(">6sHHBBBI")
-_UNIT, _MIN_STEP, _MAX_STEP = 32, 1 << 8, 1 << 28
 
 
 @dataclass(frozen=True)
@@ -76,8 +76,8 @@ def check_size(height: int, width: int, name: str) -> None:
 
 def pack(contents: Contents) -> bytes:
     h = contents.header
-    kind = h.channels | (h.bits == 16) << 3 | h.keeps_axis << 4
-    units = (side // _UNIT for side in h.tile_shape)
+    kind = h.channels | ((h.bits == 16) << 3) | (h.keeps_axis << 4)
+    units = (side // UNIT for side in h.tile_shape)
     parts = [
         _HEADER.pack(bytes.fromhex(h.model_id), h.height, h.width, kind, *units, h.step),
         _colors(h.planes).pack(*h.centers, *h.gains, *h.axes),
@@ -143,10 +143,10 @@ def _read_header(data: bytes, name: str) -> tuple[Header, int]:
     channels, planes = kind & 7, 1 if kind & 7 < 3 else 3
     values = _colors(planes).unpack_from(data, _START.size + _HEADER.size)
     centers, gains, axes = values[:planes], values[planes : 2 * planes], values[2 * planes :]
-    valid = kind < 32 and 1 <= channels <= 4 and _MIN_STEP <= step <= _MAX_STEP
+    valid = kind < 32 and 1 <= channels <= 4 and MIN_STEP <= step <= MAX_STEP
     if not (valid and 1 <= min(units) <= max(units) <= MAX_TILE_UNITS):
         raise IndexError
-    tile_shape = units[0] * _UNIT, units[1] * _UNIT
+    tile_shape = units[0] * UNIT, units[1] * UNIT
     bits = 16 if kind & 8 else 8
     header = Header(
         identity.hex(),
@@ -181,7 +181,7 @@ def _read_chunks(data: bytes, position: int) -> Iterator[tuple[bytes, bytes]]:
 
 def _varint(number: int) -> bytes:
     """Seven bits a byte, lowest first; the high bit says that more follow."""
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + _varint(number >> 7)
+    return bytes([number]) if number < 128 else bytes([(number & 127) | 128]) + _varint(number >> 7)
 
 
 def pica_info(data: bytes, name: str = "The data") -> dict[str, Any]:

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.contexts import coded_rows, slope_rows
-from patchica.codec.loops.layout import CELL, SLOPES, UNIT, Block, Plane, Rows, Tables
-from patchica.codec.loops.reconstruction import border_size
-from patchica.codec.loops.trellis import NEVER, Prices, Trellis, price, quantize
+from patchica.codec.encoder.trellis import NEVER, Prices, Trellis, price, quantize
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.contexts import coded_rows, slope_rows
+from patchica.codec.format.transform.layout import CELL, SLOPES, UNIT, Block, Plane, Rows, Tables
+from patchica.codec.format.transform.reconstruction import border_size
 from patchica.common.arrays import Array
 from patchica.common.jit import inner
 
@@ -30,7 +30,7 @@ class Draft(NamedTuple):
     pixels: Array  # (32, 32)
     halfway: Array  # (32, 32)
     spectra: Array  # (2, 1024 + border): the border, then the spectrum, of the plane and the guide
-    residuals: Array  # (64, rotated)
+    residuals: Array  # (modes, rotated)
     expected: Array
     targets: Array
     squares: Array
@@ -46,13 +46,13 @@ class Draft(NamedTuple):
             np.zeros((UNIT, UNIT), np.float32),
             np.zeros((UNIT, UNIT), np.float32),
             np.zeros((2, fixed.MAX_BORDER + UNIT**2), np.float32),
-            np.zeros((64, fixed.MAX_ROTATED), np.float32),
+            np.zeros((fixed.MAX_LEVEL_MODES, fixed.MAX_ROTATED), np.float32),
             expected,
             targets,
             squares,
             squares.view(np.int32),
-            np.zeros(128),
-            np.zeros(64),
+            np.zeros(2 * fixed.MAX_LEVEL_MODES),
+            np.zeros(fixed.MAX_LEVEL_MODES),
             np.zeros(UNIT**2, np.int32),
         )
 
@@ -96,12 +96,12 @@ def choose(
         _price_symbols(
             prices,
             slope_rows(plane, block.surroundings, y, x, level),
-            fixed.SLOPE_BITS,
+            fixed.SLOPE_SYMBOL_BITS,
             draft.symbol_bits,
         )
         slope = _choose_slope(chooser, tables, first, size, rotated, length)
         slope_bits = draft.symbol_bits[SLOPES + slope]
-        factor = np.float32(tables.slopes[slope] / (1 << fixed.SLOPE_FRACTION))
+        factor = np.float32(tables.slopes[slope] / (1 << fixed.SLOPE_BITS))
         for index in range(size + length):
             spectrum[index] -= factor * guide[index]
 
@@ -181,7 +181,7 @@ def _analyze(
         _project(halfway, chooser.draft.expected[:side], pixels[frequency, :side])
     for index in range(side * side):
         place = tables.frequencies[level, index]
-        spectrum[size + index] = pixels[place >> level + 2, place & side - 1]
+        spectrum[size + index] = pixels[place >> (level + 2), place & (side - 1)]
 
 
 @inner
@@ -230,7 +230,7 @@ def _choose_slope(
     _project(chooser.analysis.filters[mode], draft.spectra[1, : size + rotated], guide)
     best, choice = NEVER, 0
     for slope in range(SLOPES):
-        factor = np.float32(tables.slopes[slope] / (1 << fixed.SLOPE_FRACTION))
+        factor = np.float32(tables.slopes[slope] / (1 << fixed.SLOPE_BITS))
         for index in range(rotated):
             draft.targets[index] = own[index] - factor * guide[index]
         for index in range(rotated, length):

@@ -1,6 +1,7 @@
 """From a block's border and its quantised coefficients to its samples."""
 
-from patchica.codec.loops.layout import (
+from patchica.codec.format.integers import clipped, rounded
+from patchica.codec.format.transform.layout import (
     BASIS_BITS,
     CELL,
     DENSITY,
@@ -10,13 +11,13 @@ from patchica.codec.loops.layout import (
     MAX_INPUT,
     MAX_SAMPLE,
     MODE,
+    PREDICTOR_BITS,
     REACH,
     ROTATED,
     SLOPE,
-    SLOPE_FRACTION,
+    SLOPE_BITS,
     STEP_BITS,
     UNIT,
-    WEIGHT_BITS,
     Z_INDEX,
     Block,
     Plane,
@@ -24,16 +25,6 @@ from patchica.codec.loops.layout import (
 )
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner
-
-
-@inner
-def rounded(value: int, bits: int) -> int:
-    return value + (1 << bits - 1) >> bits
-
-
-@inner
-def clipped(value: int, limit: int) -> int:
-    return min(max(value, -limit), limit)
 
 
 @inner
@@ -78,7 +69,7 @@ def read_border(
     total, above = side, (depth - 1) * (depth + side + reach) + depth
     for index in range(side):
         total += border[above + index] + border[count - 1 - index]
-    mean = total >> level + 3
+    mean = total >> (level + 3)
     for index in range(count):
         border[index] -= mean
     return mean
@@ -89,14 +80,12 @@ def predict(predictor: Array, rotated: int, size: int, slope: int, block: Block)
     """The prediction of the rotated coefficients, from the border less the guide's share."""
     border, padded = block.mixed, (size + 15) // 16 * 16  # The predictor has zeros there.
     for index in range(size):
-        border[index] = block.border[index] - rounded(
-            slope * block.guide_border[index], SLOPE_FRACTION
-        )
+        border[index] = block.border[index] - rounded(slope * block.guide_border[index], SLOPE_BITS)
     for component in range(rotated):
         total, weights = 0, predictor[component]
         for index in range(padded):
             total += weights[index] * border[index]
-        block.predicted[component] = _coefficient(total, WEIGHT_BITS)
+        block.predicted[component] = _coefficient(total, PREDICTOR_BITS)
 
 
 @inner
@@ -152,10 +141,10 @@ def reconstruct(
             block.sums[down * side :],
         )
         for across in range(width):
-            guided = rounded(slope * (guide[across] - guide_mean), SLOPE_FRACTION) if slope else 0
+            guided = rounded(slope * (guide[across] - guide_mean), SLOPE_BITS) if slope else 0
             target[across] = clipped(mean + guided + rounded(sums[across], BASIS_BITS), MAX_SAMPLE)
 
-    density = min(total << MAGNITUDE_BITS >> 2 * level + 4, MAX_INPUT)
+    density = min((total << MAGNITUDE_BITS) >> (2 * level + 4), MAX_INPUT)
     for row in range(y // CELL, (y + height - 1) // CELL + 1):
         for column in range(x // CELL, (x + width - 1) // CELL + 1):
             cell = plane.cells[row, column]
@@ -170,7 +159,7 @@ def _inverse_dct(dct: Array, frequencies: Array, level: int, block: Block) -> No
         sums[index] = 0
     for frequency in range(len(frequencies)):
         if block.values[frequency]:
-            row, column = frequencies[frequency] >> level + 2, frequencies[frequency] & side - 1
+            row, column = frequencies[frequency] >> (level + 2), frequencies[frequency] & (side - 1)
             _add_multiple(sums[row * side :], block.values[frequency], dct[column], side)
             rows_used = max(rows_used, row + 1)
     for index in range(rows_used * side):

@@ -7,10 +7,17 @@ middle. Squares start half their side before a multiple of it, so they straddle 
 
 from typing import NamedTuple
 
-from patchica.codec.loops.contexts import bucket
-from patchica.codec.loops.layers import MAX_ACTIVATION, run_layer
-from patchica.codec.loops.layout import BASIS_BITS, CELL, DENSITY, MODE, SAMPLE_BITS, STEP_BITS
-from patchica.codec.loops.reconstruction import clipped, rounded
+from patchica.codec.format.integers import clipped, rounded, within
+from patchica.codec.format.transform.contexts import bucket
+from patchica.codec.format.transform.layers import MAX_ACTIVATION, run_layer
+from patchica.codec.format.transform.layout import (
+    BASIS_BITS,
+    CELL,
+    DENSITY,
+    MODE,
+    SAMPLE_BITS,
+    STEP_BITS,
+)
 from patchica.common.arrays import Array
 from patchica.common.jit import inner, kernel, unsigned
 
@@ -41,30 +48,25 @@ class View(NamedTuple):
 def measure_detail(samples: Array, step: int, top: int, left: int, detail: Array) -> None:
     """Each sample less the mean of its four neighbours, in steps. Edge samples repeat outwards."""
     bottom, right = samples.shape[0] - 1, samples.shape[1] - 1
-    reciprocal = (1 << 30 + STEP_BITS + DETAIL_BITS - 2) // step
+    reciprocal = (1 << (30 + STEP_BITS + DETAIL_BITS - 2)) // step
     for row in range(detail.shape[0]):
         y = top + row
         above, line, below = (
-            samples[_within(y - 1, bottom)],
-            samples[_within(y, bottom)],
-            samples[_within(y + 1, bottom)],
+            samples[within(y - 1, bottom)],
+            samples[within(y, bottom)],
+            samples[within(y + 1, bottom)],
         )
-        before, here = line[_within(left - 1, right)], line[_within(left, right)]
+        before, here = line[within(left - 1, right)], line[within(left, right)]
         for column in range(detail.shape[1]):
-            x, after = _within(left + column, right), line[_within(left + column + 1, right)]
+            x, after = within(left + column, right), line[within(left + column + 1, right)]
             change = 4 * here - before - after - above[x] - below[x]
             detail[row, column] = clipped(rounded(change * reciprocal, 30), _MAX_DETAIL)
             before, here = here, after
 
 
 @inner
-def _within(index: int, last: int) -> int:
-    return min(max(index, 0), last)
-
-
-@inner
 def _cell(coordinate: int, cells: int) -> int:
-    return unsigned(_within(coordinate >> 2, cells - 1))
+    return unsigned(within(coordinate >> 2, cells - 1))
 
 
 @kernel
@@ -92,7 +94,7 @@ def gather_inputs(
             target[corner], target[4 + corner] = 2 * bucket(cell[DENSITY]), 16 * level
         last = (CELL << level) - 1
         target[8], target[9] = 32 * (y & last == 0), 32 * (x & last == 0)
-        target[10], target[11] = 32 * (y + 2 & last == 0), 32 * (x + 2 & last == 0)
+        target[10], target[11] = 32 * ((y + 2) & last == 0), 32 * ((x + 2) & last == 0)
 
 
 @kernel
@@ -148,6 +150,6 @@ def mix_channel(
                 change = rounded(changes[column] * strength, OUTPUT_BITS + STEP_BITS + GAIN_BITS)
                 totals[column] += factor * (line[column] + change)
         for column in range(len(totals)):
-            totals[column] = _within(
+            totals[column] = within(
                 center + rounded(totals[column], BASIS_BITS + SAMPLE_BITS), peak
             )

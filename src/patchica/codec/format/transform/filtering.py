@@ -4,11 +4,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from patchica.codec.loops.finishing import Network, View, measure_detail, run_network
-from patchica.codec.loops.layers import BIAS_SHIFT, MAX_WIDTH, UNITS_AT_ONCE, WEIGHT_BITS
-from patchica.codec.model import Model
-from patchica.codec.tables import FILTERS, network
-from patchica.codec.tiles import Area
+from patchica.codec.format.model import Model
+from patchica.codec.format.transform.finishing import Network, View, measure_detail, run_network
+from patchica.codec.format.transform.layers import BIAS_SHIFT, LAYER_BITS, MAX_WIDTH, UNITS_AT_ONCE
+from patchica.codec.format.transform.tables import FILTERS, network
+from patchica.codec.format.transform.tiles import Area
 from patchica.common.arrays import Array
 
 _WINDOWS_IN_CACHE = 24
@@ -58,5 +58,5 @@ def _packed(model: Model, name: str) -> Network | None:
     widths = np.array([layers[0].shape[1] - 1, *map(len, layers)])
     stride, window = model.arrays[f"{name}_window"].tolist()
     return Network(
-        stride, window, widths, grouped.copy(), (biases << BIAS_SHIFT) + (1 << WEIGHT_BITS - 1)
+        stride, window, widths, grouped.copy(), (biases << BIAS_SHIFT) + (1 << (LAYER_BITS - 1))
     )

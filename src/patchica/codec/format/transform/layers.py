@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 from patchica.common.arrays import Array
 from patchica.common.jit import inner
 
-WEIGHT_BITS, BIAS_SHIFT = 9, 6
+LAYER_BITS, BIAS_SHIFT = 9, 6
 MAX_WEIGHT, MAX_ACTIVATION, MAX_WIDTH = 4095, 1023, 256  # So a sum stays below 2³¹.
 WINDOWS_AT_ONCE, UNITS_AT_ONCE = 4, 16
 
@@ -85,7 +85,7 @@ def _run_group(
         bounds = ((">", builder.trunc(arguments[3], _LONG)), ("<", _LONG(MAX_ACTIVATION)))
         narrow = ir.VectorType(_SHORT, _LANES)
         for (row, unit), total in zip(places, sums, strict=True):
-            value = builder.ashr(builder.load(total), _spread(builder, _LONG(WEIGHT_BITS)))
+            value = builder.ashr(builder.load(total), _spread(builder, _LONG(LAYER_BITS)))
             for within, bound in bounds:
                 limit = _spread(builder, bound)
                 value = builder.select(builder.icmp_signed(within, value, limit), value, limit)

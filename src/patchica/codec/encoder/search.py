@@ -4,13 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.choosing import Chooser, choose
-from patchica.codec.loops.contexts import block_rows, survey
-from patchica.codec.loops.layout import CELL, LEVELS, UNIT, Block, Plane, Rows, Tables
-from patchica.codec.loops.reconstruction import border_size, has_top_right, predict, reconstruct
-from patchica.codec.loops.syntax import locate
-from patchica.codec.loops.trellis import Prices, price
+from patchica.codec.encoder.choosing import Chooser, choose
+from patchica.codec.encoder.trellis import Prices, price
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.contexts import block_rows, survey
+from patchica.codec.format.transform.layout import CELL, LEVELS, UNIT, Block, Plane, Rows, Tables
+from patchica.codec.format.transform.reconstruction import (
+    border_size,
+    has_top_right,
+    predict,
+    reconstruct,
+)
+from patchica.codec.format.transform.syntax import locate
 from patchica.common.arrays import Array
 from patchica.common.jit import inner, kernel
 

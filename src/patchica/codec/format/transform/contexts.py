@@ -1,10 +1,11 @@
 """What is known before each decision, and which rows of logits that selects."""
 
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.layout import (
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.layout import (
     BUCKETS,
     CELL,
     DENSITY,
+    DEPENDENCY_BITS,
     MAGNITUDE_BITS,
     MAX_INPUT,
     MODE,
@@ -12,13 +13,13 @@ from patchica.codec.loops.layout import (
     SLOPE,
     SLOPES,
     STEP_BITS,
-    WEIGHT_BITS,
     Block,
     Plane,
     Rows,
+    Strides,
     Tables,
 )
-from patchica.codec.loops.reconstruction import border_size, read_border
+from patchica.codec.format.transform.reconstruction import border_size, read_border
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner, unsigned
 
@@ -30,9 +31,24 @@ def bucket(value: int) -> int:
     return BUCKETS[unsigned(min(value, len(BUCKETS) - 1))]
 
 
+@inlined
+def _half_octave(value: int) -> int:
+    return bucket(value) // 2
+
+
+@inlined
+def _octave(value: int) -> int:
+    return bucket(value) // 4
+
+
+@inlined
+def _row(table: Strides, a: int, b: int, c: int, d: int) -> int:
+    return table.start + a * table.first + b * table.second + c * table.third + d * table.fourth
+
+
 @inner
 def in_steps(size: int, step: int) -> int:
-    return min((size << MAGNITUDE_BITS + STEP_BITS) // step, MAX_INPUT)
+    return min((size << (MAGNITUDE_BITS + STEP_BITS)) // step, MAX_INPUT)
 
 
 @inner
@@ -63,8 +79,8 @@ def survey(
         guide += plane.guide_cells[row, column, DENSITY] * plane.chroma
     around[fixed.ONE] = 1 << MAGNITUDE_BITS
     around[fixed.LEFT_DENSITY], around[fixed.TOP_DENSITY] = left >> level, top >> level
-    around[fixed.LEFT_ACTIVITY] = in_steps(left_change, plane.step) >> level + 2
-    around[fixed.TOP_ACTIVITY] = in_steps(top_change, plane.step) >> level + 2
+    around[fixed.LEFT_ACTIVITY] = in_steps(left_change, plane.step) >> (level + 2)
+    around[fixed.TOP_ACTIVITY] = in_steps(top_change, plane.step) >> (level + 2)
     around[fixed.GUIDE_DENSITY] = guide >> level
     return mean, guide_mean
 
@@ -72,43 +88,39 @@ def survey(
 @inner
 def block_rows(plane: Plane, around: Array, y: int, x: int, level: int) -> Rows:
     """For a block's split flag and its mode."""
-    row, column, modes = y // CELL, x // CELL, level * (NO_MODE + 1)
+    row, column = y // CELL, x // CELL
     left = plane.cells[row, column - 1, MODE] if x else NO_MODE
     top = plane.cells[row - 1, column, MODE] if y else NO_MODE
     guide = plane.guide_cells[row, column, MODE] if plane.chroma else NO_MODE
-    activity = 11 * (bucket(around[fixed.LEFT_ACTIVITY]) >> 2) + (
-        bucket(around[fixed.TOP_ACTIVITY]) >> 2
-    )
-    density = 11 * (bucket(around[fixed.LEFT_DENSITY]) >> 2) + (
-        bucket(around[fixed.TOP_DENSITY]) >> 2
-    )
+    activities = _octave(around[fixed.LEFT_ACTIVITY]), _octave(around[fixed.TOP_ACTIVITY])
+    densities = _octave(around[fixed.LEFT_DENSITY]), _octave(around[fixed.TOP_DENSITY])
     return (
-        fixed.BY_LEFT + 66 * (modes + left),
-        fixed.BY_TOP + 66 * (modes + top),
-        fixed.BY_ACTIVITY + 66 * (121 * level + activity),
-        fixed.BY_DENSITY + 66 * (121 * (2 * level + plane.chroma) + density),
-        fixed.BY_GUIDE + 66 * (modes + guide),
+        _row(fixed.BY_LEFT, level, left, 0, 0),
+        _row(fixed.BY_TOP, level, top, 0, 0),
+        _row(fixed.BY_ACTIVITY, level, activities[0], activities[1], 0),
+        _row(fixed.BY_DENSITY, level, plane.chroma, densities[0], densities[1]),
+        _row(fixed.BY_GUIDE, level, guide, 0, 0),
     )
 
 
 @inner
 def coded_rows(rows: Rows, level: int, mode: int) -> Rows:
     """For the flag that a block has coefficients."""
-    return fixed.BY_OWN + 66 * (level * (NO_MODE + 1) + mode), rows[1], rows[2], rows[3], rows[4]
+    return _row(fixed.BY_OWN, level, mode, 0, 0), rows[1], rows[2], rows[3], rows[4]
 
 
 @inner
 def slope_rows(plane: Plane, around: Array, y: int, x: int, level: int) -> Rows:
-    row, column, table = y // CELL, x // CELL, SLOPES * (SLOPES + 1)
+    row, column = y // CELL, x // CELL
     left = plane.cells[row, column - 1, SLOPE] if x else SLOPES
     top = plane.cells[row - 1, column, SLOPE] if y else SLOPES
     corner = plane.cells[row - 1, column - 1, SLOPE] if x and y else SLOPES
     return (
-        fixed.BY_SLOPE + SLOPES * left,
-        fixed.BY_SLOPE + SLOPES * top + table,
-        fixed.BY_SLOPE + SLOPES * corner + 2 * table,
-        fixed.BY_SLOPE + SLOPES * level + 3 * table,
-        fixed.BY_SLOPE + SLOPES * (bucket(around[fixed.GUIDE_DENSITY]) >> 2) + 4 * table,
+        _row(fixed.BY_SLOPE, 0, left, 0, 0),
+        _row(fixed.BY_SLOPE, 1, top, 0, 0),
+        _row(fixed.BY_SLOPE, 2, corner, 0, 0),
+        _row(fixed.BY_SLOPE, 3, level, 0, 0),
+        _row(fixed.BY_SLOPE, 4, _octave(around[fixed.GUIDE_DENSITY]), 0, 0),
     )
 
 
@@ -130,30 +142,28 @@ def coefficient_rows(
         outside = weights[fixed.PREDICTED] * in_steps(abs(block.predicted[component]), plane.step)
     for index in range(fixed.INPUTS - fixed.SURROUNDINGS):
         outside += weights[fixed.SURROUNDINGS + index] * block.surroundings[index]
-    within, outside, shift = within >> WEIGHT_BITS, outside >> WEIGHT_BITS, 0
-    while within + outside >> shift >= _LARGEST_SCALE and shift < 16:
+    within, outside, shift = within >> DEPENDENCY_BITS, outside >> DEPENDENCY_BITS, 0
+    while (within + outside) >> shift >= _LARGEST_SCALE and shift < 16:
         shift += 1
 
-    place = bucket(2 * position) >> 1
-    scale = 44 * (2 * plane.chroma + (shift > 0)) + bucket(within + outside >> shift)
-    parts = 22 * (22 * level + (bucket(within >> shift) >> 1)) + (bucket(outside >> shift) >> 1)
-    history = 22 * (2 * level + plane.chroma) + (bucket(recent >> shift) >> 1)
+    place, scale = _half_octave(2 * position), bucket((within + outside) >> shift)
+    parts = _half_octave(within >> shift), _half_octave(outside >> shift)
     return (
-        fixed.BY_SCALE + 16 * scale,
-        fixed.BY_PARTS + 16 * parts,
-        fixed.BY_PLACE + 16 * (20 * mode + place),
-        fixed.BY_RECENT + 16 * (20 * history + place),
-        fixed.BY_COUNT + 16 * (20 * (20 * level + min(bucket(count), 19)) + place),
+        _row(fixed.BY_SCALE, 0, plane.chroma, min(shift, 1), scale),
+        _row(fixed.BY_PARTS, level, parts[0], parts[1], 0),
+        _row(fixed.BY_PLACE, mode, place, 0, 0),
+        _row(fixed.BY_RECENT, level, plane.chroma, _half_octave(recent >> shift), place),
+        _row(fixed.BY_COUNT, level, min(bucket(count), fixed.COUNTS - 1), place, 0),
     ), shift
 
 
 @inner
 def under_quantizer(rows: Rows, quantizer: int) -> Rows:
-    return rows[0] + quantizer * 4 * 44 * 16, rows[1], rows[2], rows[3], rows[4]
+    return rows[0] + quantizer * fixed.BY_SCALE.first, rows[1], rows[2], rows[3], rows[4]
 
 
 @inlined
 def remember(magnitudes: Array, position: int, magnitude: int, recent: int) -> int:
     """Note a magnitude for later coefficients, and return the new running mean."""
     magnitudes[position] = min(magnitude << MAGNITUDE_BITS, MAX_INPUT)
-    return recent + (magnitudes[position] - recent >> 3)
+    return recent + ((magnitudes[position] - recent) >> 3)

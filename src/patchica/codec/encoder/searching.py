@@ -5,14 +5,15 @@ from functools import lru_cache
 
 import numpy as np
 
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.choosing import Analysis, Chooser, Draft
-from patchica.codec.loops.layout import BASIS_BITS, LEVELS, Block
-from patchica.codec.loops.search import Open, search_plane
-from patchica.codec.loops.trellis import Prices, Trellis
-from patchica.codec.model import Model
-from patchica.codec.tables import joined
-from patchica.codec.tiles import Tile, initial_logits
+from patchica.codec.encoder.choosing import Analysis, Chooser, Draft
+from patchica.codec.encoder.search import Open, search_plane
+from patchica.codec.encoder.trellis import Prices, Trellis
+from patchica.codec.format.model import Model
+from patchica.codec.format.rangecoder import PROBABILITY_BITS
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.layout import BASIS_BITS, LEVELS, Block
+from patchica.codec.format.transform.tables import joined
+from patchica.codec.format.transform.tiles import Tile, initial_logits
 from patchica.common.arrays import Array
 
 
@@ -25,7 +26,7 @@ class Effort:
 def search_tile(source: Array, step: int, model: Model, effort: Effort) -> Tile:
     """`source` is (planes, h, w), in the units of samples."""
     tile = Tile.empty(source.shape, step)
-    one = model.arrays["squash"] / (1 << fixed.PROBABILITY_BITS)
+    one = model.arrays["squash"] / (1 << PROBABILITY_BITS)
     prices = Prices(initial_logits(model), -np.log2(np.column_stack([1 - one, one])), effort.worth)
     rest = prices, _analysis(model), Trellis.empty(), Draft.empty(), np.array(effort.tries)
     for samples, plane, indices in zip(source, tile.planes(), tile.indices, strict=True):
@@ -42,7 +43,7 @@ def _analysis(model: Model) -> Analysis:
         arrays = (model.arrays[f"{name}_{level}"] for name in ("dct", "bases", "predictors"))
         cosines, bases, predictors = arrays
         dct.append(_inverse(cosines)[None])
-        both = [-predictors / (1 << fixed.WEIGHT_BITS), _inverse(bases)]
+        both = [-predictors / (1 << fixed.PREDICTOR_BITS), _inverse(bases)]
         filters.append(np.concatenate(both, axis=2).swapaxes(1, 2))
     return Analysis(joined(dct, np.float32), joined(filters, np.float32))
 

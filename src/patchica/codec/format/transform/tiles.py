@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
 
-from patchica.codec.loops import rangecoder
-from patchica.codec.loops.layout import CELL, LOGIT_BITS, UNIT, Block, Plane
-from patchica.codec.loops.rangecoder import Coder
-from patchica.codec.loops.syntax import code_plane
-from patchica.codec.model import Model
+from patchica.codec.format.model import Model
+from patchica.codec.format.rangecoder import (
+    LOG,
+    POSITION,
+    new_registers,
+    start_reading,
+    write_stream,
+)
+from patchica.codec.format.transform.decisions import Coder
+from patchica.codec.format.transform.layout import CELL, LOGIT_BITS, UNIT, Block, Plane
+from patchica.codec.format.transform.syntax import code_plane
 from patchica.common.arrays import Array
 
 STORED_LOGIT_BITS = 8
@@ -50,38 +57,30 @@ class Tile:
 
 def read_tile(stream: bytes, shape: tuple[int, ...], step: int, model: Model) -> Tile:
     tile = Tile.empty(shape, step)
-    first = int.from_bytes(stream[:4].ljust(4, b"\0"))
-    _code(tile, model, rangecoder.READ, np.frombuffer(bytearray(stream), np.uint8)[4:], first)
+    _code(tile, model, *start_reading(stream))
     return tile
 
 
 def write_tile(tile: Tile, model: Model) -> bytes:
     """This also reconstructs the tile's samples exactly as a reader will."""
-    room = tile.indices.size // 2
-    while True:
-        coder = _code(tile, model, rangecoder.WRITE, np.zeros(room, np.uint8))
-        length = rangecoder.finish(coder.registers, coder.stream)
-        if length <= room:
-            return coder.stream[:length].tobytes().rstrip(b"\0")  # A reader supplies zeros.
-        room = length
+    return write_stream(partial(_code, tile, model), tile.indices.size // 2)
 
 
 def log_tile(tile: Tile, model: Model, most: int) -> Array:
     """The first decisions that code the tile: five indices of logits and a bit each."""
-    coder = _code(tile, model, rangecoder.LOG, np.zeros(0, np.uint8), log_size=most)
-    return coder.log[: coder.registers[rangecoder.POSITION]].copy()
+    coder = _code(tile, model, new_registers(LOG), np.zeros(0, np.uint8), log_size=most)
+    return coder.log[: coder.registers[POSITION]].copy()
 
 
 def initial_logits(model: Model) -> Array:
-    return model.arrays["logits"].astype(np.int32) << LOGIT_BITS - STORED_LOGIT_BITS
+    return model.arrays["logits"].astype(np.int32) << (LOGIT_BITS - STORED_LOGIT_BITS)
 
 
-def _code(
-    tile: Tile, model: Model, direction: int, stream: Array, value: int = 0, log_size: int = 0
-) -> Coder:
-    registers = np.array([direction, 0, value, 1 << 32, model.arrays["rate"][0]], np.int64)
+def _code(tile: Tile, model: Model, registers: Array, stream: Array, log_size: int = 0) -> Coder:
     squash, log = model.arrays["squash"].astype(np.int64), np.empty((log_size, 6), np.int32)
-    coder = Coder(registers, stream, initial_logits(model), squash, log)
+    coder = Coder(
+        registers, stream, initial_logits(model), squash, int(model.arrays["rate"][0]), log
+    )
     for plane, indices in zip(tile.planes(), tile.indices, strict=True):
         code_plane(coder, model.tables, plane, Block.empty(), indices)
     return coder

@@ -5,8 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from patchica.codec.encoder import Encoded
-from patchica.codec.quality import MAX_STEP, MIN_STEP, bounded
+from patchica.codec.encoder.picture import Encoded
+from patchica.codec.encoder.quality import FINEST_STEP, bounded
+from patchica.codec.format.transform.layout import MAX_STEP
 from patchica.common.errors import InputError
 
 Encode = Callable[[int], Encoded]
@@ -27,7 +28,7 @@ def meet_psnr(encode: Encode, psnr: float, step: int, pixels: int) -> Encoded:
         return min(file.psnr - psnr - half, 100) / _DECIBELS_PER_OCTAVE
 
     files = _search(encode, step, excess, half / _DECIBELS_PER_OCTAVE, pixels)
-    good = [file for file in files if file.psnr >= psnr] or [encode(MIN_STEP)]
+    good = [file for file in files if file.psnr >= psnr] or [encode(FINEST_STEP)]
     if good[0].psnr < psnr:
         raise InputError(f"--psnr {psnr:g} is out of reach: the most is {good[0].psnr:.1f} dB.")
     return min(good, key=lambda file: (file.psnr > psnr + PSNR_WINDOW, len(file.data)))
@@ -55,11 +56,11 @@ def _search(
 ) -> list[Encoded]:
     """All the trials. `excess` is about how many octaves a file's step should have been higher."""
     files: dict[int, Encoded] = {}
-    low, high, leap, rng = MIN_STEP, MAX_STEP, 1.0, np.random.default_rng(0)
+    low, high, leap, rng = FINEST_STEP, MAX_STEP, 1.0, np.random.default_rng(0)
     for _ in range(int(np.clip(_SEARCHED_PIXELS // pixels, *_TRIALS))):
         files[step] = files.get(step) or encode(step)
         miss = excess(files[step])
-        at_an_end = step == (MAX_STEP if miss > 0 else MIN_STEP)
+        at_an_end = step == (MAX_STEP if miss > 0 else FINEST_STEP)
         if abs(miss) < tolerance or at_an_end or (miss < 0 and files[step].psnr == math.inf):
             break
         if low <= step <= high:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from patchica.codec.loops.contexts import survey
-from patchica.codec.loops.layout import Block, Plane
+from patchica.codec.format.transform.contexts import survey
+from patchica.codec.format.transform.layout import Block, Plane
 from patchica.common.arrays import Array
 from patchica.common.jit import kernel
 

@@ -1,7 +1,8 @@
 """The order of a plane's decisions. One walk reads and writes, so the two cannot disagree."""
 
-from patchica.codec.loops import layout as fixed
-from patchica.codec.loops.contexts import (
+from patchica.codec.format.rangecoder import DIRECTION, READ
+from patchica.codec.format.transform import layout as fixed
+from patchica.codec.format.transform.contexts import (
     block_rows,
     coded_rows,
     coefficient_rows,
@@ -10,16 +11,27 @@ from patchica.codec.loops.contexts import (
     survey,
     under_quantizer,
 )
-from patchica.codec.loops.layout import CELL, CELLS_PER_UNIT, UNIT, Block, Plane, Rows, Tables
-from patchica.codec.loops.rangecoder import (
-    DIRECTION,
-    READ,
+from patchica.codec.format.transform.decisions import (
     Coder,
     code_bit,
     code_plain,
     code_symbol,
 )
-from patchica.codec.loops.reconstruction import border_size, has_top_right, predict, reconstruct
+from patchica.codec.format.transform.layout import (
+    CELL,
+    CELLS_PER_UNIT,
+    UNIT,
+    Block,
+    Plane,
+    Rows,
+    Tables,
+)
+from patchica.codec.format.transform.reconstruction import (
+    border_size,
+    has_top_right,
+    predict,
+    reconstruct,
+)
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner, kernel
 
@@ -78,7 +90,7 @@ def _code_block(
     mode = first + code_symbol(coder, rows, tables.levels[level, fixed.MODE_BITS], mode - first)
     if plane.chroma:
         choices = slope_rows(plane, block.surroundings, y, x, level)
-        slope = code_symbol(coder, choices, fixed.SLOPE_BITS, slope)
+        slope = code_symbol(coder, choices, fixed.SLOPE_SYMBOL_BITS, slope)
     rotated, size = tables.levels[level, fixed.ROTATED], border_size(tables.levels, level)
     predict(tables.predictors[mode], rotated, size, tables.slopes[slope] * plane.chroma, block)
 

@@ -1,0 +1,1 @@
+"""The choices that the format leaves open. They are free to change."""

@@ -1,0 +1,49 @@
+"""Between pixels and the planes that are coded: centred, and for RGB on the image's own axes."""
+
+import numpy as np
+
+from patchica.codec.format.transform.canvas import Colors
+from patchica.codec.format.transform.layout import BASIS_BITS, SAMPLE_BITS
+from patchica.common.arrays import Array
+
+_SURVEYED_PIXELS = 1 << 18
+_OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
+
+
+def colors_of(pixels: Array) -> Colors:
+    """The principal axes of the differences between neighbours, for (H, W, 1 or 3) pixels."""
+    rows = surveyed(pixels).astype(np.float64)
+    axes = np.eye(1)
+    if pixels.shape[2] == 3:
+        changes = np.diff(rows.reshape(-1, 3), axis=0)
+        # The second term settles the axes that the image leaves open, as a grey one does.
+        scatter = changes.T @ changes
+        scatter += 1e-6 * (1 + np.trace(scatter)) * _OPPONENT.T * [3, 2, 1] @ _OPPONENT
+        axes = np.linalg.eigh(scatter).eigenvectors[:, ::-1]
+        axes *= np.copysign(1, (axes * _OPPONENT.T).sum(0))
+    return Colors(
+        np.round(rows.mean((0, 1))).astype(np.int64),
+        np.round(axes * 2**BASIS_BITS).astype(np.int64, order="C"),
+    )
+
+
+def to_planes(pixels: Array, colors: Colors) -> Array:
+    inverse = np.linalg.inv(colors.axes) * 2 ** (BASIS_BITS + SAMPLE_BITS)
+    return np.rint(np.tensordot(inverse, pixels - colors.centers, (1, 2))).astype(np.int32)
+
+
+def without_alpha(image: Array) -> Array:
+    """A view of shape (H, W, 1 or 3)."""
+    pixels = np.atleast_3d(image)
+    return pixels[..., : 1 if pixels.shape[2] < 3 else 3]
+
+
+def surveyed(pixels: Array) -> Array:
+    """Evenly spaced rows, enough for statistics."""
+    return pixels[:: 1 + pixels.shape[0] * pixels.shape[1] // _SURVEYED_PIXELS]
+
+
+def span(pixels: Array) -> float:
+    """The range of values that an image really uses. A few hot pixels don't count."""
+    low, high = np.quantile(surveyed(pixels), [0.001, 0.999])
+    return float(high - low or np.ptp(pixels) or 1)

@@ -1,0 +1,1 @@
+"""Lossy pictures: learned orthogonal bases, coded through their dependencies."""

@@ -1,0 +1,141 @@
+"""What the readers of PNG, JPEG and the other picture formats share."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from patchica.common.arrays import Array
+from patchica.common.errors import DamagedFileError, InputError
+from patchica.images.formats.exif import upright
+from patchica.images.formats.stored import Metadata, Resolution, StoredImage
+from patchica.images.reading import check_pages
+
+Part = tuple[bytes, bytes]  # a chunk or a box: its type and its contents
+
+METERS_PER_INCH = 0.0254
+_COLOR_CHUNKS = {"gAMA", "cHRM", "sRGB", "cICP", "mDCV", "cLLI", "sBIT", "tRNS", "sCAL", "pCAL"}
+_NEEDED = {"animation", "poster", "color_space"}
+
+
+class Flaw(Exception):
+    """What is wrong with a damaged file. `decoding` adds the file's name."""
+
+
+@contextmanager
+def decoding(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except MemoryError as error:
+        raise InputError(f"{path} does not fit in memory. Crop it or split it.") from error
+    except Exception as error:  # Damaged data can make a library raise nearly anything.
+        reason = error if isinstance(error, Flaw) else "it is damaged or cut short"
+        raise DamagedFileError(
+            f"Cannot read {path} as an image ({reason}). Restore it from a copy."
+        ) from error
+
+
+def file_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"Cannot read {path} ({error.strerror}). Check the path.") from error
+
+
+def exactly(data: bytes, start: int, length: int) -> bytes:
+    if length < 0 or start + length > len(data):
+        raise Flaw("it is cut short")
+    return data[start : start + length]
+
+
+def unsupported(path: Path, what: str) -> InputError:
+    return InputError(f"{path} has {what}, which patchica cannot read. Convert it to TIFF.")
+
+
+def still(pixels: Array, metadata: Metadata) -> StoredImage:
+    page = np.atleast_3d(pixels)
+    if page.shape[2] == 1:
+        return StoredImage.of(page[..., 0], "hw", metadata)
+    return StoredImage.of(page, "hwc", metadata)
+
+
+def frames(
+    path: Path, count: int, decode: Callable[[], Iterable[Array]], metadata: Metadata
+) -> StoredImage:
+    """A stack that is decoded anew for each pass, or a still if there is only one frame."""
+
+    def pages() -> Iterator[Array]:
+        with decoding(path):
+            for frame in decode():
+                yield np.atleast_3d(frame)
+
+    check_pages(path, count)
+    first = still(next(pages()), metadata)
+    if count == 1:
+        return first
+    return StoredImage((count, *first.shape), "k" + first.axes, first.dtype, pages, metadata)
+
+
+def finished(
+    image: StoredImage, strip: bool, lost: Sequence[str] = (), lost_tags: Sequence[str] = ()
+) -> StoredImage:
+    """Upright, and stripped if asked. Nobody who strips a file needs to hear of `lost_tags`."""
+    image = upright(image)
+    metadata = image.metadata
+    native = {key: value for key, value in metadata.native.items() if value}
+    if strip:
+        chunks = [chunk for chunk in native.get("chunks", []) if chunk[0] in _COLOR_CHUNKS]
+        native = {key: value for key, value in native.items() if key in _NEEDED}
+        if chunks:
+            native["chunks"] = chunks
+        metadata, lost_tags = replace(metadata, exif=None, xmp=None), ()
+    not_kept = tuple(dict.fromkeys([*lost, *lost_tags]))
+    return replace(image, metadata=replace(metadata, native=native), not_kept=not_kept)
+
+
+def trailing(rest: bytes) -> list[str]:
+    """Names what follows the picture, unless it is padding."""
+    return [f"{len(rest):,} bytes after the picture"] if rest.strip(b"\0\xff\r\n") else []
+
+
+def as_text(parts: Iterable[Part]) -> list[list[str]]:
+    return [[kind.decode("latin-1"), contents.decode("latin-1")] for kind, contents in parts]
+
+
+def animation(delays: Iterable[tuple[int, int]], plays: int) -> dict[str, Any]:
+    return {"delays": [list(delay) for delay in delays], "plays": plays}
+
+
+def wide_palette(colors: Array) -> list[list[int]]:
+    """From 8 bits to 16, and without an alpha that is opaque throughout."""
+    if (colors[:, 3:] == 255).all():
+        colors = colors[:, :3]
+    return (colors.astype(int) * 257).tolist()
+
+
+def covering(colors: Array, indices: Array) -> Array:
+    """Viewers show an index past the palette's end as opaque black."""
+    missing = max(0, int(indices.max()) + 1 - len(colors))
+    black = np.array([0, 0, 0, 255], np.uint8)[: colors.shape[1]]
+    return np.vstack([colors, np.tile(black, (missing, 1))])
+
+
+def per_meter(across: float, down: float) -> Resolution | None:
+    """In inches where these are what a whole number of dots per inch is rounded to."""
+    if across <= 0 or down <= 0:
+        return None
+    dots = round(across * METERS_PER_INCH), round(down * METERS_PER_INCH)
+    if [round(count / METERS_PER_INCH) for count in dots] == [across, down]:
+        return Resolution(*dots, "inch")
+    return Resolution(across, down, "meter")
+
+
+def maximum_of(bits: int, dtype: np.dtype[Any]) -> int | None:
+    if dtype.kind not in "iu" or bits == 8 * dtype.itemsize:
+        return None
+    return 2 ** (bits - 1 if dtype.kind == "i" else bits) - 1

@@ -280,6 +280,8 @@ def test_orientation(source, orientation):
     (image,), copy = go_round(source)
     with source.open("rb") as file, Image.open(file) as peer:
         np.testing.assert_array_equal(tifffile.imread(copy), peer)
+    with tifffile.TiffFile(copy) as file:
+        assert file.pages.first.tags[274].value == 1
     assert image.metadata.resolution.across == (600 if orientation > 4 else 300)
     tifffile.imwrite(source, noise((20, 30)), extratags=[tag, *GEO])
     np.testing.assert_array_equal(assert_same_for_tifffile(source)[0].array(), noise((20, 30)))
@@ -340,6 +342,7 @@ def test_what_tiff_cannot_hold_is_named(source):
         {"bigtiff": "yes"},
         {"tile": [0, 16]},
         {"volumetric": True},
+        {"sub_ifd": ""},
         {"extra_samples": 3},
         {"places": [[0, 9, 1]]},
         {"places": [[0, 1, 0]]},

@@ -56,7 +56,8 @@ class Native:
         native = cls(**data)
         flags = [getattr(native, each.name) for each in fields(cls) if each.default is False]
         _require(all(isinstance(flag, bool) for flag in flags))
-        numbers = [native.photometric or 0, native.sub_ifd or 0, *(native.extra_samples or [])]
+        numbers = [number for number in (native.photometric, native.sub_ifd) if number is not None]
+        numbers += native.extra_samples or []
         _require(all(_is_whole(number, 0, _LARGEST_SHORT) for number in numbers))
         if native.tile is not None:
             _require(len(native.tile) == 2 and all(is_tile_side(side) for side in native.tile))

@@ -46,7 +46,7 @@ class Layout:
         from_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and in_jpeg
         is_palette = page.photometric == PHOTOMETRIC.PALETTE
         tile = (page.tilelength, page.tilewidth)
-        orientation = page.tags.valueof(Code.ORIENTATION) if may_turn else None
+        orientation = page.tags.valueof(Code.ORIENTATION, 1) if may_turn else 1
         is_whole_bytes = page.dtype.kind in "iu" and page.bitspersample == 8 * page.dtype.itemsize
         return cls(
             shape=page.shape,

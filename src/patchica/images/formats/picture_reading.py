@@ -17,11 +17,12 @@ from patchica.images.reading import check_pages
 Part = tuple[bytes, bytes]  # a chunk or a box: its type and its contents
 
 METERS_PER_INCH = 0.0254
+SCALED_UP = "the samples of 5 or 6 bits as stored (they are scaled to 8 bits)"
 _COLOR_CHUNKS = {"gAMA", "cHRM", "sRGB", "cICP", "mDCV", "cLLI", "sBIT", "tRNS", "sCAL", "pCAL"}
-_NEEDED = {"animation", "poster", "color_space"}
+_NEEDED = {"animation", "poster", "color_space", "color_encoding"}
 
 
-class Flaw(Exception):
+class Flaw(ValueError):
     """What is wrong with a damaged file. `decoding` adds the file's name."""
 
 
@@ -71,7 +72,7 @@ def frames(
 
     def pages() -> Iterator[Array]:
         with decoding(path):
-            for frame in decode():
+            for _, frame in zip(range(count), decode(), strict=True):
                 yield np.atleast_3d(frame)
 
     check_pages(path, count)
@@ -133,6 +134,15 @@ def per_meter(across: float, down: float) -> Resolution | None:
     if [round(count / METERS_PER_INCH) for count in dots] == [across, down]:
         return Resolution(*dots, "inch")
     return Resolution(across, down, "meter")
+
+
+def with_depth(pixels: Array, bits: int, metadata: Metadata) -> tuple[Array, Metadata]:
+    """For (..., H, W, C) or (H, W) samples of this many bits."""
+    if metadata.palette:
+        return pixels, metadata
+    if bits == 1 and pixels.dtype == np.uint8 and np.atleast_3d(pixels).shape[-1] == 1:
+        return pixels.astype(bool), metadata
+    return pixels, replace(metadata, maximum=maximum_of(bits, pixels.dtype))
 
 
 def maximum_of(bits: int, dtype: np.dtype[Any]) -> int | None:

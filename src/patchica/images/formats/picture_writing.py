@@ -11,7 +11,8 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.images.formats.picture_reading import METERS_PER_INCH, Part
+from patchica.images.formats.exif import EXIF_PREFIX
+from patchica.images.formats.picture_reading import METERS_PER_INCH, Part, maximum_of
 from patchica.images.formats.stored import Metadata, Resolution, StoredImage
 
 _METERS = {
@@ -65,7 +66,8 @@ class Format:
             if set(native) - {"animation"}:
                 lost.append(f"the tags that only a {metadata.suffix} file can hold")
             native = {key: value for key, value in native.items() if key == "animation"}
-        return replace(image, metadata=replace(metadata, native=native)), lost
+        exif = metadata.exif and metadata.exif.removeprefix(EXIF_PREFIX)
+        return replace(image, metadata=replace(metadata, exif=exif, native=native)), lost
 
     def pages(self, image: StoredImage) -> Iterator[Array]:
         """Checked, since a value past the depth that the file declares would wrap round."""
@@ -74,6 +76,8 @@ class Format:
         for page in image.pages():
             if top is not None and int(page.max()) > top:
                 raise self.refusal(f"the value {page.max()} where the largest should be {top}")
+            if top is not None and int(page.min()) < -top - 1:
+                raise self.refusal(f"the value {page.min()} where the least should be {-top - 1}")
             # imagecodecs checks the strides even of axes of length 1.
             yield page.ravel().reshape(page.shape)
 
@@ -111,6 +115,17 @@ def left_out(metadata: Metadata, held: Collection[str]) -> list[str]:
     return [
         _FIELD_NAMES[field].format(value) for field, value in values.items() if value is not None
     ]
+
+
+def depth_of(image: StoredImage) -> tuple[int, list[str]]:
+    """The bits of a sample, and `maximum` as a field that is held if they express it."""
+    if image.dtype == bool:
+        return 1, []
+    full, maximum = 8 * image.dtype.itemsize, image.metadata.maximum
+    for bits in range(full - 7, full):
+        if maximum == maximum_of(bits, image.dtype):
+            return bits, ["maximum"]
+    return full, []
 
 
 @contextmanager
@@ -189,11 +204,14 @@ def whole_density(resolution: Resolution) -> tuple[tuple[int, int] | None, list[
 def _inverted(image: StoredImage) -> StoredImage:
     metadata = image.metadata
     white = 1 if image.dtype == bool else metadata.maximum or int(np.iinfo(image.dtype).max)
+    if image.dtype.kind == "i":
+        white = -1  # the sum of the least and the largest value
+    greys = image.page_shape[2] - (metadata.alpha is not None)
 
     def pages() -> Iterator[Array]:
         for page in image.pages():
             inverted = page.copy()
-            inverted[..., 0] = white - page[..., 0]
+            inverted[..., :greys] = white - page[..., :greys]
             yield inverted
 
     no_data = None if metadata.no_data is None else white - metadata.no_data

@@ -1,0 +1,1 @@
+"""Exact and bounded-error samples, each coded under a distribution that its neighbours predict."""

@@ -2,14 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-device lint
+.PHONY: demo test test-slow test-device lint
 
 demo: $(VENV)/.package
 	$(BIN)/patchica analyze --sample -o out/demo --force
 
 test: $(VENV)/.test
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder \
-		--ignore tests/test_device.py
+		--ignore tests/test_device.py -m "not slow"
+
+test-slow: $(VENV)/.test
+	$(BIN)/pytest --ignore tests/test_device.py -m slow
 
 test-device: $(VENV)/.test $(VENV)/.gpu
 	$(BIN)/pytest tests/test_device.py

@@ -5,7 +5,7 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import analyze, codec, dependence, gabor, ica, machines, tools
+from benchmarks import analyze, codec, dependence, exact, gabor, ica, machines, tools
 
 BENCHMARKS = {
     "ica": ica.seeds,
@@ -20,6 +20,8 @@ BENCHMARKS = {
     "gabor": gabor.run,
     "dependence": dependence.run,
     "codec": codec.run,
+    "exact": exact.run,
+    "stack": exact.large_stack,
     "tools": tools.run,
 }
 
@@ -30,6 +32,7 @@ def main() -> None:
     parser.add_argument(
         "--others", nargs="*", default=[], help="more folders, for dependence and tools"
     )
+    parser.add_argument("--science", help="a folder of scientific images, for exact and stack")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--seeds", type=int, default=10, help="how many seeds of ICA to compare")
     parser.add_argument("--picard-steps", type=int, default=1000, help="where to stop Picard-O")

@@ -9,10 +9,12 @@ import pandas as pd
 
 from benchmarks.measuring import print_header, print_row
 from patchica import ICA, Model, read_image, sample_photographs
-from patchica.codec.encoder.picture import Job, encode
+from patchica.codec.encoder.errors import Errors
+from patchica.codec.encoder.picture import encode_picture
 from patchica.codec.encoder.planes import without_alpha
 from patchica.codec.encoder.quality import quality_step
 from patchica.codec.encoder.searching import Effort
+from patchica.codec.format.container import FRAME_BYTES
 from patchica.codec.format.model import shipped_model
 from patchica.codec.training.bases import principal_axes, sparsest_axes
 from patchica.codec.training.blank import Design, blank_model
@@ -99,11 +101,13 @@ def run(arguments: Namespace) -> None:
 
 
 def _against_jpeg_2000(image: Array, model: Model, effort: Effort) -> list[float | None]:
-    files = [encode(Job(image, model, {}, effort), quality_step(q, 255)) for q in _QUALITIES]
+    pixels, own = np.atleast_3d(image), []
+    for quality in _QUALITIES:
+        chunks, decoded = encode_picture(pixels, quality_step(quality, 255), model, effort)
+        own.append((len(chunks) + FRAME_BYTES, Errors.between(pixels, decoded).psnr(255)))
     rival, theirs = RIVALS["JPEG 2000"], []
     for data in (rival.encode(image, setting) for setting in _DECIBELS):
-        error = np.square(image - rival.decode(data, image.ndim == 3).astype(float)).mean()
-        theirs.append((len(data), 10 * np.log10(255**2 / error)))
-    curves = [(len(file.data), file.psnr) for file in files], theirs
-    ours, reference = (pd.DataFrame(curve, columns=["rate", "psnr"]) for curve in curves)
+        errors = Errors.between(image, rival.decode(data, image.ndim == 3))
+        theirs.append((len(data), errors.psnr(255)))
+    ours, reference = (pd.DataFrame(curve, columns=["rate", "psnr"]) for curve in (own, theirs))
     return [rate_difference(ours, reference, within) for within in _RANGES]

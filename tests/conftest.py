@@ -10,12 +10,22 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
-SLOW_GROUPS = ("codec", "analysis", "test_reproduce", "test_analysis", "test_cluster", "test_rank")
+SLOW_GROUPS = (
+    "codec",
+    "exact",
+    "analysis",
+    "test_reproduce",
+    "test_analysis",
+    "test_cluster",
+    "test_rank",
+)
 
 
 def group_of(item):
     """Tests that share something slow to make, such as the compiled codec, go to one worker."""
     name = "analysis" if "analysis" in item.fixturenames else item.path.stem
+    if name.startswith("test_exact"):
+        return "exact"
     return "codec" if "codec" in name or name == "test_docs" else name
 
 

@@ -1,11 +1,15 @@
 """A slow decoder written from docs/pica.md, with nothing from the package."""
 
+import io
+import lzma
 import math
 import struct
 import zlib
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
+import plain_predictive
+from plain_basics import RangeDecoder, at, clip, read_number, rounded
 
 TABLES = {
     "scale": (2, 2, 2, 44, 16),
@@ -23,41 +27,19 @@ TABLES = {
 }
 
 
-def rounded(value, bits):
-    return (value + (1 << (bits - 1))) >> bits
-
-
-def clip(value, power):
-    return np.clip(value, -(2**power), 2**power)
-
-
 def bucket(value):
     value = min(int(value), 4095)
     excess = value.bit_length() - 3
     return value if value < 8 else 4 * excess + (value >> excess)
 
 
-def at(array, y, x):
-    return array[np.clip(y, 0, array.shape[0] - 1), np.clip(x, 0, array.shape[1] - 1)]
-
-
-class Stream:
+class Stream(RangeDecoder):
     def __init__(self, data, model):
-        self.bytes, self.model = iter(data), model
-        self.range, self.code = 2**32, int.from_bytes(bytes(next(self.bytes, 0) for _ in range(4)))
+        super().__init__(data)
+        self.model = model
         ends = np.cumsum([math.prod(shape) for shape in TABLES.values()])
         parts = np.split(model["logits"] << 8, ends[:-1])
         self.tables = {n: part.reshape(TABLES[n]) for n, part in zip(TABLES, parts, strict=True)}
-
-    def bit(self, p=2**14):
-        bound = (self.range * p) >> 15
-        bit = int(self.code < bound)
-        self.range, self.code = (
-            (bound, self.code) if bit else (self.range - bound, self.code - bound)
-        )
-        while self.range < 2**24:
-            self.range, self.code = self.range << 8, (self.code << 8) | next(self.bytes, 0)
-        return bit
 
     def plain(self, bits):
         return sum(self.bit() << place for place in reversed(range(bits)))
@@ -230,27 +212,20 @@ def filter_outputs(samples, cells, plane, step, model):
     return outputs[half : half + height, half : half + width]
 
 
-def read_chunks(data, position):
-    while position < len(data) - 4:
-        tag, length, shift, position = data[position : position + 1], 0, 0, position + 1
-        while shift == 0 or data[position - 1] > 127:
-            length, shift, position = (
-                length | ((data[position] & 127) << shift),
-                shift + 7,
-                position + 1,
-            )
-        yield tag, data[position : position + length]
-        position += length
+def read_chunks(data):
+    file = io.BytesIO(data)
+    while tag := file.read(1):
+        yield tag, file.read(read_number(file))
 
 
-def decode(data, arrays):
+def picture(header, chunks, arrays):
+    """(H, W, channels) levels."""
     model = {name: array.astype(np.int64) for name, array in arrays.items()}
-    height, width, kind, tall, wide, step = struct.unpack_from(">HHBBBI", data, 15)
+    height, width, kind, tall, wide, step = struct.unpack_from(">HHBBBI", header, 6)
     planes, dtype = (3 if kind & 7 > 2 else 1), np.dtype(">u2" if kind & 8 else "u1")
     layout = ">3H3B9h" if planes == 3 else ">HB"
-    colors = struct.unpack_from(layout, data, 26)
+    colors = struct.unpack_from(layout, header, 17)
     centers, gains, axes = colors[:planes], colors[planes : 2 * planes], colors[6:] or [2**14]
-    chunks = list(read_chunks(data, 26 + struct.calcsize(layout)))
 
     samples = np.zeros((planes, height, width), np.int64)
     cells = np.zeros((planes, -(-height // 4), -(-width // 4), 5), np.int64)
@@ -273,5 +248,82 @@ def decode(data, arrays):
     if alpha := dict(chunks).get(b"A"):
         changes = np.frombuffer(zlib.decompress(alpha), dtype).reshape(height, width)
         pixels = np.dstack([pixels, changes.cumsum(0, np.int64)])
-    pixels = pixels.astype(dtype.newbyteorder("="))
-    return pixels[..., 0] if kind & 23 == 1 else pixels
+    return pixels.astype(dtype.newbyteorder("="))
+
+
+def unpacked(data, dtype, shape):
+    filters = [{"id": lzma.FILTER_LZMA2, "dict_size": 2**22}]
+    raw = lzma.decompress(data, lzma.FORMAT_RAW, filters=filters)
+    return np.frombuffer(raw, dtype).reshape(shape)
+
+
+class Image:
+    def __init__(self, header):
+        file = io.BytesIO(header)
+        kind, unused, _, no_data, self.slab, *self.part, count = (
+            read_number(file) for _ in range(8)
+        )
+        self.shape, self.axes = [read_number(file) for _ in range(count)], file.read().decode()
+        self.dtype, self.no_data = np.dtype(["?", "u1", "i1", "u2", "i2"][kind]), no_data - 1
+        self.peak = [1, 255, 255, 65535, 65535][kind] - unused
+        sizes = dict(zip(self.axes, self.shape, strict=True))
+        self.page = sizes["h"], sizes["w"], sizes.get("c", 1)
+        self.stack = [n for axis, n in zip(self.axes, self.shape, strict=True) if axis == "k"]
+        self.pages = []
+
+    def add_slab(self, chunks, arrays):
+        """Returns the check that it should have."""
+        shape = (min(self.slab, math.prod(self.stack) - len(self.pages)), *self.page)
+        levels, found = np.zeros(shape, np.int64), dict(chunks)
+        stored = f"<u{self.dtype.itemsize}"
+        if b"Z" in found and self.dtype == bool:
+            rows = unpacked(found[b"Z"], "u1", (*shape[:2], -1, shape[3]))
+            levels[:] = np.unpackbits(rows, axis=2)[:, :, : shape[2]]
+        elif b"Z" in found:
+            levels[:] = unpacked(found[b"Z"], stored, shape)
+        elif b"L" in found:
+            starts = [index for index, (tag, _) in enumerate(chunks) if tag == b"L"]
+            groups = [chunks[start:end] for start, end in pairwise([*starts, len(chunks)])]
+            levels[0] = np.dstack([picture(own[0][1], own, arrays) for own in groups])
+        else:
+            (tall, wide), parts = self.part, [data for tag, data in chunks if tag == b"P"]
+            corners = product(range(0, shape[1], tall), range(0, shape[2], wide))
+            for (y, x), data in zip(corners, parts, strict=True):
+                area = levels[:, y : y + tall, x : x + wide]
+                area[:] = plain_predictive.part(data, area.shape)
+        levels = np.minimum(levels, self.peak)
+        if b"N" in found:
+            marks = unpacked(found[b"N"], "u1", shape)
+            for mark, offset in ((1, 0), (2, 1), (3, -1)):
+                levels[marks == mark] = np.clip(self.no_data + offset, 0, self.peak)
+        self.pages += list(levels)
+        return zlib.crc32(levels.astype(stored).tobytes()).to_bytes(4)
+
+    def values(self):
+        lowest = np.iinfo(self.dtype).min if self.dtype.kind == "i" else 0
+        letters = [axis for axis in "hwc" if axis in self.axes]
+        whole = np.reshape(self.pages, (*self.stack, *self.page[: len(letters)])) + lowest
+        places = [self.axes.index(axis) for axis in letters]
+        return np.moveaxis(whole, range(-len(letters), 0), places).astype(self.dtype)
+
+
+def decode_all(data, arrays=None):
+    """The images, and the check that each slab should have."""
+    if data[4] == 1:
+        end = 26 + (27 if data[19] & 7 > 2 else 3)
+        pixels = picture(data[9:end], list(read_chunks(data[end:-4])), arrays)
+        return [pixels[..., 0] if data[19] & 23 == 1 else pixels], []
+    images, checks, slab = [], [], []
+    for tag, chunk in read_chunks(data[11:-4]):
+        if tag == b"I":
+            images.append(Image(chunk))
+        elif tag == b"C":
+            checks.append(images[-1].add_slab(slab, arrays))
+            slab = []
+        else:
+            slab.append((tag, chunk))
+    return [image.values() for image in images], checks
+
+
+def decode(data, arrays=None):
+    return decode_all(data, arrays)[0][0]

@@ -1,4 +1,4 @@
-"""Round trips, targets, and the fast decoder against the plain one and the golden files."""
+"""Lossy round trips, targets, and the fast decoder against the plain one and the golden files."""
 
 from pathlib import Path
 
@@ -25,7 +25,7 @@ GOLDEN = Path(__file__).parent / "golden"
 def test_any_shape_comes_back_as_the_plain_decoder_reads_it(photo, shape, bits):
     layers = np.dstack([photo, photo[::-1, :, 0]])[90 : 90 + shape[0], 150 : 150 + shape[1]]
     image = with_depth(layers[..., : shape[2]] if len(shape) == 3 else layers[..., 1], bits)
-    data = compress(image)
+    data = compress(image, quality=75)
     decoded = decompress(data)
     assert (decoded.shape, decoded.dtype) == (shape, image.dtype)
     assert psnr(image, decoded) > 37
@@ -48,6 +48,12 @@ def test_golden_files_decode_for_ever(name):
     with np.load(GOLDEN / "pica-1-pixels.npz") as expected:
         decoded = decompress((GOLDEN / f"{name}.pica").read_bytes(), model=model)
         np.testing.assert_array_equal(decoded, expected[name], strict=True)
+
+
+def test_the_plain_decoder_reads_version_1():
+    data = (GOLDEN / "rgba-16.pica").read_bytes()
+    expected = plain_decoder.decode(data, shipped_model().arrays)
+    np.testing.assert_array_equal(decompress(data), expected, strict=True)
 
 
 def test_released_models_still_ship():
@@ -91,21 +97,67 @@ def test_extreme_pixels_are_coded_finely():
     assert psnr(noise, decompress(compress(noise, psnr=90))) >= 90
 
 
-def test_the_default_follows_the_range_in_use(photo):
-    grey = photo[:128, 150:278, 1]
-    dim = grey * np.uint16(4) + np.uint16(1000)
-    dim[5, 5] = 65535
-    errors = decompress(compress(dim)) - dim.astype(float)
-    assert errors.std() / 4 == pytest.approx(
-        (decompress(compress(grey)) - 1.0 * grey).std(), rel=0.1
-    )
+def rms_error(image, where=np.s_[:], **options):
+    return np.sqrt(np.square(decompress(compress(image, **options)) - 1.0 * image)[where].mean())
+
+
+@pytest.fixture
+def dim(photo):
+    return photo[:128, 150:278, 1] * np.uint16(4) + np.uint16(1000)
+
+
+def test_quality_follows_the_range_in_use(photo, dim):
+    expected = 4 * rms_error(photo[:128, 150:278, 1], quality=75)
+    assert rms_error(dim, quality=75) == pytest.approx(expected, rel=0.1)
+    assert rms_error(dim.astype(np.int16) - 9000, quality=75) == pytest.approx(expected, rel=0.1)
+
+
+@pytest.mark.parametrize("fault", ["rows", "columns", "border", "both ends", "hot", "clusters"])
+def test_quality_is_not_misled_by_what_is_no_picture(dim, fault):
+    rng, spoiled = np.random.default_rng(0), dim + np.uint16(20_000)
+    scattered = rng.random(dim.shape) < 0.01
+    if fault == "rows":
+        spoiled[:2] = 65535
+    elif fault == "columns":
+        spoiled[:, 60] = 65535
+    elif fault == "border":
+        spoiled[np.hypot(*(np.indices(dim.shape) - 64)) > 50] = 0
+    elif fault == "both ends":
+        spoiled[:10], spoiled[:, -30:] = 0, 65535
+    elif fault == "hot":
+        spoiled[scattered] = rng.integers(30_000, 65536, scattered.sum())
+    else:
+        spoiled[np.kron(scattered[:64, :64], np.ones((2, 2), bool))] = 65535
+    picture = spoiled == dim + 20_000
+    assert rms_error(spoiled, picture, quality=75) < 1.25 * rms_error(dim, picture, quality=75)
+
+
+def test_a_psnr_that_a_flat_picture_meets_is_refused(dim):
+    dim[:2] = 65535
+    with pytest.raises(InputError, match=r"RMS error of 655\.4.* exceeds the spread"):
+        compress(dim, psnr=40)
+    assert rms_error(dim, psnr=70) <= 65535 / 10**3.5
+
+
+@pytest.mark.parametrize(
+    ("shape", "axes"), [((3, 20, 24), "khw"), ((20, 24, 5), "hwc"), ((2, 4, 20, 24), "kchw")]
+)
+def test_stacks_and_channels_are_coded_page_by_page(photo, shape, axes):
+    image = photo[100:200, 200:300, 1].ravel()[: np.prod(shape)].reshape(shape).view(np.int8)
+    data = compress(image, psnr=35, axes=axes)
+    expected = plain_decoder.decode(data, shipped_model().arrays)
+    np.testing.assert_array_equal(decompress(data), expected, strict=True)
+    assert 0 < np.square(expected - 1.0 * image).mean() <= 255**2 / 10**3.5
+    assert 8 * len(compress(image, bpp=12, axes=axes)) <= 12 * image.size / dict(
+        zip(axes, shape, strict=True)
+    ).get("c", 1)
 
 
 def test_bytes_depend_on_neither_threads_nor_layout(photo):
     image = with_depth(np.hstack([photo[:40], photo[:40]]), 16)
     with threadpool_limits(1):
-        alone = compress(np.asfortranarray(image.astype(">u2")))
-    assert alone == compress(image)
+        alone = compress(np.asfortranarray(image.astype(">u2")), quality=75)
+    assert alone == compress(image, quality=75)
 
 
 def test_smaller_than_avif_on_a_photograph_that_it_never_saw(photo, tmp_path):
@@ -121,8 +173,14 @@ def test_smaller_than_avif_on_a_photograph_that_it_never_saw(photo, tmp_path):
     ("image", "options", "message"),
     [
         (np.zeros((8, 8)), {}, "float64 pixels"),
-        (np.zeros((8, 8), np.int16), {}, "int16 pixels"),
-        (np.zeros((2, 8, 8, 3), np.uint8), {}, "one page"),
+        (np.zeros((8, 8), np.int32), {}, "int32 pixels"),
+        (np.zeros(8, np.uint8), {}, "at least two axes"),
+        (np.zeros((2, 8, 8), np.uint8), {"axes": "hw"}, "does not fit"),
+        (np.zeros((200_001, 1, 1), np.uint8), {"axes": "khw"}, "200,000 pages"),
+        (np.ma.masked_equal(np.eye(8, dtype=np.uint8), 1), {}, "has a mask"),
+        (np.zeros((1, 70_000), np.uint8), {"quality": 50}, "65,535 pixels"),
+        (np.zeros((8, 8), np.uint8), {"max_error": 1, "quality": 1}, "only one of"),
+        (np.zeros((8, 8), np.uint8), {"max_error": 0.5}, "whole number"),
         (np.zeros((0, 8), np.uint8), {}, "limits are"),
         (np.broadcast_to(np.uint8(0), (20_000, 20_000)), {}, "250 megapixels"),
         (np.zeros((8, 8), np.uint8), {"psnr": 30, "bpp": 1}, "only one of"),

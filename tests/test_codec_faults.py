@@ -3,33 +3,25 @@
 import contextlib
 import io
 import os
-import zlib
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import plain_decoder
 import pytest
+from forging import changed_chunks, sealed, with_true_checks
 
 from patchica import InputError, Model, compress, decompress, load_model
-from patchica.codec.format import container
 from patchica.codec.format.model import read_model, shipped_model
+from patchica.codec.format.transform.header import PictureHeader
 
+GOLDEN = Path(__file__).parent / "golden"
 ROUNDS = int(os.environ.get("PATCHICA_FUZZ", "1"))
 
 
 @pytest.fixture(scope="module")
 def data(photo):
     return compress(np.dstack([photo, photo[..., 0]])[100:120, 200:236], quality=50, exif=b"II")
-
-
-def sealed(data):
-    body = data[:5] + len(data).to_bytes(4) + data[9:-4]
-    return bytes(body) + zlib.crc32(body).to_bytes(4)
-
-
-def changed(data, **fields):
-    contents = container.unpack(data)
-    return container.pack(replace(contents, header=replace(contents.header, **fields)))
 
 
 def test_every_truncation_and_every_flipped_bit_is_named(data):
@@ -44,32 +36,34 @@ def test_every_truncation_and_every_flipped_bit_is_named(data):
 
 
 def test_what_a_later_version_may_add(data):
-    with pytest.raises(InputError, match=r"format version 2.*Upgrade"):
-        decompress(sealed(data[:4] + b"\2" + data[5:]))
+    with pytest.raises(InputError, match=r"format version 3.*Upgrade"):
+        decompress(sealed(data[:4] + b"\3" + data[5:]))
     with pytest.raises(InputError, match="needs a newer patchica, for its chunk X"):
         decompress(sealed(data[:-4] + b"X\1!...."))
     np.testing.assert_array_equal(decompress(sealed(data[:-4] + b"x\1!....")), decompress(data))
 
 
-def test_dimensions_are_refused_from_the_header(data):
+def test_dimensions_are_refused_from_the_header():
+    golden = (GOLDEN / "grey-8.pica").read_bytes()
     with pytest.raises(InputError, match="250 megapixels"):
-        decompress(changed(data, height=65_535, width=65_535))
+        decompress(sealed(golden[:15] + b"\xff" * 4 + golden[19:]))
     with pytest.raises(InputError, match="chunks don't match"):
-        decompress(changed(data, height=15_000, width=15_000))
+        decompress(sealed(golden[:15] + b"\x3a" * 4 + golden[19:]))
 
 
 def test_a_file_names_its_model(photo):
     own = Model({**shipped_model().arrays, "rate": np.array([7], np.int16)})
-    data = compress(photo[:16, :16], model=own)
+    data = compress(photo[:16, :16], quality=75, model=own)
     with pytest.raises(InputError, match=f"needs the model {own.id}"):
         decompress(data)
     with pytest.raises(InputError, match="Wrong model"):
         decompress(data, model=shipped_model())
-    embedded = compress(photo[:16, :16], model=own, embed_model=True)
+    embedded = compress(photo[:16, :16], quality=75, model=own, embed_model=True)
     np.testing.assert_array_equal(decompress(embedded), decompress(data, model=own))
 
 
-def test_damage_under_a_valid_checksum_never_crashes(data):
+def test_damage_under_a_valid_checksum_never_crashes():
+    data = (GOLDEN / "rgba-16.pica").read_bytes()  # Version 1 has no check of its samples.
     rng, pictures = np.random.default_rng(0), 0
     for _ in range(300 * ROUNDS):
         forged = bytearray(data)
@@ -120,18 +114,22 @@ def extreme_model(rng):
 @pytest.mark.parametrize("seed", range(6 * ROUNDS))
 def test_random_streams_and_extreme_models_read_as_the_page_says(data, photo, seed):
     rng = np.random.default_rng(seed)
-    model, contents = extreme_model(rng), container.unpack(data)
+    model = extreme_model(rng)
     header = replace(
-        contents.header,
+        PictureHeader.unpack(dict(plain_decoder.read_chunks(data[11:-4]))[b"L"]),
         model_id=model.id,
         step=1 << int(rng.choice([8, 14, 20, 28])),
         gains=tuple(rng.integers(256, size=3)),
         axes=tuple(rng.integers(-32768, 32768, 9) >> rng.integers(16)),
     )
-    forged = container.pack(replace(contents, header=header, tiles=[rng.bytes(rng.integers(4000))]))
-    expected = plain_decoder.decode(forged, model.arrays)
+    forged = changed_chunks(data, {b"L": header.pack(), b"T": rng.bytes(rng.integers(4000))})
+    forged, expected = with_true_checks(forged, model.arrays)
     np.testing.assert_array_equal(decompress(forged, model=model), expected)
-    assert decompress(compress(photo[:9, :40], model=model), model=model).shape == (9, 40, 3)
+    assert decompress(compress(photo[:9, :40], quality=75, model=model), model=model).shape == (
+        9,
+        40,
+        3,
+    )
 
 
 def test_damaged_tables_are_refused_or_safe(photo):
@@ -148,7 +146,7 @@ def test_damaged_tables_are_refused_or_safe(photo):
         except InputError:
             refused += 1
         else:
-            decompress(compress(photo[:32, :32], model=model), model=model)
+            decompress(compress(photo[:32, :32], quality=75, model=model), model=model)
     assert 30 * ROUNDS < refused < 60 * ROUNDS
 
 

@@ -14,8 +14,18 @@ from PIL import Image, ImageOps, ImageSequence
 from test_stored_png import BACK, PROFILE, SOURCE, XMP, camera_exif, noise
 
 from patchica.common.errors import DamagedFileError, InputError
-from patchica.images.formats import bmp, gif, jpeg, jpeg2000, jpegxl, netpbm, png, tga, webp
-from patchica.images.formats.boxes import joined_boxes, split_boxes
+from patchica.images.formats.pictures import (
+    bmp,
+    gif,
+    jpeg,
+    jpeg2000,
+    jpegxl,
+    netpbm,
+    png,
+    tga,
+    webp,
+)
+from patchica.images.formats.pictures.boxes import joined_boxes, split_boxes
 from patchica.images.formats.stored import Metadata, Resolution, StoredImage
 
 FORMATS = {

@@ -13,8 +13,8 @@ import pytest
 from PIL import Image, ImageCms, ImageOps, ImageSequence, PngImagePlugin
 
 from patchica.common.errors import DamagedFileError, InputError
-from patchica.images.formats import png, png_pixels
 from patchica.images.formats.exif import exif_of, upright_exif
+from patchica.images.formats.pictures import png, png_pixels
 from patchica.images.formats.stored import Metadata, Resolution, StoredImage
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
@@ -180,7 +180,7 @@ def test_from_another_format():
     resolution = Resolution(30769, 30769, "centimeter")
     metadata = Metadata(".tif", "rgb", maximum=4095, resolution=resolution, native={"chunks": 1})
     lost = png.write(BACK, [StoredImage.of(planes, "chw", metadata)])
-    assert lost == ["the tags that only a .tif file can hold", "that 4095 is white"]
+    assert lost == ["that 4095 is white"]
     np.testing.assert_array_equal(
         imagecodecs.png_decode(BACK.read_bytes()), planes.transpose(1, 2, 0)
     )

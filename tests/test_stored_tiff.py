@@ -11,9 +11,11 @@ import tifffile
 from PIL import Image
 
 from patchica.common.errors import DamagedFileError, InputError
-from patchica.images.formats import tiff, tiff_plan, tiff_writing
+from patchica.images.formats import tiff
 from patchica.images.formats.stored import Metadata, Resolution, StoredImage
-from patchica.images.formats.tiff_native import LAYOUT_CODES
+from patchica.images.formats.tiff import plan as tiff_plan
+from patchica.images.formats.tiff import writing as tiff_writing
+from patchica.images.formats.tiff.native import LAYOUT_CODES
 
 GREY = {"photometric": "minisblack"}
 RGB = {"photometric": "rgb"}

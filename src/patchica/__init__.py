@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from patchica.codec.encoder.compression import compress
-    from patchica.codec.format.container import pica_info
+    from patchica.codec.format.contents import pica_info
     from patchica.codec.format.decoder import decompress
     from patchica.codec.format.model import Model, load_model
     from patchica.common.errors import DataWarning, InputError
@@ -73,7 +73,7 @@ _HOMES = {
     "learn": "studies.learn",
     "load_basis": "results.basis",
     "load_model": "codec.format.model",
-    "pica_info": "codec.format.container",
+    "pica_info": "codec.format.contents",
     "rank": "studies.rank",
     "read_image": "images.reading",
     "reproduce": "studies.reproduce",

@@ -106,7 +106,7 @@ def gabor(
 
             found = BankReport(opened.filters, table, opened.origin, input_files=[bank])
             found.save(report, force=force, progress=progress)
-        with staged(output) as draft:
+        with staged(output, force) as draft:
             table.to_csv(draft, index=False)
     say(summaries.describe_bank(opened, table))
     figures = f"Open {report / 'report.html'}" if report else "For figures, add --report DIR."

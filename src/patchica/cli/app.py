@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import patchica
-from patchica.cli import analysis, coding, summaries
+from patchica.cli import analysis, coding, coding_summaries, summaries
 from patchica.cli.terminal import plain_messages, say
 from patchica.common.errors import InputError
 
@@ -45,13 +45,20 @@ def root(
 @app.command()
 def info(file: Annotated[Path, typer.Argument(help="A .pica or .npz file.")]) -> None:
     """Describe a basis, a codec model or a .pica file."""
-    from patchica.codec.format.container import MAGIC, read_file
+    from patchica.codec.format.container import MAGIC, Source
+    from patchica.codec.format.contents import describe, read_contents
     from patchica.images.arrays import array_shapes
 
     with plain_messages():
-        data = read_file(file)
+        source = Source.of_path(file)
+        data = source.read(0, len(MAGIC))
         if data.startswith(MAGIC) or file.suffix.lower() == ".pica":
-            say(summaries.describe_pica(patchica.pica_info(data, str(file))))
+            contents = read_contents(source)
+            say(
+                coding_summaries.describe_pica(
+                    [describe(contents, i) for i in range(len(contents.images))]
+                )
+            )
         elif not data.startswith(b"PK"):
             raise InputError(f"{file} is not a patchica basis, a codec model or a .pica file.")
         elif "logits" in array_shapes(file, ".npz"):

@@ -14,7 +14,7 @@ def describe_basis(basis: "Basis") -> str:
     ica, patches = basis.meta["ica"], basis.meta["patches"]
     state = "converged" if ica["converged"] else "not converged"
     flat = f", {patches['flat']:,} flat ones left out" if patches["flat"] else ""
-    return _aligned(
+    return aligned(
         Components=f"{len(basis.basis)} of {basis.size} pixels",
         Images=str(len(basis.meta["inputs"])),
         Patches=f"{patches['used']:,} used{flat}",
@@ -23,7 +23,7 @@ def describe_basis(basis: "Basis") -> str:
 
 
 def describe_provenance(meta: dict[str, Any]) -> str:
-    return _aligned(
+    return aligned(
         Settings=", ".join(f"{name}={value}" for name, value in meta["settings"].items()),
         Written=f"by patchica {meta['versions']['patchica']}",
         **{f"Note {number}": note for number, note in enumerate(meta.get("notes", []), 1)},
@@ -46,12 +46,12 @@ def describe_analysis(results: dict[str, Any]) -> str:
         lines[statistic.title()] = f"error (held out): {listed}"
     if "median_stability" in results["ica"]:
         lines["Stability"] = f"median {results['ica']['median_stability']:.2f}"
-    return _aligned(**lines)
+    return aligned(**lines)
 
 
 def describe_bank(bank: "Bank", table: "DataFrame") -> str:
     counts = table["status"].value_counts()
-    return _aligned(
+    return aligned(
         Bank=bank.origin,
         Filters=f"{len(table)} of {'×'.join(map(str, bank.filters.shape[1:]))}",
         Fits=", ".join(f"{count} {status}" for status, count in counts.items()),
@@ -62,7 +62,7 @@ def describe_ranks(results: dict[str, Any]) -> str:
     rates = results["rate_distortion"]["rate_against_pca"]
     names = {"dct": "DCT", "ica": "ICA", "orthogonal_ica": "orthogonal ICA"}
     changes = [f"{names[name]} {rate:+.1%}" for name, rate in rates.items() if rate is not None]
-    return _aligned(
+    return aligned(
         Entropy="{ica:.2f} bits a component; whitened PCA has {pca:.2f}".format(
             **results["entropy"]
         ),
@@ -77,39 +77,16 @@ def describe_claims(results: dict[str, Any]) -> str:
 
 def describe_model(model: "Model") -> str:
     modes = [len(model.arrays[f"bases_{level}"]) for level in range(4)]
-    described = _aligned(
+    described = aligned(
         Model=model.id,
         Bases=", ".join(f"{n} of {4 << level}×{4 << level}" for level, n in enumerate(modes)),
     )
     try:
-        images = _aligned(Images=str(len(model.meta["inputs"])))
+        images = aligned(Images=str(len(model.meta["inputs"])))
         return "\n".join([described, images, describe_provenance(model.meta)])
     except (LookupError, TypeError, AttributeError):  # The format doesn't require these notes.
         return described
 
 
-def describe_pixels(shape: tuple[int, ...], itemsize: int) -> str:
-    kind = ("grey", "grey with alpha", "RGB", "RGBA")[(*shape, 1)[2] - 1]
-    return f"{shape[1]}×{shape[0]} pixels, {kind}, {8 * itemsize} bits"
-
-
-def describe_pica(info: dict[str, Any]) -> str:
-    kept = {"ICC profile": info["icc_profile"], "EXIF": info["exif"]}
-    return _aligned(
-        Image=describe_pixels(info["shape"], info["dtype"].itemsize),
-        Size=f"{info['bpp']:.3f} bits a pixel",
-        Model=info["model"] + ", embedded" * info["model_embedded"],
-        Metadata=", ".join(name for name, data in kept.items() if data) or "none",
-    )
-
-
-def describe_comparison(results: dict[str, Any]) -> str:
-    changes = {
-        rival: "no PSNR in common" if change is None else f"{change:+.1%}"
-        for rival, change in results["rate_against"].items()
-    }
-    return f"Size at equal PSNR, against:\n{_aligned(**changes)}"
-
-
-def _aligned(**lines: str) -> str:
+def aligned(**lines: str) -> str:
     return "\n".join(f"{label:<12}{text}" for label, text in lines.items())

@@ -1,12 +1,14 @@
 """The array type of all signatures, and how rows are parted. Shapes stand in the docstrings."""
 
 import sys
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+Area = tuple[slice, slice]
 
 GROUP_VALUES = 1 << 22
 
@@ -30,6 +32,14 @@ def even_sizes(total: int, most: int) -> list[int]:
     """The fewest parts of at most this size, as equal as they can be. There is at least one."""
     count = max(1, -(-total // most))
     return [total // count + (index < total % count) for index in range(count)]
+
+
+def tile_areas(height: int, width: int, tile_height: int, tile_width: int) -> list[Area]:
+    corners = product(range(0, height, tile_height), range(0, width, tile_width))
+    return [
+        (slice(y, min(y + tile_height, height)), slice(x, min(x + tile_width, width)))
+        for y, x in corners
+    ]
 
 
 def group_sizes(rows: int, columns: int) -> list[int]:

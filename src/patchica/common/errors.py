@@ -13,6 +13,10 @@ class DamagedFileError(InputError):
     """A file that should hold an image, and cannot be read."""
 
 
+class UnfitFormatError(InputError):
+    """The output's format cannot hold the image. The caller adds the file's name."""
+
+
 class DataWarning(UserWarning):
     """The job went on, but the data gave less than was asked of it."""
 

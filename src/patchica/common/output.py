@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 from patchica.common.errors import InputError
 
-_SCRATCH = ".patchica-"  # Only a killed run leaves such a folder behind.
+SCRATCH = ".patchica-"  # Only a killed run leaves such a folder behind.
 
 
 def check_file(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
@@ -19,43 +19,59 @@ def check_file(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
         raise InputError(f"{path} is one of the inputs. Choose another output.")
     if os.path.lexists(path) and not force:
         raise _exists(path)
-    _check_writable(path.parent)
+    check_writable(path.parent)
 
 
 def check_folder(
     folder: Path, names: Iterable[str], force: bool, inputs: Sequence[Path] = ()
 ) -> None:
     """The same for a folder in which the files `names` are to be written. It may exist empty."""
-    _check_writable(folder)
+    check_writable(folder)
     inside = folder.iterdir() if folder.is_dir() and not force else ()
-    if any(not path.name.startswith(_SCRATCH) for path in inside):
+    if any(not path.name.startswith(SCRATCH) for path in inside):
         raise _exists(folder)
     for name in names:
         check_file(folder / name, force, inputs)
 
 
 @contextmanager
-def staged(path: Path) -> Iterator[Path]:
+def staged(path: Path, force: bool) -> Iterator[Path]:
     """Yield a scratch path to make a file or folder at, and on success move that to `path`.
 
     Into a folder that exists, the new files move one by one, and all others stay as they are.
+    Without `force`, a file that another run has put there meanwhile stays too.
     """
     try:
         # Scratch space on the destination's own file system makes each move a rename.
-        with TemporaryDirectory(prefix=_SCRATCH, dir=_nearest_folder(path)) as scratch:
+        with TemporaryDirectory(prefix=SCRATCH, dir=_nearest_folder(path)) as scratch:
             draft = Path(scratch) / "draft"
             yield draft
-            _move(draft, path)
+            _move(draft, path, force)
     except OSError as error:
         raise OSError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
-def _move(source: Path, target: Path) -> None:
+def _move(source: Path, target: Path, force: bool) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir() and target.is_dir():
         for child in sorted(source.iterdir()):
-            _move(child, target / child.name)
+            _move(child, target / child.name, force)
+    elif force or source.is_dir():  # A folder never replaces one that has files.
+        source.replace(target)
     else:
-        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            _move_unless_taken(source, target)
+        except FileExistsError:
+            raise _exists(target) from None
+
+
+def _move_unless_taken(source: Path, target: Path) -> None:
+    try:
+        target.hardlink_to(source)
+    except FileExistsError:
+        raise
+    except OSError:  # FAT and some network drives have no links.
+        target.touch(exist_ok=False)
         source.replace(target)
 
 
@@ -63,7 +79,7 @@ def _nearest_folder(path: Path) -> Path:
     return next(place for place in (path, *path.absolute().parents) if place.is_dir())
 
 
-def _check_writable(folder: Path) -> None:
+def check_writable(folder: Path) -> None:
     nearest = next(p for p in (folder, *folder.absolute().parents) if os.path.lexists(p))
     if not nearest.is_dir():
         raise InputError(f"{nearest} exists and is not a folder. Choose another output.")

@@ -13,7 +13,8 @@ ContrastName = Literal["logcosh", "exp", "cube"]
 Order = Literal["energy", "virtual-variance", "entropy", "probability"]
 Paper = Literal["inki", "arlt-brause"]
 
-DEFAULT_QUALITY = 75
+GOOD_QUALITY = 75
+MAX_ERROR = 65_535
 MIN_SEEDS = 3
 MAX_PIXELS = 250_000_000
 MAX_PAGES = 200_000
@@ -144,25 +145,34 @@ class Machines:
 
 @dataclass(frozen=True)
 class Target:
-    """What a compressed file should meet: at most one of these."""
+    """What a compressed file should meet: at most one of these. With none, it is exact."""
 
     quality: float | None = None
     psnr: float | None = None
     bpp: float | None = None
+    max_error: int | None = None
 
     def __post_init__(self) -> None:
         given = {name: value for name, value in vars(self).items() if value is not None}
         if len(given) > 1:
-            raise InputError("Give only one of --quality, --psnr and --bpp.")
+            raise InputError("Give only one of --max-error, --quality, --psnr and --bpp.")
         for name, value in given.items():
+            if name == "max_error":
+                require_whole("--max-error", value, 0)
+                if value > MAX_ERROR:
+                    raise InputError(f"--max-error must be at most {MAX_ERROR}, not {value}.")
             if name == "quality" and not 0 <= value <= 100:
                 raise InputError(f"--quality must be from 0 to 100, not {value}.")
-            if name != "quality" and not 0 < value < math.inf:
+            if name in ("psnr", "bpp") and not 0 < value < math.inf:
                 raise InputError(f"--{name} must be a positive number, not {value}.")
 
     @property
-    def level(self) -> float:
-        return DEFAULT_QUALITY if self.quality is None else self.quality
+    def uses_model(self) -> bool:
+        return (self.quality, self.psnr, self.bpp) != (None, None, None)
+
+    @property
+    def is_exact(self) -> bool:
+        return not (self.uses_model or self.max_error)
 
 
 class ReadingOptions(TypedDict, total=False):

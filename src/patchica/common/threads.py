@@ -61,16 +61,21 @@ class _SerialBlas(ContextDecorator):
 serial_blas = _SerialBlas()
 
 
-def map_in_order(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def map_in_order(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    on_stop: Callable[[], object] | None = None,
+) -> Iterator[Result]:
     """Yield `function(item)` for each item in order, working only a few items ahead.
 
-    Within a worker, it runs on that worker alone, so the thread count holds.
+    Within a worker, it runs on that worker alone, so the thread count holds. After an error or an
+    interruption, `on_stop` can tell the running calls to give up.
     """
     with serial_blas as threads:
         if min(threads, len(items)) <= 1 or threading.current_thread().name.startswith(_WORKER):
             yield from map(function, items)
         else:
-            yield from _map_on_pool(function, items, threads)
+            yield from _map_on_pool(function, items, threads, on_stop)
 
 
 def feed_in_order(
@@ -117,7 +122,10 @@ def _keep_freed_memory() -> None:
 
 
 def _map_on_pool(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int,
+    on_stop: Callable[[], object] | None,
 ) -> Iterator[Result]:
     _keep_freed_memory()
     pool = ThreadPoolExecutor(threads, _WORKER)
@@ -129,5 +137,9 @@ def _map_on_pool(
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    except BaseException:
+        if on_stop:
+            on_stop()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)

@@ -63,7 +63,7 @@ def list_pages(path: Path) -> list[int]:
     if not path.is_file():
         raise DamagedFileError(f"{path} is not a file. Check the path.")
     if path.suffix.lower() in RAW_SUFFIXES:
-        raise _camera_raw(path)
+        raise camera_raw(path)
     if path.suffix.lower() in _ONE_PAGE_SUFFIXES:
         return [0]
     with _open(path) as file:
@@ -116,21 +116,6 @@ def check_pages(path: Path, count: int) -> None:
         raise InputError(f"{path} has more than {MAX_PAGES:,} images, the limit. Split it.")
 
 
-def what_reading_loses(path: Path) -> str | None:
-    """The pixels of a readable file that `read_image` converts or leaves out, if any."""
-    if path.suffix.lower() in VAN_HATEREN_SUFFIXES:
-        return None
-    with _open(path) as file:
-        spec = file.spec()
-    if {spec.get("jpeg:ColorSpace"), spec.get("tiff:ColorSpace")} & {"CMYK", "YCbCrK"}:
-        return "CMYK pixels"
-    return (
-        f"{spec.nchannels} channels"
-        if len(_picture_channels(spec, path)) < spec.nchannels
-        else None
-    )
-
-
 def full_scale(dtype: np.dtype[Any]) -> int:
     """The value of white: an integer type's largest, and otherwise 1."""
     return int(np.iinfo(dtype).max) if dtype.kind in "iu" else 1
@@ -161,7 +146,7 @@ def _tiff_pages(path: Path) -> list[int]:
                 check_pages(path, index + 1)
                 kind = page.aspage()
                 if kind.is_dng or kind.photometric == _MOSAIC:
-                    raise _camera_raw(path)
+                    raise camera_raw(path)
                 pages += [index] * (not (kind.is_reduced or kind.is_mask))
             file.filehandle.seek(file.pages.next_page_offset or 0)
             cut_off = any(file.filehandle.read(file.tiff.offsetsize))
@@ -215,7 +200,7 @@ def _read_van_hateren(path: Path) -> Array:
     return np.fromfile(path, dtype=">u2").astype(np.uint16).reshape(VAN_HATEREN_SHAPE)
 
 
-def _camera_raw(path: Path) -> InputError:
+def camera_raw(path: Path) -> InputError:
     return InputError(f"{path} is a camera RAW file. Develop it to a 16-bit TIFF first.")
 
 

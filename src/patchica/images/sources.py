@@ -102,9 +102,12 @@ def sample_photographs() -> list[Path]:
     return [folder / f"{name}.png" for name in _SAMPLE_NAMES.split()]
 
 
-def gather_sources(images: Images, reading: Reading) -> Gathering:
-    """Expand folders, patterns and pages, in the order given. A file counts once."""
-    found: dict[Any, Path | ArraySource] = {}
+def list_inputs(images: Images) -> tuple[dict[Any, Path | Array], list[str]]:
+    """Expand folders and patterns, in the order given, and note what that leaves out.
+
+    An array's key is its place in the list.
+    """
+    found: dict[Any, Path | Array] = {}
     notes: list[str] = []
     items = [images] if isinstance(images, str | os.PathLike | np.ndarray) else images
     for index, item in enumerate(items):
@@ -112,18 +115,27 @@ def gather_sources(images: Images, reading: Reading) -> Gathering:
             files, left_out = find_images(item)
             notes += left_out
             for path in files:
-                found.setdefault(os.path.realpath(path), path)
+                found.setdefault(os.path.realpath(path), path)  # A file counts once.
         else:
-            found[index] = ArraySource(f"array {index}", np.asanyarray(item))
+            found[index] = np.asanyarray(item)
     if not found:
         raise InputError("No images found: the list is empty.")
+    return found, notes
 
-    names, last = _names([item for item in found.values() if isinstance(item, Path)]), LastArray()
+
+def gather_sources(images: Images, reading: Reading) -> Gathering:
+    """Expand folders, patterns and pages, in the order given."""
+    inputs, notes = list_inputs(images)
+    found = [
+        item if isinstance(item, Path) else ArraySource(f"array {index}", item)
+        for index, item in inputs.items()
+    ]
+    names, last = short_names([item for item in found if isinstance(item, Path)]), LastArray()
 
     def expand(item: Path | ArraySource) -> list[Source]:
         return _pages(item, names[item], reading, last) if isinstance(item, Path) else [item]
 
-    pages = dict(zip(found.values(), map_in_order(expand, list(found.values())), strict=True))
+    pages = dict(zip(found, map_in_order(expand, found), strict=True))
     sources = [source for own in pages.values() for source in own]
     skipped = [name for path, name in names.items() if not pages[path]]
     if not sources:
@@ -133,7 +145,7 @@ def gather_sources(images: Images, reading: Reading) -> Gathering:
     return Gathering(sources, tuple(notes), tuple(path.absolute() for path in names))
 
 
-def _names(paths: list[Path]) -> dict[Path, str]:
+def short_names(paths: list[Path]) -> dict[Path, str]:
     """Reports get passed on, so names don't say where on the user's disk the collection lies."""
     whole = {path: Path(os.path.normpath(path.absolute())) for path in paths}
     root = os.path.commonpath([path.parent for path in whole.values()]) if whole else ""

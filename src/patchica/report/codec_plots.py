@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.figure import Figure
 
-from patchica.results.comparisons import OURS, ComparisonFindings
+from patchica.results.comparisons import OURS, ComparisonFindings, ExactFindings
 
 _STYLES = {
     OURS: ("#d55e00", "o-"),
@@ -42,4 +42,22 @@ def crops(found: ComparisonFindings) -> Figure:
             title = f"{seen.name}\n{seen.size:,} bytes, {seen.psnr:.1f} dB"
             axes.set_title("Original" if seen is row[0] else title, fontsize=9)
             axes.set_axis_off()
+    return figure
+
+
+def exact_sizes(found: ExactFindings) -> Figure:
+    changes = {
+        f"{rival}, {table['title'].lower()}": [row["against"][rival] for row in table["images"]]
+        for table in found.results["tables"]
+        for rival in table["rivals"]
+    }
+    figure = Figure((9, 3), layout="tight")
+    axes = figure.subplots()
+    for row, own in enumerate(changes.values()):
+        axes.plot(own, [row] * len(own), "o", color=_STYLES[OURS][0], alpha=0.6)
+    axes.axvline(0, color="0.3", linewidth=1)
+    axes.set_yticks(range(len(changes)), list(changes))
+    axes.set(xlabel="Size against the rival's", ylim=(len(changes) - 0.5, -0.5))
+    axes.xaxis.set_major_formatter("{x:+.0%}")
+    axes.grid()
     return figure

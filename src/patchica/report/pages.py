@@ -14,7 +14,7 @@ from patchica.report.explorer import explorer_data
 from patchica.report.page import Page
 from patchica.report.published import INKI
 from patchica.results.banks import BankFindings
-from patchica.results.comparisons import ComparisonFindings
+from patchica.results.comparisons import ComparisonFindings, ExactFindings
 from patchica.results.findings import Findings
 from patchica.results.ranks import RankFindings
 from patchica.results.reproductions import ArltBrauseFindings, InkiFindings
@@ -110,4 +110,7 @@ COMPARISON: Page[ComparisonFindings] = Page(
     "comparison.html",
     {"curves": codec_plots.curves, "crops": codec_plots.crops},
     lambda found: found.results | {"shown": [row[0].name for row in found.sightings]},
+)
+EXACT_COMPARISON: Page[ExactFindings] = Page(
+    "exact_comparison.html", {"sizes": codec_plots.exact_sizes}, lambda found: found.results
 )

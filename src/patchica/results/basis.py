@@ -103,7 +103,7 @@ class Basis:
         mean: dict[str, Any] = {} if self.mean is None else {"mean": self.mean}
         file = io.BytesIO()
         np.savez(file, basis=self.basis, filters=self.filters, meta=meta, **mean)
-        with staged(Path(path)) as draft:
+        with staged(Path(path), force) as draft:
             draft.write_bytes(file.getvalue())
 
 

@@ -28,3 +28,11 @@ class ComparisonFindings:
     curves: pd.DataFrame
     sightings: list[list[Sighting]]
     results: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ExactFindings:
+    """`sizes` is `sizes.csv`, a row for each file, and `results` is `results.json`."""
+
+    sizes: pd.DataFrame
+    results: dict[str, Any]

@@ -1,50 +1,82 @@
 """The codec, from file to file."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from patchica.codec.encoder.compression import codable, encode_to_target
-from patchica.codec.encoder.picture import Encoded
-from patchica.codec.format import container
-from patchica.codec.format.decoder import decode
-from patchica.common.arrays import Array
-from patchica.common.errors import InputError
+from patchica.codec.encoder.compression import Coded, Request, write_images
+from patchica.codec.format.container import Source
+from patchica.codec.format.contents import CodedImage, read_contents
+from patchica.codec.format.decoder import stored_images
+from patchica.common.errors import InputError, UnfitFormatError
 from patchica.common.output import check_file, staged
 from patchica.common.progress import Progress
-from patchica.common.settings import Target
-from patchica.images.metadata import Metadata, read_metadata
-from patchica.images.reading import list_pages, read_image, what_reading_loses
-from patchica.images.writing import check_image_suffix, write_image
+from patchica.images.formats import files
+
+
+@dataclass(frozen=True)
+class Compressing:
+    request: Request
+    axes: str | None = None
+    strip: bool = False
+    force: bool = False
+
+
+@dataclass(frozen=True)
+class Compressed:
+    output: Path
+    source_size: int
+    coded: Coded
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Decompressed:
+    output: Path
+    images: list[CodedImage]
+    notes: list[str]
 
 
 def compress_file(
-    source: Path,
-    output: Path,
-    target: Target,
-    model: Path | None,
-    embed_model: bool,
-    force: bool,
-    progress: Progress,
-) -> Encoded:
-    check_file(output, force, [source, model or source])
-    image = codable(read_image(source), str(source))
-    if (pages := len(list_pages(source))) > 1:
-        raise InputError(f"{source} has {pages} pages, and a .pica file holds one. Split it first.")
-    if loss := what_reading_loses(source):
+    source: Path, output: Path, options: Compressing, progress: Progress, origin: bytes = b""
+) -> Compressed:
+    model = options.request.model
+    check_file(output, options.force, [source, model if isinstance(model, Path) else source])
+    if suffix := files.image_suffix(output):
         raise InputError(
-            f"{source} has {loss}, which a .pica file can't hold. Convert it to RGB first."
+            f"{output} would be a .pica file, and not {suffix}. End its name in .pica."
         )
-    encoded = encode_to_target(image, target, model, embed_model, read_metadata(source), progress)
-    with staged(output) as draft:
-        draft.write_bytes(encoded.data)
-    return encoded
+    images = files.read_stored(source, options.strip, options.axes)
+    with staged(output, options.force) as draft, draft.open("w+b") as file:
+        coded = write_images(
+            file, images, options.request, str(source), origin=origin, progress=progress
+        )
+
+    notes, size = list(coded.notes), source.stat().st_size
+    if lost := [name for image in images for name in image.not_kept]:
+        notes.append(f"Not kept of {source}: {_listed(lost)}.")
+    if options.axes and images[0].metadata.suffix != ".npy":
+        notes.append(f"--axes was not used for {source}, which states its own.")
+    if coded.size > size:
+        notes.append(f"{source} grew, from {size:,} to {coded.size:,} bytes.")
+    return Compressed(output, size, coded, notes)
 
 
-def decompress_file(source: Path, output: Path, model: Path | None, force: bool) -> Array:
-    check_image_suffix(output)
+def decompress_file(
+    source: Path, output: Path, model: Path | None, force: bool, progress: Progress
+) -> Decompressed:
+    files.check_written_format(output)
     check_file(output, force, [source, model or source])
-    contents = container.unpack(container.read_file(source), str(source))
-    image = decode(contents, model, str(source))
-    metadata = Metadata(contents.extras.get(container.ICC), contents.extras.get(container.EXIF))
-    with staged(output) as draft:
-        write_image(draft, output.suffix, image, metadata)
-    return image
+    contents = read_contents(Source.of_path(source))
+    images = stored_images(contents, model, progress)
+    with staged(output, force) as draft:
+        try:
+            lost = files.write_stored(draft, output, images)
+        except UnfitFormatError as error:
+            raise InputError(f"Cannot write {output}. {error}") from error
+    notes = [f"{output} cannot hold {_listed(lost)}, which {source} has."] if lost else []
+    return Decompressed(output, contents.images, notes)
+
+
+def _listed(names: Sequence[str]) -> str:
+    return "; ".join(dict.fromkeys(names))

@@ -24,6 +24,7 @@ from patchica.principal.rate_distortion import rate_difference
 from patchica.report.pages import COMPARISON
 from patchica.results.comparisons import OURS, PSNR_RANGE, ComparisonFindings, Sighting
 from patchica.studies.bookkeeping import versions
+from patchica.studies.compare_exact import ExactComparison, compare_exact
 from patchica.studies.rivals import RIVALS
 from patchica.studies.saving import Saveable
 
@@ -45,9 +46,11 @@ def compare(
     *,
     model: ModelChoice = None,
     grey: bool = False,
+    exact: bool = False,
+    max_error: int | None = None,
     progress: Progress = silent,
     **reading: Unpack[ReadingOptions],
-) -> Comparison:
+) -> Comparison | ExactComparison:
     """Code 8-bit images with patchica and four standard codecs, and compare sizes at equal PSNR.
 
     Parameters
@@ -55,9 +58,19 @@ def compare(
     images : a file, folder, glob pattern or array, or a list of these
     model : a `Model` or its path; by default the one that ships
     grey : code only the luma
+    exact : compare exact sizes with PNG, JPEG XL and JPEG-LS instead, on all that `compress` takes
+    max_error : the bound at which `exact` also compares with JPEG-LS; by default 2
     progress : called with a stage's name and the share of it that is done
     reading : key and axes, for array files, and skip_damaged
     """
+    if exact and (grey or model is not None):
+        raise InputError(
+            "--exact codes images as they are, without a model. Leave out --grey and --model."
+        )
+    if exact:
+        return compare_exact(images, max_error, Reading(**reading), progress)
+    if max_error is not None:
+        raise InputError("--max-error is a part of the exact comparison. Pass --exact too.")
     gathered = gather_sources(images, Reading(**reading))
     sources, chosen = gathered.sources, chosen_model(model)
     run_all(partial(_pixels, grey=grey), sources)  # A bad file shows before the long work.
@@ -86,7 +99,10 @@ def compare(
 def _pixels(source: Source, grey: bool) -> Array:
     pixels = without_alpha(source.pixels())
     if pixels.dtype != np.uint8:
-        raise InputError(f"{source.name} has {pixels.dtype} pixels. The rivals take only 8 bits.")
+        raise InputError(
+            f"{source.name} has {pixels.dtype} pixels. The rivals take only 8 bits, "
+            "except with --exact."
+        )
     if not _SIDES[0] <= min(pixels.shape[:2]) <= max(pixels.shape[:2]) <= _SIDES[1]:
         raise InputError(f"{source.name} must have {_SIDES[0]} to {_SIDES[1]:,} pixels a side.")
     if grey or pixels.shape[2] == 1:

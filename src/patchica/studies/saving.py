@@ -31,7 +31,7 @@ class Saveable:
     ) -> None:
         """Write the report, the figures and the data. `force` replaces these and nothing else."""
         check_folder(Path(folder), self.output_files(), force, self.input_files)
-        with staged(Path(folder)) as draft:
+        with staged(Path(folder), force) as draft:
             draft.mkdir()
             for path in map(draft.joinpath, self.data_files):
                 _write(getattr(self, path.stem), path)

@@ -6,8 +6,8 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from patchica.codec.encoder.compression import codable
 from patchica.codec.encoder.planes import without_alpha
+from patchica.codec.format.headers import check_dtype, to_levels
 from patchica.codec.format.model import Model, shipped_model
 from patchica.codec.training.blank import Design, blank_model
 from patchica.codec.training.examples import CROP
@@ -58,6 +58,11 @@ def train(
     return replace(model, meta=meta | {"notes": list(gathered.notes)})
 
 
+def _levels(pixels: Array, name: str) -> Array:
+    check_dtype(pixels.dtype, name)
+    return to_levels(pixels)
+
+
 def _read(
     sources: list[Source], rng: np.random.Generator, progress: Progress
 ) -> tuple[list[Array], list[dict[str, Any]]]:
@@ -70,7 +75,7 @@ def _read(
     def read(index: int) -> tuple[Array, str]:
         source = sources[index]
         whole = source.pixels()
-        pixels = without_alpha(codable(whole, source.name))
+        pixels = without_alpha(_levels(whole, source.name))
         top, left = (places[index] * np.maximum(np.array(pixels.shape[:2]) - side, 0)).astype(int)
         return pixels[top : top + side, left : left + side].copy(), source.sha256(whole)
 

@@ -1,92 +1,192 @@
-"""Compressing an image, from the user's request to the file."""
+"""Compressing images, from the user's request to the file."""
 
+import io
 import math
-from functools import partial
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import IO
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from patchica.codec.encoder.picture import Encoded, Job, encode
-from patchica.codec.encoder.planes import span
-from patchica.codec.encoder.quality import bounded, quality_step
-from patchica.codec.encoder.searching import Effort
-from patchica.codec.encoder.targets import meet_bpp, meet_psnr
+from patchica.codec.encoder.errors import Errors
+from patchica.codec.encoder.lossy import LossyCoder, picture_groups
+from patchica.codec.encoder.slabs import encode_slabs, with_cuts
 from patchica.codec.format import container
+from patchica.codec.format.container import pack_chunk
+from patchica.codec.format.headers import (
+    ImageHeader,
+    check_dtype,
+    check_size,
+    full_range,
+    lowest,
+    to_levels,
+)
+from patchica.codec.format.metadata import pack_metadata
 from patchica.codec.format.model import ModelChoice, chosen_model
-from patchica.codec.format.transform.alpha import pack_alpha
-from patchica.codec.format.transform.layout import STEP_OF_ONE_LEVEL
+from patchica.codec.format.transform.header import MAX_SIDE
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError
-from patchica.common.progress import Progress, silent
+from patchica.common.errors import InputError, warn_about
+from patchica.common.progress import Progress, share_of, silent
 from patchica.common.settings import Target
-from patchica.images.metadata import Metadata
+from patchica.images.formats.axes import array_image
+from patchica.images.formats.colors import has_color_codes, without_color_codes
+from patchica.images.formats.stored import Metadata, StoredImage
+
+
+@dataclass(frozen=True)
+class Request:
+    target: Target
+    model: ModelChoice = None
+    embed_model: bool = False
+
+    @property
+    def notes(self) -> list[str]:
+        if self.target.uses_model or (self.model is None and not self.embed_model):
+            return []
+        return ["The model was not used: it serves only --quality, --psnr and --bpp."]
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A file, and what a reader will get from it."""
+
+    size: int
+    pixels: int
+    errors: Errors
+    peak: int
+    notes: list[str]
+
+    @property
+    def bpp(self) -> float:
+        return 8 * self.size / self.pixels
 
 
 def compress(
     image: ArrayLike,
     *,
+    max_error: int | None = None,
     quality: float | None = None,
     psnr: float | None = None,
     bpp: float | None = None,
+    axes: str | None = None,
     model: ModelChoice = None,
     embed_model: bool = False,
     icc_profile: bytes | None = None,
     exif: bytes | None = None,
 ) -> bytes:
-    """The bytes of a `.pica` file. Give at most one of `quality`, `psnr` and `bpp`.
+    """The bytes of a `.pica` file: exact, unless one of the four options for loss is given.
 
     Parameters
     ----------
-    image : uint8 or uint16, (H, W) or (H, W, 1 to 4). A second or fourth channel is alpha.
-    quality : 0 to 100, relative to the range of values that the image uses; by default 75
+    image : bool, uint8, int8, uint16 or int16, with two or more axes
+    max_error : no sample is off by more than this
+    quality : 0 to 100, relative to the range of values that the image uses; 75 looks clean
     psnr : decibels, with the dtype's full scale as the peak; met from above, within 0.2
     bpp : bits a pixel of the whole file; met from below, within 3%
-    model : a `Model` or its path. The file then can't be opened without it, unless it is embedded.
+    axes : a letter for each axis: h rows, w columns, c channels, and k for any other, as in
+        "khw". They change the size, and never the shape that comes back. By default the image
+        ends in "hw", or in "hwc" if the last axis is the shortest. With `quality`, `psnr` or `bpp`,
+        the last of two or four channels there is alpha, and stays exact.
+    model : for those three, a `Model` or its path. The file then needs it, unless it is embedded.
     embed_model : put the model into the file
     icc_profile, exif : bytes to keep, which `pica_info` gives back
     """
-    target, metadata = Target(quality, psnr, bpp), Metadata(icc_profile, exif)
-    return encode_to_target(np.asarray(image), target, model, embed_model, metadata).data
+    request = Request(Target(quality, psnr, bpp, max_error), model, embed_model)
+    stored = array_image(image, axes, "The image", Metadata(icc_profile=icc_profile, exif=exif))
+    return to_bytes(stored, request)
 
 
-def encode_to_target(
-    image: Array,
-    target: Target,
-    choice: ModelChoice,
-    embed_model: bool,
-    metadata: Metadata,
+def to_bytes(image: StoredImage, request: Request) -> bytes:
+    file = io.BytesIO()
+    warn_about([*request.notes, *write_images(file, [image], request, "The image").notes])
+    return file.getvalue()
+
+
+def write_images(
+    file: IO[bytes],
+    images: Sequence[StoredImage],
+    request: Request,
+    name: str,
+    *,
+    origin: bytes = b"",
     progress: Progress = silent,
-) -> Encoded:
-    image, model = codable(image, "The image"), chosen_model(choice)
-    extras = {
-        container.MODEL: model.to_bytes() if embed_model else None,
-        container.ICC: metadata.icc_profile,
-        container.EXIF: metadata.exif,
-        container.ALPHA: pack_alpha(image[..., -1]) if image.shape[2:] in ((2,), (4,)) else None,
-    }
-    job = Job(image, model, {tag: bytes(data) for tag, data in extras.items() if data}, Effort())
-    at_step, pixels = partial(encode, job, progress=progress), len(image) * image.shape[1]
-    if target.psnr is not None:
-        error = np.iinfo(image.dtype).max * 10 ** (-target.psnr / 20)
-        return meet_psnr(at_step, target.psnr, bounded(1.8 * STEP_OF_ONE_LEVEL * error), pixels)
-    step = quality_step(target.level, span(job.pixels))
-    if target.bpp is not None:
-        return meet_bpp(at_step, target.bpp, bounded(step * 1.5 / math.sqrt(target.bpp)), pixels)
-    return at_step(step)
+) -> Coded:
+    """`origin` is kept for a later run to recognise the file by."""
+    target, notes = request.target, []
+    for image in images:
+        check_dtype(image.dtype, name)
+        check_size(image.shape, image.axes, name)
+    if target.uses_model:
+        images = [without_color_codes(image) for image in images]
+    headers = [_header(image, target, name) for image in images]
+    if not target.is_exact and any(header.max_error == 0 for header in headers):
+        notes.append(f"{name} was coded exactly: its values are bits or codes, and not amounts.")
+    model = chosen_model(request.model) if target.uses_model else None
+    first = pack_chunk(container.ORIGIN, origin) if origin else b""
+    if model and request.embed_model:
+        first += pack_chunk(container.MODEL, model.to_bytes())
+    starts = [
+        pack_chunk(container.IMAGE, header.pack()) + pack_metadata(image.metadata, name)
+        for image, header in zip(images, headers, strict=True)
+    ]
+    pixels = sum(math.prod(image.shape) // image.page_shape[2] for image in images)
+    overhead = 8 * (container.FRAME_BYTES + len(first) + sum(map(len, starts))) / pixels
+    errors = Errors()
+
+    def slabs(index: int) -> Iterator[tuple[bytes, Errors]]:
+        image, header, own = images[index], headers[index], share_of(progress, index, len(images))
+        if model is None or header.max_error is not None:
+            return encode_slabs(header, _levels(image, header, name), own)
+        coder = LossyCoder(header, picture_groups(image), model, overhead)
+        if target.psnr is not None:
+            coder.check_psnr(_levels(image, header, name), target.psnr, name)
+        return coder.encode_pages(_levels(image, header, name), target, own)
+
+    def chunks() -> Iterator[bytes]:
+        nonlocal errors
+        yield first
+        for index, start in enumerate(starts):
+            yield start
+            for data, own in slabs(index):
+                errors += own
+                yield data
+
+    size = container.write_file(file, chunks())
+    coded = Coded(size, pixels, errors, max(header.peak for header in headers), notes)
+    if target.bpp is not None and coded.bpp > target.bpp * (1 + 1e-9):
+        raise InputError(f"--bpp {target.bpp:g} is out of reach: {name} takes {coded.bpp:.4g}.")
+    return coded
 
 
-def codable(image: Array, name: str) -> Array:
-    """The image in native byte order, if the format can hold it."""
-    if image.dtype.kind != "u" or image.itemsize > 2:
-        kind = "floating-point" if image.dtype.kind == "f" else "such"
+def _header(image: StoredImage, target: Target, name: str) -> ImageHeader:
+    dtype, metadata = image.dtype, image.metadata
+    exact = ImageHeader(image.shape, image.axes, dtype, full_range(dtype), max_error=0)
+    if target.is_exact or dtype.kind == "b" or has_color_codes(image):
+        return with_cuts(exact)
+    peak = exact.peak if metadata.maximum is None else metadata.maximum - lowest(dtype)
+    no_data = None if metadata.no_data is None else metadata.no_data - lowest(dtype)
+    lossy = replace(
+        exact,
+        peak=min(peak, exact.peak),
+        max_error=None if target.uses_model else int(target.max_error or 0),
+        no_data=no_data if no_data is not None and 0 <= no_data <= peak else None,
+    )
+    if not target.uses_model:
+        return with_cuts(lossy)
+    if max(image.page_shape[:2]) > MAX_SIDE:
         raise InputError(
-            f"{name} has {image.dtype} pixels, and a .pica file can't hold {kind} values. "
-            "Convert them to uint8 or uint16."
+            f"{name} has a side of over {MAX_SIDE:,} pixels, the limit of --quality, --psnr and "
+            "--bpp. Use --max-error, or cut it into tiles."
         )
-    if image.ndim < 2 or image.shape[2:] not in ((), (1,), (2,), (3,), (4,)):
-        raise InputError(
-            f"{name} has shape {image.shape}, and a .pica file holds one page of (H, W) or "
-            "(H, W, 1 to 4). Compress each page alone."
-        )
-    container.check_size(image.shape[0], image.shape[1], name)
-    return image.astype(image.dtype.newbyteorder("="), copy=False)
+    return lossy
+
+
+def _levels(image: StoredImage, header: ImageHeader, name: str) -> Iterator[Array]:
+    for page in image.pages():
+        levels = to_levels(page)
+        if header.peak < full_range(header.dtype) and levels.max() > header.peak:
+            raise InputError(
+                f"{name} has values above its stated maximum of {image.metadata.maximum}. "
+                "Compress it exactly."
+            )
+        yield levels

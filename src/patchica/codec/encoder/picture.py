@@ -1,56 +1,39 @@
-"""From pixels to the bytes of a `.pica` file, at one quantiser step."""
+"""From pixels to the chunks of a lossy picture, at one quantiser step."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from patchica.codec.encoder.planes import colors_of, to_planes, without_alpha
 from patchica.codec.encoder.searching import Effort, search_tile
-from patchica.codec.format.container import Contents, Header, pack
+from patchica.codec.format.container import ALPHA, PICTURE, TILE, pack_chunk
 from patchica.codec.format.model import Model
+from patchica.codec.format.transform.alpha import pack_alpha
 from patchica.codec.format.transform.canvas import Canvas, Colors
 from patchica.codec.format.transform.finishing import GAIN_BITS, OUTPUT_BITS
+from patchica.codec.format.transform.header import PictureHeader
 from patchica.codec.format.transform.layout import STEP_BITS, UNIT
-from patchica.codec.format.transform.tiles import Area, tile_areas, write_tile
-from patchica.common.arrays import Array
+from patchica.codec.format.transform.tiles import write_tile
+from patchica.common.arrays import Area, Array, tile_areas
 from patchica.common.progress import Progress, silent
-from patchica.common.threads import map_in_order
+from patchica.common.threads import map_in_order, run_all
 
 _TILE_SIDE = 512
 _MAX_GAIN = 2 << GAIN_BITS
 
 
-@dataclass(frozen=True)
-class Encoded:
-    """A file, and the quality that a reader will get from it. Alpha doesn't count."""
-
-    data: bytes
-    psnr: float
-    bpp: float
-
-
-@dataclass(frozen=True)
-class Job:
-    image: Array
-    model: Model
-    extras: dict[bytes, bytes]
-    effort: Effort
-
-    @property
-    def pixels(self) -> Array:
-        return without_alpha(self.image)
-
-
-def encode(job: Job, step: int, progress: Progress = silent) -> Encoded:
-    pixels, model = job.pixels, job.model
+def encode_picture(
+    image: Array, step: int, model: Model, effort: Effort, progress: Progress = silent
+) -> tuple[bytes, Array]:
+    """The chunks of (H, W, 1 to 4) levels, and the levels that a reader will get."""
+    pixels, decoded = without_alpha(image), image.copy()
     height, width, planes = pixels.shape
     colors, canvas = colors_of(pixels), Canvas.empty(planes, height, width, step, model)
     tile_shape = _even_tiles(height), _even_tiles(width)
     areas = tile_areas(height, width, *tile_shape)
 
     def code(area: Area) -> bytes:
-        tile = search_tile(to_planes(pixels[area], colors), step, model, job.effort)
+        tile = search_tile(to_planes(pixels[area], colors), step, model, effort)
         stream = write_tile(tile, model)
         canvas.place(tile, area)
         return stream
@@ -59,25 +42,24 @@ def encode(job: Job, step: int, progress: Progress = silent) -> Encoded:
     for stream in map_in_order(code, areas):
         streams.append(stream)
         progress("Compressing", len(streams) / len(areas))
-    gains, error = _filter(canvas, colors, pixels)
+    gains = _filter(canvas, colors, pixels, without_alpha(decoded))
 
-    header = Header(
-        model.id,
-        height,
-        width,
-        8 * pixels.itemsize,
-        np.atleast_3d(job.image).shape[2],
-        job.image.shape[2:] == (1,),
-        tile_shape,
-        step,
-        tuple(colors.centers.tolist()),
-        gains,
-        tuple(colors.axes.ravel().tolist()) if planes == 3 else (),
+    header = PictureHeader(
+        model_id=model.id,
+        height=height,
+        width=width,
+        bits=8 * pixels.itemsize,
+        channels=image.shape[2],
+        tile_shape=tile_shape,
+        step=step,
+        centers=tuple(colors.centers.tolist()),
+        gains=gains,
+        axes=tuple(colors.axes.ravel().tolist()) if planes == 3 else (),
     )
-    data = pack(Contents(header, streams, job.extras))
-    peak = np.iinfo(pixels.dtype).max
-    psnr = 10 * math.log10(peak**2 * pixels.size / error) if error else math.inf
-    return Encoded(data, psnr, 8 * len(data) / (height * width))
+    chunks = [(PICTURE, header.pack()), *((TILE, stream) for stream in streams)]
+    if image.shape[2] > planes:
+        chunks.append((ALPHA, pack_alpha(image[..., -1])))
+    return b"".join(pack_chunk(*chunk) for chunk in chunks), decoded
 
 
 def _even_tiles(length: int) -> int:
@@ -85,8 +67,8 @@ def _even_tiles(length: int) -> int:
     return UNIT * math.ceil(length / math.ceil(length / _TILE_SIDE) / UNIT)
 
 
-def _filter(canvas: Canvas, colors: Colors, pixels: Array) -> tuple[tuple[int, ...], float]:
-    """The filter's best gain for each plane, which is 0 where it does harm, and the error left."""
+def _filter(canvas: Canvas, colors: Colors, pixels: Array, decoded: Array) -> tuple[int, ...]:
+    """Fill `decoded`. Returns the filter's best gain for each plane: 0 where it does harm."""
 
     def correlate(area: Area) -> tuple[Array, Array, Array]:
         outputs = canvas.corrections(area, range(len(canvas.samples)))
@@ -98,11 +80,9 @@ def _filter(canvas: Canvas, colors: Colors, pixels: Array) -> tuple[tuple[int, .
     unit = canvas.step / 2 ** (OUTPUT_BITS + STEP_BITS + GAIN_BITS)
     best = np.sum(both, 0) / (unit * np.maximum(np.sum(own, 0), 1))
     gains = tuple(np.clip(np.rint(best), 0, _MAX_GAIN).astype(int).tolist())
-    decoded = np.empty(pixels.shape, pixels.dtype)
 
-    def squared_error(job: tuple[Area, Array]) -> float:
-        area, output = job
-        canvas.paint(area, output, gains, colors, decoded)
-        return float(np.square(decoded[area] - pixels[area].astype(np.float64)).sum())
+    def paint(job: tuple[Area, Array]) -> None:
+        canvas.paint(*job, gains, colors, decoded)
 
-    return gains, sum(map_in_order(squared_error, list(zip(canvas.areas, outputs, strict=True))))
+    run_all(paint, list(zip(canvas.areas, outputs, strict=True)))
+    return gains

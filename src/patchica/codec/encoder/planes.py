@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from patchica.codec.encoder.survey import surveyed
 from patchica.codec.format.transform.canvas import Colors
 from patchica.codec.format.transform.layout import BASIS_BITS, SAMPLE_BITS
 from patchica.common.arrays import Array
 
-_SURVEYED_PIXELS = 1 << 18
 _OPPONENT = np.array([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.sqrt([[3], [2], [6]])
 
 
@@ -36,14 +36,3 @@ def without_alpha(image: Array) -> Array:
     """A view of shape (H, W, 1 or 3)."""
     pixels = np.atleast_3d(image)
     return pixels[..., : 1 if pixels.shape[2] < 3 else 3]
-
-
-def surveyed(pixels: Array) -> Array:
-    """Evenly spaced rows, enough for statistics."""
-    return pixels[:: 1 + pixels.shape[0] * pixels.shape[1] // _SURVEYED_PIXELS]
-
-
-def span(pixels: Array) -> float:
-    """The range of values that an image really uses. A few hot pixels don't count."""
-    low, high = np.quantile(surveyed(pixels), [0.001, 0.999])
-    return float(high - low or np.ptp(pixels) or 1)

@@ -2,15 +2,27 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from patchica.codec.encoder.picture import Encoded
+from patchica.codec.encoder.errors import Errors
 from patchica.codec.encoder.quality import FINEST_STEP, bounded
 from patchica.codec.format.transform.layout import MAX_STEP
 from patchica.common.errors import InputError
 
-Encode = Callable[[int], Encoded]
+
+@dataclass(frozen=True)
+class Trial:
+    """A page's chunks at one step, and what a reader will get from them."""
+
+    data: bytes
+    errors: Errors
+    psnr: float
+    bpp: float  # with its share of the rest of the file
+
+
+Encode = Callable[[int], Trial]
 
 PSNR_WINDOW, BPP_WINDOW = 0.2, 0.03
 _DECIBELS_PER_OCTAVE, _SIZE_PER_OCTAVE = 4.5, 0.9  # of the step, on photographs
@@ -19,12 +31,12 @@ _SEARCHED_PIXELS = 2_000_000  # The small images' curves are ragged, and their t
 _TRIALS = (14, 200)
 
 
-def meet_psnr(encode: Encode, psnr: float, step: int, pixels: int) -> Encoded:
+def meet_psnr(encode: Encode, psnr: float, step: int, pixels: int) -> Trial:
     """The file within the window above `psnr`, or else the smallest that reaches it."""
     # The window spans 3% of the size. Where trials are cheap, they go on for its lowest part.
     half = PSNR_WINDOW / (2 if pixels > _SEARCHED_PIXELS else 6)
 
-    def excess(file: Encoded) -> float:
+    def excess(file: Trial) -> float:
         return min(file.psnr - psnr - half, 100) / _DECIBELS_PER_OCTAVE
 
     files = _search(encode, step, excess, half / _DECIBELS_PER_OCTAVE, pixels)
@@ -34,11 +46,11 @@ def meet_psnr(encode: Encode, psnr: float, step: int, pixels: int) -> Encoded:
     return min(good, key=lambda file: (file.psnr > psnr + PSNR_WINDOW, len(file.data)))
 
 
-def meet_bpp(encode: Encode, bpp: float, step: int, pixels: int) -> Encoded:
+def meet_bpp(encode: Encode, bpp: float, step: int, pixels: int) -> Trial:
     """The file within the window under `bpp`, or else the best that fits."""
     half = -math.log2(1 - BPP_WINDOW) / 2
 
-    def excess(file: Encoded) -> float:
+    def excess(file: Trial) -> float:
         return (math.log2(file.bpp / bpp) + half) / _SIZE_PER_OCTAVE
 
     files = _search(encode, step, excess, half / _SIZE_PER_OCTAVE, pixels)
@@ -52,10 +64,10 @@ def meet_bpp(encode: Encode, bpp: float, step: int, pixels: int) -> Encoded:
 
 
 def _search(
-    encode: Encode, step: int, excess: Callable[[Encoded], float], tolerance: float, pixels: int
-) -> list[Encoded]:
+    encode: Encode, step: int, excess: Callable[[Trial], float], tolerance: float, pixels: int
+) -> list[Trial]:
     """All the trials. `excess` is about how many octaves a file's step should have been higher."""
-    files: dict[int, Encoded] = {}
+    files: dict[int, Trial] = {}
     low, high, leap, rng = FINEST_STEP, MAX_STEP, 1.0, np.random.default_rng(0)
     for _ in range(int(np.clip(_SEARCHED_PIXELS // pixels, *_TRIALS))):
         files[step] = files.get(step) or encode(step)

@@ -1,63 +1,105 @@
-"""From the bytes of a `.pica` file to pixels, in integer arithmetic alone."""
+"""From a `.pica` file to samples, in integer arithmetic alone."""
 
 import io
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
-from patchica.codec.format import container
-from patchica.codec.format.container import Contents
+from patchica.codec.format import packing
+from patchica.codec.format.container import Chunk, Source
+from patchica.codec.format.contents import CodedImage, Contents, Slab, naming_damage, read_contents
+from patchica.codec.format.headers import ImageHeader
 from patchica.codec.format.model import Model, ModelChoice, chosen_model, find_shipped, read_model
-from patchica.codec.format.transform.alpha import unpack_alpha
-from patchica.codec.format.transform.canvas import Canvas, Colors
-from patchica.codec.format.transform.layout import BASIS_BITS
-from patchica.codec.format.transform.tiles import Area, read_tile, tile_areas
-from patchica.common.arrays import Array
+from patchica.codec.format.predictive.parts import decode_part
+from patchica.codec.format.transform.pictures import decode_picture
+from patchica.common.arrays import Area, Array
 from patchica.common.errors import InputError
-from patchica.common.threads import run_all
+from patchica.common.progress import Progress, share_of, silent
+from patchica.common.threads import map_in_order
+from patchica.images.formats.stored import StoredImage
+
+_STAGE = "Decompressing"
 
 
-def decompress(data: bytes, *, model: ModelChoice = None) -> Array:
+def decompress(data: bytes, *, model: ModelChoice = None, index: int | None = None) -> Array:
     """The image in a `.pica` file's bytes, with the shape and dtype that it was compressed with.
 
-    `model` is needed only for a file that was made with a model of one's own and doesn't embed it.
+    Parameters
+    ----------
+    model : needed only for a lossy file that was made with a model of one's own, and lacks it
+    index : which array, if the file holds several, as one made from a TIFF pyramid does
 
     Raises
     ------
     InputError
         A `ValueError`, if the data is truncated or damaged, or its model is wrong or missing.
     """
-    return decode(container.unpack(bytes(memoryview(data))), model)
+    contents = read_contents(Source.of_bytes(bytes(memoryview(data))))
+    contents.image(index)
+    return stored_images(contents, model)[index or 0].array()
 
 
-def decode(contents: Contents, choice: ModelChoice, name: str = "The data") -> Array:
-    header, model = contents.header, _model_of(contents, choice, name)
-    pixels = np.empty((header.height, header.width, header.channels), header.dtype)
-    if container.ALPHA in contents.extras:
-        unpack_alpha(contents.extras[container.ALPHA], pixels[..., -1], name)
-    canvas = Canvas.empty(header.planes, header.height, header.width, header.step, model)
-    axes = np.array(header.axes or [1 << BASIS_BITS], np.int64).reshape(header.planes, -1)
-    colors = Colors(np.array(header.centers, np.int64), axes)
-
-    def read(job: tuple[bytes, Area]) -> None:
-        stream, area = job
-        canvas.place(read_tile(stream, canvas.samples[:, *area].shape, header.step, model), area)
-
-    def paint(area: Area) -> None:
-        corrections = canvas.corrections(area, np.flatnonzero(header.gains).tolist())
-        canvas.paint(area, corrections, header.gains, colors, pixels)
-
-    areas = tile_areas(header.height, header.width, *header.tile_shape)
-    run_all(read, list(zip(contents.tiles, areas, strict=True)))
-    run_all(paint, canvas.areas)
-    return pixels.reshape(header.shape)
+def stored_images(
+    contents: Contents, choice: ModelChoice, progress: Progress = silent
+) -> list[StoredImage]:
+    """They decode slab by slab, as their pages are asked for."""
+    models = {identity: _model(identity, contents, choice) for identity in contents.model_ids}
+    images = []
+    for index, image in enumerate(contents.images):
+        own = share_of(progress, index, len(contents.images))
+        pages, header = partial(_pages, image, models, contents.source.name, own), image.header
+        images.append(StoredImage(header.shape, header.axes, header.dtype, pages, image.metadata))
+    return images
 
 
-def _model_of(contents: Contents, choice: ModelChoice, name: str) -> Model:
-    wanted = contents.header.model_id
+def _pages(
+    image: CodedImage, models: dict[str, Model], name: str, progress: Progress
+) -> Iterator[Array]:
+    header = image.header
+    for index, (slab, pages) in enumerate(zip(image.slabs, header.slab_sizes, strict=True)):
+        with naming_damage(name):
+            levels = _decode_slab(
+                slab, pages, header, models, share_of(progress, index, len(image.slabs))
+            )
+        if slab.check not in (None, packing.check_of(levels)):
+            raise InputError(f"{name} is damaged: its samples don't match their checksum.")
+        yield from map(header.to_values, levels)
+
+
+def _decode_slab(
+    slab: Slab, pages: int, header: ImageHeader, models: dict[str, Model], progress: Progress
+) -> Array:
+    levels = np.empty((pages, *header.page_shape), header.level_dtype)
+
+    def read(job: tuple[Chunk, Area]) -> None:
+        chunk, area = job
+        decode_part(chunk.read(), levels[:, *area], header.peak)
+
+    progress(_STAGE, 0.0)
+    if slab.parts:
+        jobs = list(zip(slab.parts, header.part_areas, strict=True))
+        for done, _ in enumerate(map_in_order(read, jobs), 1):
+            progress(_STAGE, done / len(jobs))
+    if slab.packed:
+        levels = packing.unpack_levels(slab.packed.read(), levels.shape, header)
+    channel = 0
+    for picture in slab.pictures:
+        own = levels[0, ..., channel : channel + picture.header.channels]
+        decode_picture(picture, models[picture.header.model_id], own)
+        channel += picture.header.channels
+    np.minimum(levels, header.peak, out=levels)
+    if slab.no_data:
+        packing.apply_marks(levels, packing.unpack_marks(slab.no_data.read(), levels.shape), header)
+    return levels
+
+
+def _model(wanted: str, contents: Contents, choice: ModelChoice) -> Model:
+    name = contents.source.name
     if choice is not None:
         model = chosen_model(choice)
-    elif container.MODEL in contents.extras:
-        model = read_model(io.BytesIO(contents.extras[container.MODEL]), f"The model in {name}")
+    elif contents.model:
+        model = read_model(io.BytesIO(contents.model.read()), f"The model in {name}")
     elif shipped := find_shipped(wanted):
         model = shipped
     else:

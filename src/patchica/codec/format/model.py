@@ -67,7 +67,7 @@ class Model:
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write an `.npz` file at exactly this path. An existing one is replaced with `force`."""
         check_file(Path(path), force)
-        with staged(Path(path)) as draft:
+        with staged(Path(path), force) as draft:
             draft.write_bytes(self.to_bytes())
 
 

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dctn
 
-from patchica.codec.encoder.planes import colors_of, span, to_planes
+from patchica.codec.encoder.planes import colors_of, to_planes
 from patchica.codec.encoder.quality import quality_step
 from patchica.codec.encoder.searching import Effort, search_tile
+from patchica.codec.encoder.survey import span
 from patchica.codec.format.model import Model
 from patchica.codec.format.transform import layout as fixed
 from patchica.codec.format.transform.layout import CELL, Block

@@ -7,7 +7,7 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.errors import DamagedFileError, InputError
-from patchica.images.formats.numpy_files import names_of_metadata
+from patchica.images.formats.losses import names_of_metadata
 from patchica.images.formats.stored import Metadata, StoredImage
 from patchica.images.reading import VAN_HATEREN_SHAPE, VAN_HATEREN_SUFFIXES
 

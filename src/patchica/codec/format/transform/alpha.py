@@ -4,8 +4,8 @@ import zlib
 
 import numpy as np
 
+from patchica.codec.format.container import MalformedError
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError
 
 
 def pack_alpha(alpha: Array) -> bytes:
@@ -13,13 +13,13 @@ def pack_alpha(alpha: Array) -> bytes:
     return zlib.compress(changes.astype(alpha.dtype.newbyteorder(">")).tobytes())
 
 
-def unpack_alpha(data: bytes, alpha: Array, name: str) -> None:
+def unpack_alpha(data: bytes, alpha: Array) -> None:
     """Fill `alpha`."""
     try:
         raw = zlib.decompressobj().decompress(data, alpha.nbytes + 1)
     except zlib.error:
         raw = b""
     if len(raw) != alpha.nbytes:
-        raise InputError(f"{name} is damaged: its alpha channel is invalid.")
+        raise MalformedError("its alpha channel")
     changes = np.frombuffer(raw, alpha.dtype.newbyteorder(">")).reshape(alpha.shape)
     np.cumsum(changes, axis=0, dtype=alpha.dtype, out=alpha)

@@ -9,8 +9,8 @@ from patchica.codec.format.model import Model
 from patchica.codec.format.transform.filtering import correction
 from patchica.codec.format.transform.finishing import mix_channel
 from patchica.codec.format.transform.layout import CELL
-from patchica.codec.format.transform.tiles import Area, Tile, tile_areas
-from patchica.common.arrays import Array
+from patchica.codec.format.transform.tiles import Tile
+from patchica.common.arrays import Area, Array, tile_areas
 
 _FILTERED_AT_ONCE = (64, 1024)
 

@@ -8,8 +8,7 @@ from patchica.codec.format.model import Model
 from patchica.codec.format.transform.finishing import Network, View, measure_detail, run_network
 from patchica.codec.format.transform.layers import BIAS_SHIFT, LAYER_BITS, MAX_WIDTH, UNITS_AT_ONCE
 from patchica.codec.format.transform.tables import FILTERS, network
-from patchica.codec.format.transform.tiles import Area
-from patchica.common.arrays import Array
+from patchica.common.arrays import Area, Array
 
 _WINDOWS_IN_CACHE = 24
 

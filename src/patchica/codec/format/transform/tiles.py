@@ -1,9 +1,8 @@
-"""Independent tiles: where they lie, and how one is read or written."""
+"""Independent tiles: how one is read or written."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 
 import numpy as np
 
@@ -21,15 +20,6 @@ from patchica.codec.format.transform.syntax import code_plane
 from patchica.common.arrays import Array
 
 STORED_LOGIT_BITS = 8
-Area = tuple[slice, slice]
-
-
-def tile_areas(height: int, width: int, tile_height: int, tile_width: int) -> list[Area]:
-    corners = product(range(0, height, tile_height), range(0, width, tile_width))
-    return [
-        (slice(y, min(y + tile_height, height)), slice(x, min(x + tile_width, width)))
-        for y, x in corners
-    ]
 
 
 @dataclass(frozen=True)

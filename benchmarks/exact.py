@@ -1,0 +1,68 @@
+"""Exact coding against JPEG XL's encoder, each on two threads, and a large stack end to end."""
+
+import math
+from argparse import Namespace
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import tifffile
+from threadpoolctl import threadpool_limits
+
+import patchica
+from benchmarks.measuring import best_time, print_header, print_row, run_command
+from patchica.images.finding import find_images
+from patchica.images.formats.files import read_stored
+from patchica.images.formats.stored import StoredImage
+from patchica.studies.exact_rivals import jpeg_xl, pictures
+
+_THREADS, _SIDE = 2, 2048
+
+
+def run(arguments: Namespace) -> None:
+    print_header("Images", "Encoding", "To JPEG XL", "Decoding", "To JPEG XL", "Worst of each")
+    for folder in filter(None, (arguments.images, arguments.science)):
+        images = [read_stored(file)[0] for file in find_images(folder).files]
+        with threadpool_limits(_THREADS):
+            times = np.array([_times(image) for image in images])
+        millions = sum(math.prod(image.shape) for image in images) / 1e6
+        *ours, theirs = times.sum(0)
+        cells = [(f"{millions / each:.1f} M samples/s", f"{each / theirs:.2f}") for each in ours]
+        worst = (times[:, :2] / times[:, 2:]).max(0)
+        print_row([Path(folder).name, *cells[0], *cells[1], "{:.2f}, {:.2f}".format(*worst)])
+
+
+def _times(image: StoredImage) -> list[float]:
+    array, pages = image.array(), list(pictures(image))
+    data = patchica.compress(array, axes=image.axes)
+    return [
+        best_time(partial(patchica.compress, array, axes=image.axes), 2),
+        best_time(partial(patchica.decompress, data), 2),
+        best_time(lambda: [jpeg_xl(page, 0, _THREADS) for page in pages], 2),
+    ]
+
+
+def large_stack(arguments: Namespace) -> None:
+    """Pages of 2048×2048, each tiled from one of the 16-bit images."""
+    if not arguments.science:
+        print("This takes 16-bit images: name their folder with --science.")
+        return
+    arrays = (read_stored(file)[0].array() for file in find_images(arguments.science).files)
+    tiles = [array for array in arrays if array.ndim == 2 and array.dtype == np.uint16]
+    pages = [np.pad(tile, (0, _SIDE), "symmetric")[:_SIDE, :_SIDE] for tile in tiles]
+    print_header("Stack", "compress", "decompress")
+    for count in (32, 256):
+        with TemporaryDirectory() as folder:
+            source, packed, back = (Path(folder, name) for name in ("a.tif", "a.pica", "b.tif"))
+            shape = count, _SIDE, _SIDE
+            tifffile.imwrite(source, islice(cycle(pages), count), shape=shape, dtype=np.uint16)
+            runs = [
+                run_command("compress", source, "-o", packed),
+                run_command("decompress", packed, "-o", back),
+            ]
+            if not all(map(np.array_equal, tifffile.memmap(back, mode="r"), cycle(pages))):
+                raise RuntimeError("The stack did not come back exact.")
+            cells = (f"{seconds:.0f} s, {megabytes:.0f} MB" for seconds, megabytes in runs)
+            print_row([f"{source.stat().st_size / 1e9:.2f} GB", *cells])

@@ -1,0 +1,118 @@
+"""What the codec's commands print about their results."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from patchica.cli.summaries import aligned
+
+if TYPE_CHECKING:
+    from patchica.images.formats.stored import Metadata
+    from patchica.studies.codec_files import Compressed, Decompressed
+    from patchica.studies.codec_folders import FolderRun
+
+_PLAIN_COLORS = ("grey", "grey with alpha", "RGB", "RGBA")
+_MOST_IMAGES = 8
+
+
+def describe_compressed(file: "Compressed", lossy: bool) -> str:
+    coded, errors = file.coded, file.coded.errors
+    quality = "exact"
+    if lossy:
+        quality = (
+            f"PSNR {errors.psnr(coded.peak):.2f} dB, largest error {errors.largest}, "
+            f"RMS error {errors.rms:.3g}"
+        )
+    return f"Wrote {file.output}: {coded.size:,} bytes, {coded.bpp:.3f} bits a pixel, {quality}"
+
+
+def describe_compressed_folder(run: "FolderRun[Compressed]", output: Path, lossy: bool) -> str:
+    if not run.written:
+        return describe_folder(run, output)
+    before = sum(file.source_size for file in run.written)
+    after = sum(file.coded.size for file in run.written)
+    largest = max(file.coded.errors.largest for file in run.written)
+    quality = f"largest error {largest}" if lossy else "exact"
+    sizes = f"{before:,} bytes became {after:,} ({after / before:.1%}), {quality}"
+    return f"{describe_folder(run, output)}\n{sizes}"
+
+
+def describe_folder(run: "FolderRun[Any]", output: Path) -> str:
+    counts = {"done before": run.done_before, "failed": len(run.failures)}
+    others = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
+    count = len(run.written)
+    return f"Wrote {count:,} file{'' if count == 1 else 's'} in {output}{others}"
+
+
+def describe_decompressed(file: "Decompressed") -> str:
+    first, more = file.images[0], len(file.images) - 1
+    pixels = _describe_pixels(
+        first.header.shape, first.header.axes, first.header.dtype, first.metadata
+    )
+    return f"Wrote {file.output}: {pixels}" + (f"; and {more} more" if more else "")
+
+
+def describe_pica(images: list[dict[str, Any]]) -> str:
+    first, lines = images[0], {}
+    for index, info in enumerate(images[:_MOST_IMAGES]):
+        pixels = _describe_pixels(info["shape"], info["axes"], info["dtype"], info["metadata"])
+        bound = info["max_error"]
+        loss = "lossy" if bound is None else f"off by at most {bound}" if bound else "exact"
+        lines[f"Image {index}" if len(images) > 1 else "Image"] = f"{pixels}, {loss}"
+    if len(images) > _MOST_IMAGES:
+        lines["Images"] = f"{len(images):,} in all"
+    lines["Size"] = f"{first['bpp']:.3f} bits a pixel"
+    if first["model"]:
+        lines["Model"] = first["model"] + (", embedded" if first["model_embedded"] else "")
+    metadata = first["metadata"]
+    if metadata.suffix:
+        lines["Format"] = metadata.suffix
+    kept = {
+        "resolution": metadata.resolution,
+        "no-data value": metadata.no_data is not None,
+        "ICC profile": metadata.icc_profile,
+        "EXIF": metadata.exif,
+        "XMP": metadata.xmp,
+        "the format's own tags": metadata.native,
+    }
+    return aligned(**lines, Metadata=", ".join(name for name in kept if kept[name]) or "none")
+
+
+def _describe_pixels(shape: tuple[int, ...], axes: str, dtype: Any, metadata: "Metadata") -> str:
+    from patchica.images.formats.stored import page_shape, stack_shape
+
+    height, width, channels = page_shape(shape, axes)
+    pages = "×".join(map(str, stack_shape(shape, axes)))
+    colors = channels - (metadata.alpha is not None)
+    if metadata.palette:
+        kind = "palette"
+    elif channels <= 4 and (
+        metadata.color is None or colors == (3 if metadata.color == "rgb" else 1)
+    ):
+        kind = _PLAIN_COLORS[channels - 1]
+    else:
+        kind = f"{channels} channels"
+    depth = "1 bit" if dtype.kind == "b" else f"{8 * dtype.itemsize} bits"
+    sign = " signed" if dtype.kind == "i" else ""
+    return f"{f'{pages} pages of ' if pages else ''}{width}×{height} pixels, {kind}, {depth}{sign}"
+
+
+def describe_comparison(results: dict[str, Any]) -> str:
+    changes = {
+        rival: "no PSNR in common" if change is None else f"{change:+.1%}"
+        for rival, change in results["rate_against"].items()
+    }
+    return f"Size at equal PSNR, against:\n{aligned(**changes)}"
+
+
+def describe_exact_comparison(results: dict[str, Any]) -> str:
+    tables = []
+    for table in results["tables"]:
+        rows = [["Bits a sample", *table["codecs"], *(f"to {name}" for name in table["rivals"])]]
+        for row in [*table["images"], table["total"]]:
+            sizes = [f"{row['bits'][codec]:.3f}" for codec in table["codecs"]]
+            changes = [f"{row['against'][rival]:+.1%}" for rival in table["rivals"]]
+            rows.append([row["name"], *sizes, *changes])
+        first, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+        lines = (name.ljust(first) + "".join(map(str.rjust, rest, widths)) for name, *rest in rows)
+        tables.append("\n".join([table["title"], *lines]))
+    return "\n\n".join(tables)

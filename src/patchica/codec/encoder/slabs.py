@@ -1,0 +1,104 @@
+"""Exact and bounded-error coding of an image: how it is cut up, and each slab's chunks."""
+
+import math
+import zlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from patchica.codec.encoder.errors import Errors
+from patchica.codec.encoder.parts import encode_part
+from patchica.codec.format import container, packing
+from patchica.codec.format.container import pack_chunk
+from patchica.codec.format.headers import ImageHeader
+from patchica.common.arrays import Array, even_sizes
+from patchica.common.progress import Progress, share_of
+from patchica.common.threads import map_in_order
+from patchica.images.formats.stored import stack_shape
+
+STAGE = "Compressing"
+
+# A slab is held in memory, and its first page has none before it to learn from.
+_SLAB_BYTES, _SLAB_PAGES, _SLAB_SAMPLES = 1 << 27, 16, 1 << 21
+# A part is one thread's job, and starts to learn afresh.
+_PART_PIXELS, _PART_SAMPLES, _WORTH_TWO_PARTS = 1 << 19, 1 << 22, 1 << 17
+_MOST_PAGE_CHANNELS = 16
+_GLANCE_BYTES, _LOOK_BYTES = 1 << 17, 1 << 22
+
+
+def with_cuts(header: ImageHeader) -> ImageHeader:
+    """The cuts depend on the shape alone, so a file is the same with any number of threads."""
+    height, width, channels = header.page_shape
+    samples, together = height * width * channels, _channel_pages(header)
+    pages = max(_SLAB_PAGES, _SLAB_SAMPLES // samples)
+    pages = min(pages, max(1, _SLAB_BYTES // (samples * header.dtype.itemsize)))
+    if pages >= together:
+        pages = together * even_sizes(header.page_count // together, pages // together)[0]
+
+    pixels = min(_PART_PIXELS, _PART_SAMPLES // (pages * channels))
+    widths = even_sizes(width, 4 * math.isqrt(pixels))
+    rows = len(even_sizes(height, max(1, pixels // widths[0])))
+    if rows * len(widths) % 2 and pages * samples >= _WORTH_TWO_PARTS and height >= 32 * rows:
+        rows += 1  # An even number keeps two threads busy.
+    return replace(header, slab_pages=pages, part_shape=(-(-height // rows), widths[0]))
+
+
+def _channel_pages(header: ImageHeader) -> int:
+    """A hyperstack's last axis, if it is short, tends to hold channels as pages of their own."""
+    lengths = [length for length in stack_shape(header.shape, header.axes) if length > 1]
+    return lengths[-1] if len(lengths) > 1 and lengths[-1] <= _MOST_PAGE_CHANNELS else 1
+
+
+def encode_slabs(
+    header: ImageHeader, pages: Iterator[Array], progress: Progress
+) -> Iterator[tuple[bytes, Errors]]:
+    sizes = header.slab_sizes
+    room = np.empty((sizes[0], *header.page_shape), header.level_dtype)
+    for index, size in enumerate(sizes):
+        for page in range(size):
+            room[page] = next(pages)
+        yield _encode_slab(room[:size], header, share_of(progress, index, len(sizes)))
+
+
+def _encode_slab(levels: Array, header: ImageHeader, progress: Progress) -> tuple[bytes, Errors]:
+    bound, areas = header.max_error or 0, header.part_areas
+    original = levels.copy() if bound else levels
+    period = header.page_shape[2] * _channel_pages(header)
+    chunks, errors = [], Errors()
+    progress(STAGE, 0.0)
+    for part, own in map_in_order(lambda area: encode_part(levels[:, *area], bound, period), areas):
+        chunks.append(pack_chunk(container.PART, part))
+        errors += own
+        progress(STAGE, len(chunks) / len(areas))
+    if marks := restore_no_data(original, levels, header):
+        chunks.append(marks)
+        errors = sum(map(Errors.between, original, levels), Errors())
+
+    if packed := _packed(original, header, sum(map(len, chunks))):
+        chunks, levels, errors = [packed], original, Errors(count=levels.size)
+    return b"".join([*chunks, pack_chunk(container.CHECK, packing.check_of(levels))]), errors
+
+
+def restore_no_data(original: Array, decoded: Array, header: ImageHeader) -> bytes:
+    """Mend `decoded`, and return the chunk that lets a reader do so too, if one is needed."""
+    level = header.no_data
+    if level is None or np.array_equal(original == level, decoded == level):
+        return b""
+    marks = packing.find_marks(original, decoded, level)
+    packing.apply_marks(decoded, marks, header)
+    return pack_chunk(container.NO_DATA, packing.pack_bytes(marks.tobytes()))
+
+
+def _packed(levels: Array, header: ImageHeader, to_beat: int) -> bytes | None:
+    """The slab through LZMA, if that is smaller. Deflate, which is quicker, says if it may be."""
+    raw = packing.raw_bytes(levels, header)
+    for length, level, most in (
+        (_GLANCE_BYTES, 1, 0.5 * len(raw)),
+        (_LOOK_BYTES, 6, 1.3 * to_beat),
+    ):
+        sample = raw[max(len(raw) - length, 0) // 2 :][:length]
+        if len(raw) > 1024 and len(zlib.compress(sample, level)) * len(raw) / len(sample) > most:
+            return None
+    chunk = pack_chunk(container.PACKED, packing.pack_bytes(raw))
+    return chunk if len(chunk) < to_beat else None

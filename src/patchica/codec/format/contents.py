@@ -1,0 +1,199 @@
+"""What a file holds and where, checked as far as that is possible without decoding."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from patchica.codec.format import container
+from patchica.codec.format.container import Chunk, MalformedError, Source
+from patchica.codec.format.headers import ImageHeader, check_size, full_range
+from patchica.codec.format.metadata import unpack_metadata
+from patchica.codec.format.transform.header import MAX_HEADER_BYTES, PictureHeader
+from patchica.common.errors import InputError
+from patchica.images.formats.stored import Metadata
+
+
+@dataclass
+class Picture:
+    header: PictureHeader
+    tiles: list[Chunk] = field(default_factory=list)
+    alphas: list[Chunk] = field(default_factory=list)  # one, for 2 or 4 channels
+
+
+@dataclass
+class Slab:
+    """Pages that are coded together: as parts, packed whole, or one page as lossy pictures."""
+
+    parts: list[Chunk] = field(default_factory=list)
+    packed: Chunk | None = None
+    pictures: list[Picture] = field(default_factory=list)
+    no_data: Chunk | None = None
+    check: bytes | None = None
+
+
+@dataclass
+class CodedImage:
+    header: ImageHeader
+    slabs: list[Slab] = field(default_factory=list)
+    notes: list[Chunk] = field(default_factory=list)  # its small-letter chunks
+    metadata: Metadata = field(default_factory=Metadata)
+
+
+@dataclass
+class Contents:
+    source: Source
+    images: list[CodedImage] = field(default_factory=list)
+    model: Chunk | None = None
+    origin: bytes | None = None
+
+    @property
+    def model_ids(self) -> list[str]:
+        slabs = (slab for image in self.images for slab in image.slabs)
+        return sorted({picture.header.model_id for slab in slabs for picture in slab.pictures})
+
+    def image(self, index: int | None) -> CodedImage:
+        count = len(self.images)
+        if (count > 1 and index is None) or (index or 0) not in range(count):
+            raise InputError(
+                f"{self.source.name} holds {count} image{'s' if count > 1 else ''}. Choose with "
+                f"index, from 0 to {count - 1}."
+            )
+        return self.images[index or 0]
+
+
+@contextmanager
+def naming_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except MalformedError as error:
+        raise InputError(f"{name} is damaged: {error} is invalid.") from None
+
+
+def read_contents(source: Source) -> Contents:
+    version, position = container.check_frame(source)
+    contents, slab = Contents(source), Slab()
+    with naming_damage(source.name):
+        if version == 1:  # It is one picture, whose header stands in for the image's too.
+            header = PictureHeader.unpack(source.read(position, MAX_HEADER_BYTES))
+            position += len(header.pack())
+            slab.pictures.append(Picture(header))
+            contents.images.append(CodedImage(_image_of(header, source.name), [slab]))
+        end = source.size - container.CHECKSUM_BYTES
+        for chunk in container.read_chunks(source, position, end):
+            slab = _place(chunk, contents, slab)
+        if not contents.images or (version > 1 and slab != Slab()):
+            raise MalformedError("the order of its chunks")
+        for image in contents.images:
+            _check_slabs(image, source.name)
+            image.metadata = unpack_metadata(image.notes)
+    return contents
+
+
+def _image_of(picture: PictureHeader, name: str) -> ImageHeader:
+    axes = "hwc" if picture.channels > 1 or picture.keeps_axis else "hw"
+    shape = (picture.height, picture.width, picture.channels)[: len(axes)]
+    check_size(shape, axes, name)
+    dtype = np.dtype(f"uint{picture.bits}")
+    return ImageHeader(shape, axes, dtype, full_range(dtype), max_error=None)
+
+
+def _place(chunk: Chunk, contents: Contents, slab: Slab) -> Slab:
+    """Returns the slab that the next chunk belongs to."""
+    try:
+        match chunk.tag:
+            case container.IMAGE:
+                header = ImageHeader.unpack(chunk.read(), chunk.source.name)
+                contents.images.append(CodedImage(header))
+            case container.MODEL:
+                contents.model = chunk
+            case container.ORIGIN:
+                contents.origin = chunk.read()
+            case container.PART:
+                slab.parts.append(chunk)
+            case container.PACKED:
+                slab.packed = chunk
+            case container.PICTURE:
+                slab.pictures.append(Picture(PictureHeader.unpack(chunk.read())))
+            case container.TILE:
+                slab.pictures[-1].tiles.append(chunk)
+            case container.ALPHA:
+                slab.pictures[-1].alphas.append(chunk)
+            case container.NO_DATA:
+                slab.no_data = chunk
+            case container.CHECK:
+                slab.check = chunk.read()
+                contents.images[-1].slabs.append(slab)
+                return Slab()
+            case tag if tag.isupper():
+                name = chunk.source.name
+                raise InputError(f"{name} needs a newer patchica, for its chunk {tag.decode()}.")
+            case _:
+                contents.images[-1].notes.append(chunk)
+    except IndexError:
+        raise MalformedError("the order of its chunks") from None
+    return slab
+
+
+def _check_slabs(image: CodedImage, name: str) -> None:
+    header = image.header
+    if len(image.slabs) != len(header.slab_sizes) or not all(
+        _is_whole(slab, header) for slab in image.slabs
+    ):
+        raise InputError(f"{name} is damaged: its chunks don't match its header.")
+
+
+def _is_whole(slab: Slab, image: ImageHeader) -> bool:
+    ways = bool(slab.parts) + bool(slab.packed) + bool(slab.pictures)
+    if ways != 1 or (slab.no_data and image.no_data is None):
+        return False
+    if not slab.pictures:
+        return len(slab.parts) in (0, image.part_count)
+    height, width, channels = image.page_shape
+    for picture in slab.pictures:
+        own = picture.header
+        if (own.height, own.width, own.bits) != (height, width, 8 * image.dtype.itemsize):
+            return False
+        if (len(picture.tiles), len(picture.alphas)) != (own.tile_count, own.channels - own.planes):
+            return False
+    filled = sum(picture.header.channels for picture in slab.pictures)
+    return image.slab_pages == 1 and filled == channels
+
+
+def describe(contents: Contents, index: int) -> dict[str, Any]:
+    image = contents.image(index)
+    header, models = image.header, contents.model_ids
+    pixels = sum(
+        each.header.page_count * math.prod(each.header.page_shape[:2]) for each in contents.images
+    )
+    return {
+        "shape": header.shape,
+        "axes": header.axes,
+        "dtype": header.dtype,
+        "images": len(contents.images),
+        "bpp": 8 * contents.source.size / pixels,
+        "max_error": header.max_error,
+        "model": models[0] if models else None,
+        "model_embedded": contents.model is not None,
+        "icc_profile": image.metadata.icc_profile,
+        "exif": image.metadata.exif,
+        "metadata": image.metadata,
+    }
+
+
+def pica_info(data: bytes, name: str = "The data", *, index: int = 0) -> dict[str, Any]:
+    """What the bytes of a `.pica` file hold, checked but not decoded.
+
+    Returns
+    -------
+    dict
+        `images` counts the file's arrays, and `bpp` is its bits a pixel. The others describe the
+        array at `index`: `shape`, `axes` and `dtype`; `max_error`, which is 0 if it is exact and
+        None if it has no bound; `model`, a lossy file's model's hash, and `model_embedded`;
+        `icc_profile` and `exif`, which are bytes or None; and `metadata`, a record that also has
+        its `palette`, `resolution`, `no_data` and `xmp`.
+    """
+    return describe(read_contents(Source.of_bytes(bytes(memoryview(data)), name)), index)

@@ -1,0 +1,93 @@
+"""An image's metadata, as chunks."""
+
+import json
+import re
+import zlib
+from dataclasses import asdict, replace
+from typing import Any, get_args
+
+import numpy as np
+
+from patchica.codec.format import container
+from patchica.codec.format.container import Chunk, MalformedError, Source, pack_chunk
+from patchica.common.errors import InputError
+from patchica.images.formats.stored import Alpha, Color, Metadata, Resolution, Unit
+
+MAX_METADATA_BYTES = 250_000_000
+_BLOBS = {container.ICC: "icc_profile", container.EXIF: "exif", container.XMP: "xmp"}
+_FIELDS = ("color", "alpha", "maximum", "no_data", "resolution", "native")
+_NO_HEADER = -zlib.MAX_WBITS
+
+
+def pack_metadata(metadata: Metadata, name: str) -> bytes:
+    values: dict[str, Any] = vars(metadata) | {
+        "resolution": metadata.resolution and asdict(metadata.resolution)
+    }
+    fields = {key: values[key] for key in _FIELDS if values[key] not in (None, {})}
+    chunks = {tag: values[key] for tag, key in _BLOBS.items()}
+    if fields:
+        text = json.dumps(fields, ensure_ascii=False, separators=(",", ":"))
+        chunks[container.FIELDS] = text.encode(errors="backslashreplace")
+    if metadata.palette:
+        chunks[container.PALETTE] = _pack_palette(metadata.palette)
+    inner = b"".join(pack_chunk(tag, bytes(data)) for tag, data in chunks.items() if data)
+    if len(inner) > MAX_METADATA_BYTES:
+        raise InputError(
+            f"{name} has more than {MAX_METADATA_BYTES // 10**6} MB of metadata, the limit. "
+            "Pass --strip."
+        )
+    deflated = pack_chunk(container.METADATA, zlib.compress(inner, wbits=_NO_HEADER))
+    suffix = pack_chunk(container.SUFFIX, metadata.suffix[1:].encode()) if metadata.suffix else b""
+    return suffix + min(inner, deflated, key=len)
+
+
+def unpack_metadata(chunks: list[Chunk]) -> Metadata:
+    found = {chunk.tag: chunk.read() for chunk in chunks}
+    try:
+        if container.METADATA in found:
+            inflater = zlib.decompressobj(_NO_HEADER)
+            inner = inflater.decompress(found[container.METADATA], MAX_METADATA_BYTES + 1)
+            _require(inflater.eof)
+            for chunk in container.read_chunks(Source.of_bytes(inner), 0, len(inner)):
+                found[chunk.tag] = chunk.read()
+        metadata = _from_fields(json.loads(found.get(container.FIELDS, "{}")))
+        if container.PALETTE in found:
+            metadata = replace(metadata, palette=_unpack_palette(found[container.PALETTE]))
+        if container.SUFFIX in found:
+            _require(re.fullmatch(rb"[a-z0-9]{1,8}", found[container.SUFFIX]))
+            metadata = replace(metadata, suffix="." + found[container.SUFFIX].decode())
+    except (zlib.error, ValueError, TypeError, LookupError, RecursionError):
+        raise MalformedError("its metadata") from None
+    blobs: dict[str, Any] = {key: found.get(tag) for tag, key in _BLOBS.items()}
+    return replace(metadata, **blobs)
+
+
+def _from_fields(fields: dict[str, Any]) -> Metadata:
+    known = {key: fields[key] for key in _FIELDS if key in fields}
+    if "resolution" in known:
+        own = known["resolution"] = Resolution(**known["resolution"])
+        _require(0 < own.across < np.inf and 0 < own.down < np.inf)
+        _require(own.unit in (None, *get_args(Unit)))
+    metadata = Metadata(**known)
+    _require(metadata.color in (None, *get_args(Color)))
+    _require(metadata.alpha in (None, *get_args(Alpha)))
+    _require(isinstance(metadata.no_data, int | None) and isinstance(metadata.native, dict))
+    _require(metadata.maximum is None or metadata.maximum in range(1, 1 << 32))
+    return metadata
+
+
+def _require(condition: object) -> None:
+    if not condition:
+        raise ValueError
+
+
+def _pack_palette(palette: list[list[int]]) -> bytes:
+    """A low byte is stored as its excess over the high one, which is 0 in a palette of 8 bits."""
+    high, low = np.divmod(np.array(palette).T, 256)
+    return bytes([len(high)]) + np.array([high, low - high]).astype(np.uint8).tobytes()
+
+
+def _unpack_palette(data: bytes) -> list[list[int]]:
+    _require(data[0] in (3, 4) and len(data) > 1)
+    high, excess = np.frombuffer(data[1:], np.uint8).reshape(2, data[0], -1)
+    return (256 * high.astype(int) + (high + excess)).T.tolist()

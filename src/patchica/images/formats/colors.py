@@ -1,0 +1,71 @@
+"""Images whose numbers are codes for colours. Loss would turn one code into an unrelated one."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from patchica.common.arrays import Array
+from patchica.images.formats.stored import Metadata, StoredImage
+
+_KEY_CHUNK = "tRNS"
+
+
+def has_color_codes(image: StoredImage) -> bool:
+    """A palette's indices, an RGB value that stands for transparent, or a GIF's few colours."""
+    metadata = image.metadata
+    return bool(metadata.palette) or _color_key(metadata) is not None or metadata.suffix == ".gif"
+
+
+def without_color_codes(image: StoredImage) -> StoredImage:
+    """The same picture as RGB or RGBA."""
+    metadata = image.metadata
+    if metadata.suffix == ".gif":
+        native = {key: value for key, value in metadata.native.items() if key == "animation"}
+        metadata = replace(metadata, suffix=".png", native=native)
+    if metadata.palette and image.page_shape[2] == 1:
+        return _through_palette(image, metadata)
+    if (key := _color_key(metadata)) is not None:
+        chunks = [chunk for chunk in metadata.native["chunks"] if chunk[0] != _KEY_CHUNK]
+        opaque = image.dtype.type(np.iinfo(image.dtype).max)
+
+        def with_alpha(page: Array) -> Array:
+            return np.dstack([page, opaque * (page != key).any(2)])
+
+        metadata = replace(metadata, native=metadata.native | {"chunks": chunks})
+        return _mapped(image, with_alpha, 4, image.dtype, metadata)
+    return replace(image, metadata=metadata)
+
+
+def _through_palette(image: StoredImage, metadata: Metadata) -> StoredImage:
+    colors = np.array(metadata.palette, np.uint16)
+    high, low = np.divmod(colors, 256)
+    if ((low == 0) | (low == high)).all():  # Both are ways to widen 8 bits.
+        colors = high.astype(np.uint8)
+    alpha: Any = "straight" if colors.shape[1] == 4 else None
+    metadata = replace(metadata, color="rgb", alpha=alpha, palette=None, maximum=None, no_data=None)
+
+    def look_up(page: Array) -> Array:
+        return colors.take(page[..., 0], axis=0, mode="clip")
+
+    return _mapped(image, look_up, colors.shape[1], colors.dtype, metadata)
+
+
+def _mapped(
+    image: StoredImage,
+    change: Callable[[Array], Array],
+    channels: int,
+    dtype: np.dtype[Any],
+    metadata: Metadata,
+) -> StoredImage:
+    shape = (*image.stack_shape, *image.page_shape[:2], channels)
+    axes = "hwc".rjust(len(shape), "k")
+    return StoredImage(shape, axes, dtype, lambda: map(change, image.pages()), metadata)
+
+
+def _color_key(metadata: Metadata) -> Array | None:
+    for kind, contents in metadata.native.get("chunks", []) if metadata.suffix == ".png" else []:
+        if kind == _KEY_CHUNK and len(contents) == 6:
+            return np.frombuffer(contents.encode("latin-1"), ">u2")
+    return None

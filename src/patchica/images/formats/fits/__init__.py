@@ -1,0 +1,6 @@
+"""FITS images and cubes, with their samples as stored and their headers card for card."""
+
+from patchica.images.formats.fits.reading import read
+from patchica.images.formats.fits.writing import write
+
+__all__ = ["read", "write"]

@@ -1,0 +1,60 @@
+"""Names for the metadata that a file in another format goes without."""
+
+import re
+
+from patchica.images.formats.stored import Metadata
+
+_COLORS = {
+    "inverted": "the mark that zero is white",
+    "cmyk": "the mark that the channels are CMYK",
+    "other": "the colour space",
+}
+_GEO_CODES = (33550, 33922, 34264, 34735)
+_IDLE_TAGS = [(305, "tifffile.py\0"), (274, "\1\0"), (274, "\0\1"), (254, "\0" * 4)]
+
+
+def names_of_metadata(metadata: Metadata) -> list[str]:
+    """All that a file of bare samples lacks."""
+    present = {
+        "the palette (the samples are its indices)": metadata.palette,
+        "the mark that alpha is premultiplied": metadata.alpha == "premultiplied",
+        f"white at {metadata.maximum}": metadata.maximum and not metadata.palette,
+        f"the no-data value {metadata.no_data}": metadata.no_data is not None,
+        "the resolution": metadata.resolution,
+        "the ICC profile": metadata.icc_profile,
+        "EXIF data": metadata.exif,
+        "XMP data": metadata.xmp,
+    }
+    names = [name for name, value in present.items() if value]
+    if metadata.color in _COLORS:
+        names.append(_COLORS[metadata.color])
+    return names + native_names(metadata)
+
+
+def native_names(metadata: Metadata) -> list[str]:
+    """What is lost with `native`, in another format than its own."""
+    if not metadata.native:
+        return []
+    if metadata.suffix == ".fits":
+        has_others = "before" in metadata.native or "after" in metadata.native
+        names = ["FITS header cards"] if "header" in metadata.native else []
+        return [*names, "FITS tables and other extensions"] if has_others else names
+    if metadata.suffix != ".tif":
+        return [f"the metadata that only {metadata.suffix or 'its own format'} files hold"]
+    try:
+        runs = metadata.native.get("tags", [])
+        tag_names = [_tiff_tag_name(code, value) for _, _, code, _, value in runs]
+    except (TypeError, ValueError):
+        return ["TIFF tags"]
+    return [name for name in dict.fromkeys(tag_names) if name]
+
+
+def _tiff_tag_name(code: int, value: object) -> str | None:
+    if code in _GEO_CODES:
+        return "GeoTIFF tags"
+    if code == 270 and str(value).startswith("ImageJ="):
+        return "ImageJ's metadata"
+    if code == 270 and "OME>" in str(value):
+        return "the OME-XML"
+    is_bare_shape = code == 270 and re.fullmatch(r'\{"shape": \[[\d, ]*\]\}\0*', str(value))
+    return None if is_bare_shape or (code, value) in _IDLE_TAGS else "TIFF tags"

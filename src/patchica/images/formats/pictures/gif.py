@@ -1,0 +1,206 @@
+"""GIF files: as indices where the frames share a palette, and otherwise as RGB or RGBA."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from patchica.common.arrays import Array
+from patchica.images.formats.pictures import gif_blocks
+from patchica.images.formats.pictures.gif_blocks import CLEAR, KEEP, RESTORE, Contents
+from patchica.images.formats.pictures.reading import (
+    animation,
+    covering,
+    decoding,
+    file_bytes,
+    finished,
+    frames,
+    trailing,
+    wide_palette,
+)
+from patchica.images.formats.pictures.writing import (
+    Format,
+    left_out,
+    narrow_palette,
+    ticks,
+    timing,
+    untrusted,
+)
+from patchica.images.formats.stored import Metadata, Resolution, StoredImage
+from patchica.images.reading import check_pages, check_pixels
+
+_GIF = Format(
+    "GIF",
+    suffixes={".gif"},
+    dtypes={"uint8"},
+    channels={1, 3, 4},
+    longest_side=65535,
+    features={"palette", "animation"},
+)
+_LOOP = b"\xff\x0bNETSCAPE2.0\x03\x01"
+_XMP = b"\xff\x0bXMP DataXMP"
+_XMP_END = b"\1" + bytes(range(255, -1, -1)) + b"\0"  # It leads any reader to the block's end.
+_PROFILE = b"\xff\x0bICCRGBG1012"
+_GREYS = [[257 * value] * 3 for value in range(256)]
+
+
+def read(path: Path, strip: bool = False) -> list[StoredImage]:
+    with decoding(path):
+        contents = gif_blocks.split(file_bytes(path))
+        count, first = len(contents.frames), contents.frames[0]
+        check_pixels(path, contents.width, contents.height)
+        check_pages(path, count)
+        metadata, lost_tags = _metadata(contents), trailing(contents.rest)
+
+        colors = first.colors(np.array(0))
+        indexed = count == 1 or all(frame.table == contents.table for frame in contents.frames)
+        opaque, most_colors = True, 0
+        for indices, shown in _composed(contents):
+            colors = covering(colors, indices)
+            opaque = opaque and bool(shown[..., 3].all())
+            if count > 1:
+                indexed = indexed and np.array_equal(_shown(colors, indices), shown)
+                most_colors = max(most_colors, len(_distinct(shown, spare=True)))
+        if indexed:
+            last = 2 ** (len(colors) - 1).bit_length() - 1  # A table's length is a power of two.
+            colors = covering(colors, np.array(last))
+            metadata = replace(metadata, color="palette", palette=wide_palette(colors))
+            metadata.native["background"] = contents.background if contents.table else 0
+        elif most_colors > (257 if opaque else 256):  # An opaque one needs no clear colour.
+            if metadata.native.pop("extensions"):
+                lost_tags.append("the GIF comments and extensions")
+            metadata = replace(metadata, suffix=".png")
+
+        def decode() -> Iterator[Array]:
+            for indices, shown in _composed(contents):
+                yield indices.copy() if indexed else shown[..., : 3 if opaque else 4].copy()
+
+        return [finished(frames(path, count, decode, metadata), strip, lost_tags=lost_tags)]
+
+
+def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
+    image, lost = _GIF.only_image(images)
+    metadata, (height, width, channels) = image.metadata, image.page_shape
+    held, table, key = ["icc_profile", "xmp"], b"", None
+    if channels == 1:
+        colors, rounded = narrow_palette(metadata.palette or _GREYS)
+        table, key = _table_and_key(colors)
+        lost += rounded
+    durations, plays = [0], 1
+    if "animation" in metadata.native:
+        delays, plays = timing(image)
+        durations, rounded = ticks(delays, 100, 65535)
+        lost += rounded
+    aspect = 0
+    if metadata.resolution and metadata.resolution.unit is None and metadata.resolution.across:
+        code = 64 * metadata.resolution.down / metadata.resolution.across - 15
+        if code in range(1, 256):
+            aspect = int(code)
+            held.append("resolution")
+    with untrusted():
+        background = metadata.native.get("background", 0) if table else 0
+        opening = gif_blocks.screen(width, height, table, background, aspect)
+    opening += b"".join(map(gif_blocks.extension, _extensions(metadata, plays)))
+
+    with path.open("wb") as file:
+        file.write(opening)
+        for page, duration in zip(_GIF.pages(image), durations, strict=True):
+            indices, own_table = page[..., 0], b""
+            if channels > 1:
+                indices, colors = _indexed(page)
+                own_table, key = _table_and_key(colors)
+            disposal = 0 if len(durations) == 1 else KEEP if key is None else CLEAR
+            file.write(gif_blocks.frame_blocks(indices, own_table, disposal, duration, key))
+        file.write(gif_blocks.END)
+    return lost + left_out(metadata, held)
+
+
+def _composed(contents: Contents) -> Iterator[tuple[Array, Array]]:
+    """Each frame as a viewer shows it: as indices, which may be of several palettes, and RGBA."""
+    first = contents.frames[0]
+    blank = first.key if first.key is not None else contents.background if contents.table else 0
+    blank_color = _shown(first.colors(np.array(blank)), np.array(blank))
+    indices = np.full((contents.height, contents.width), blank, np.uint8)
+    shown = np.full((*indices.shape, 4), blank_color)
+    for frame in contents.frames:
+        region = np.s_[frame.top : frame.top + frame.height, frame.left : frame.left + frame.width]
+        before = indices[region].copy(), shown[region].copy()
+        own = frame.indices()
+        drawn = own != frame.key
+        np.copyto(indices[region], own, where=drawn)
+        np.copyto(shown[region], frame.colors(own)[own], where=drawn[..., None])
+        yield indices, shown
+        if frame.disposal == CLEAR:
+            indices[region], shown[region] = blank, blank_color if frame.key is None else 0
+        elif frame.disposal == RESTORE and (frame is not first or first.key is not None):
+            indices[region], shown[region] = before
+
+
+def _shown(colors: Array, indices: Array) -> Array:
+    return np.where(colors[:, 3:], colors, 0)[indices]
+
+
+def _distinct(pixels: Array, spare: bool) -> Array:
+    """RGBA colours as numbers. With `spare`, transparent black is among them even if unused."""
+    numbers = np.unique(pixels.view(np.uint32))
+    return np.union1d(numbers, np.zeros(1, np.uint32)) if spare else numbers
+
+
+def _indexed(page: Array) -> tuple[Array, Array]:
+    has_alpha = page.shape[2] == 4
+    pixels = page if has_alpha else np.ascontiguousarray(np.insert(page, 3, 255, axis=2))
+    numbers = _distinct(pixels, spare=has_alpha)
+    if len(numbers) > 256:
+        raise _GIF.refusal("more than 256 colours in a frame", ".png")
+    indices = np.searchsorted(numbers, pixels.view(np.uint32)[..., 0]).astype(np.uint8)
+    return indices, numbers.view(np.uint8).reshape(-1, 4)
+
+
+def _table_and_key(colors: Array) -> tuple[bytes, int | None]:
+    keys = np.flatnonzero(colors[:, 3] != 255)
+    if len(keys) > 1 or colors[keys, 3].any():
+        raise _GIF.refusal("more transparency than one clear colour", ".png")
+    return colors[:, :3].tobytes(), int(keys[0]) if len(keys) else None
+
+
+def _metadata(contents: Contents) -> Metadata:
+    metadata, plays, others = Metadata(".gif"), 1, []
+    for block in contents.extensions:
+        if block.startswith(_LOOP):
+            repeats = int.from_bytes(block[len(_LOOP) :][:2], "little")
+            plays = repeats + 1 if repeats else 0
+        elif block.startswith(_XMP) and block.endswith(_XMP_END) and not metadata.xmp:
+            metadata = replace(metadata, xmp=block[len(_XMP) : -len(_XMP_END)])
+        elif block.startswith(_PROFILE) and not metadata.icc_profile:
+            profile, position = [], len(_PROFILE)
+            while length := block[position]:
+                profile.append(block[position + 1 : position + 1 + length])
+                position += 1 + length
+            metadata = replace(metadata, icc_profile=b"".join(profile))
+        else:
+            others.append(block.decode("latin-1"))
+    native: dict[str, Any] = {"extensions": others}
+    if len(contents.frames) > 1 or contents.frames[0].delay or plays != 1:
+        native["animation"] = animation(((frame.delay, 100) for frame in contents.frames), plays)
+    resolution = Resolution(64, contents.aspect + 15, None) if contents.aspect else None
+    return replace(metadata, resolution=resolution, native=native)
+
+
+def _extensions(metadata: Metadata, plays: int) -> Iterator[bytes]:
+    if plays != 1:
+        yield _LOOP + min(max(plays - 1, 0), 65535).to_bytes(2, "little") + b"\0"
+    if profile := metadata.icc_profile:
+        parts = (profile[start : start + 255] for start in range(0, len(profile), 255))
+        yield _PROFILE + b"".join(bytes([len(part)]) + part for part in parts) + b"\0"
+    if metadata.xmp:
+        if b"\0" in metadata.xmp:
+            raise _GIF.refusal("XMP data with a zero byte", ".png")
+        yield _XMP + metadata.xmp + _XMP_END
+    with untrusted():
+        for text in metadata.native.get("extensions", []):
+            block = text.encode("latin-1")
+            if gif_blocks.blocks_end(block, 1) != len(block):
+                raise ValueError(text)
+            yield block

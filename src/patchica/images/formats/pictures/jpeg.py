@@ -1,0 +1,178 @@
+"""JPEG files of any depth, and MPO files. They are only read: to write one would lose data."""
+
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+
+from patchica.common.arrays import Array
+from patchica.images.formats.exif import EXIF_PREFIX, whole_number
+from patchica.images.formats.pictures.reading import (
+    METERS_PER_INCH,
+    Flaw,
+    as_text,
+    decoding,
+    exactly,
+    file_bytes,
+    finished,
+    frames,
+    maximum_of,
+    per_meter,
+    trailing,
+    unsupported,
+)
+from patchica.images.formats.stored import Metadata, Resolution, StoredImage
+from patchica.images.reading import check_pixels
+
+_START = b"\xff\xd8\xff"
+_MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # but for the restarts within a scan
+_END, _COMMENT, _APPLICATIONS = 0xD9, 0xFE, range(0xE0, 0xF0)
+_HUFFMAN, _ARITHMETIC = {0xC0, 0xC1, 0xC2, 0xC3}, {0xC9, 0xCA}
+_OTHER_PROCESSES = {0xC5, 0xC6, 0xC7, 0xCB, 0xCD, 0xCE, 0xCF, 0xF7}
+
+_JFIF, _PROFILE, _XMP = b"JFIF\0", b"ICC_PROFILE\0", b"http://ns.adobe.com/xap/1.0/\0"
+_INDEX, _PICTURE_COUNT = b"MPF\0", 0xB001
+_READ = (_JFIF, _PROFILE, _XMP, EXIF_PREFIX, _INDEX, b"Adobe\0")
+_GAIN_MAP = re.compile(rb"hdr-gain-map|HDRGainMap|iso:ts:21496")
+_SEGMENT_NAMES = {
+    b"Photoshop": "the IPTC and Photoshop data",
+    b"http://ns.adobe.com/xmp/extension": "the extended XMP data",
+    b"JFXX": "the JFIF thumbnail",
+}
+
+
+@dataclass(frozen=True)
+class _Picture:
+    stream: bytes
+    segments: list[tuple[int, bytes]]
+    process: int
+    bits: int
+    shape: tuple[int, int, int]
+
+    def tagged(self, prefix: bytes) -> list[bytes]:
+        return [
+            contents.removeprefix(prefix)
+            for marker, contents in self.segments
+            if marker in _APPLICATIONS and contents.startswith(prefix)
+        ]
+
+
+def read(path: Path, strip: bool = False) -> list[StoredImage]:
+    with decoding(path):
+        pictures, lost, rest = _pictures(path, file_bytes(path))
+        first = pictures[0]
+
+        def decode() -> Iterator[Array]:
+            return map(_pixels, pictures)
+
+        metadata, lost_tags = _metadata(first), _unread_segments(first)
+        comments = [text for marker, text in first.segments if marker == _COMMENT]
+        if first.shape[2] == 4 or len(pictures) > 1:
+            metadata = replace(metadata, suffix=".tif")
+            if comments:
+                lost_tags.append("the JPEG comments")
+        else:
+            # PNG's text may hold no zero, with which many programs end a comment.
+            texts = [text.rstrip(b"\0").replace(b"\0", b"\n") for text in comments]
+            chunks = as_text((b"tEXt", b"Comment\0" + text) for text in texts)
+            metadata = replace(metadata, native={"chunks": chunks})
+        if any(picture.tagged(EXIF_PREFIX) for picture in pictures[1:]):
+            lost_tags.append("the later frames' own EXIF data")
+        image = frames(path, len(pictures), decode, metadata)
+        return [finished(image, strip, lost, lost_tags + trailing(rest))]
+
+
+def _pictures(path: Path, data: bytes) -> tuple[list[_Picture], list[str], bytes]:
+    """The frames, the names of the other pictures, and the bytes after them all."""
+    first = _picture(path, data, 0)
+    pictures, position = [first], len(first.stream)
+    lost: list[str] = []
+    listed = sum(whole_number(index, _PICTURE_COUNT) or 0 for index in first.tagged(_INDEX))
+    while data.startswith(_START, position) or len(pictures) + len(lost) < listed:
+        start = data.find(_START, position)
+        if start < 0:  # Editors drop a phone's extra pictures, and leave the list of them.
+            lost.append("further pictures, which the file lists but lacks")
+            break
+        picture = _picture(path, data, start)
+        position = start + len(picture.stream)
+        if any(_GAIN_MAP.search(contents) for _, contents in picture.segments):
+            lost.append("the HDR gain map")
+        elif (picture.shape, picture.bits) == (first.shape, first.bits):
+            pictures.append(picture)
+        else:
+            lost.append(f"a further picture of {picture.shape[1]}×{picture.shape[0]} pixels")
+    return pictures, lost, data[position:]
+
+
+def _picture(path: Path, data: bytes, start: int) -> _Picture:
+    if not data.startswith(_START, start):
+        raise Flaw("it does not start as a JPEG file does")
+    segments, position = [], start + 2
+    while True:
+        found = _MARKER.search(data, position)
+        if not found:
+            raise Flaw("it is cut short")
+        marker, position = found[0][1], found.end()
+        if marker == _END:
+            break
+        length = int.from_bytes(exactly(data, position, 2))
+        segments.append((marker, exactly(data, position + 2, length - 2)))
+        position += length
+    if any(marker in _OTHER_PROCESSES for marker, _ in segments):
+        raise unsupported(path, "a rare kind of JPEG coding, such as hierarchical or JPEG-LS")
+    process, frame = next(segment for segment in segments if segment[0] in _HUFFMAN | _ARITHMETIC)
+    bits, height, width, channels = struct.unpack_from(">BHHB", frame)
+    check_pixels(path, width, height)
+    if not height:
+        raise unsupported(path, "its height after its pixels")
+    if channels not in (1, 3, 4):
+        raise unsupported(path, f"{channels} channels")
+    return _Picture(data[start:position], segments, process, bits, (height, width, channels))
+
+
+def _pixels(picture: _Picture) -> Array:
+    pixels = imagecodecs.jpeg8_decode(picture.stream)
+    # libjpeg fills in a scan that ends early, and says nothing. Only then do more bytes matter.
+    if picture.process in _HUFFMAN:
+        longer = picture.stream[:-2].rstrip(b"\xff") + b"\x55" * 64 + picture.stream[-2:]
+        if not np.array_equal(pixels, imagecodecs.jpeg8_decode(longer)):
+            raise Flaw("its pixels end early")
+    if picture.shape[2] == 4:  # Adobe's convention, which Pillow follows too
+        return 2**picture.bits - 1 - pixels
+    return pixels
+
+
+def _metadata(picture: _Picture) -> Metadata:
+    return Metadata(
+        ".png",
+        color="cmyk" if picture.shape[2] == 4 else None,
+        maximum=maximum_of(picture.bits, np.dtype(np.uint8 if picture.bits <= 8 else np.uint16)),
+        resolution=next(map(_resolution, picture.tagged(_JFIF)), None),
+        icc_profile=b"".join(part[2:] for part in sorted(picture.tagged(_PROFILE))) or None,
+        exif=b"".join(picture.tagged(EXIF_PREFIX)) or None,
+        xmp=next(iter(picture.tagged(_XMP)), None),
+    )
+
+
+def _resolution(jfif: bytes) -> Resolution | None:
+    unit, across, down = struct.unpack_from(">2xBHH", jfif.ljust(7, b"\0"))
+    if unit == 1:
+        return per_meter(round(across / METERS_PER_INCH), round(down / METERS_PER_INCH))
+    if unit == 2:
+        return per_meter(100 * across, 100 * down)
+    return Resolution(across, down, None) if across and down and across != down else None
+
+
+def _unread_segments(picture: _Picture) -> list[str]:
+    names = ["a second block of XMP data"] if len(picture.tagged(_XMP)) > 1 else []
+    if any(jfif[9:] for jfif in picture.tagged(_JFIF) if any(jfif[7:9])):
+        names.append(_SEGMENT_NAMES[b"JFXX"])
+    for marker, contents in picture.segments:
+        if marker in _APPLICATIONS and not contents.startswith(_READ):
+            known = (name for start, name in _SEGMENT_NAMES.items() if contents.startswith(start))
+            names.append(next(known, f"a program's own data (APP{marker - _APPLICATIONS[0]})"))
+    return names

@@ -1,0 +1,164 @@
+"""JPEG XL files, still or animated."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+import OpenImageIO
+
+from patchica.images.formats.exif import upright_exif, upright_xmp
+from patchica.images.formats.pictures.boxes import box_names, joined_boxes, split_boxes
+from patchica.images.formats.pictures.jpegxl_header import (
+    GREY_SRGB,
+    SRGB,
+    Header,
+    color_encoding,
+    read_header,
+    with_color,
+)
+from patchica.images.formats.pictures.reading import (
+    Part,
+    animation,
+    as_text,
+    decoding,
+    file_bytes,
+    finished,
+    frames,
+    unsupported,
+    with_depth,
+)
+from patchica.images.formats.pictures.writing import Format, depth_of, left_out, parts_of, untrusted
+from patchica.images.formats.stored import Metadata, StoredImage
+from patchica.images.reading import check_pixels
+
+_JPEG_XL = Format(
+    "JPEG XL",
+    suffixes={".jxl"},
+    dtypes={"bool", "uint8", "uint16"},
+    channels={1, 2, 3, 4},
+    longest_side=2**30,
+    features={"animation"},
+)
+_SIGNATURE = joined_boxes([(b"JXL ", b"\r\n\x87\n")])
+_LAYOUT = {b"JXL ", b"ftyp", b"jxll", b"jxli", b"jxlc", b"jxlp", b"jbrd"}
+_DELAY = (1, 10)  # The library neither tells nor takes the true ones.
+
+
+def read(path: Path, strip: bool = False) -> list[StoredImage]:
+    with decoding(path):
+        data = file_bytes(path)
+        boxes = split_boxes(data) if data.startswith(_SIGNATURE) else [(b"jxlc", data)]
+        header = read_header(_codestream(boxes))
+        check_pixels(path, header.width, header.height)
+        if header.other_channels:
+            raise unsupported(path, "channels besides grey or RGB and alpha")
+        sides = header.height, header.width
+        if header.orientation > 4:
+            sides = header.width, header.height
+        channels = (1 if header.color.grey else 3) + header.alpha
+        stack = imagecodecs.jpegxl_decode(data).reshape(-1, *sides, channels)
+
+        metadata, lost_tags = _metadata(header, boxes)
+        stack, metadata = with_depth(stack, header.bits, metadata)
+        lost = header.extras
+        if header.xyb and header.color.has_profile:
+            lost.append("the original ICC profile (the pixels are decoded to linear sRGB)")
+        if header.animated:
+            lost.append("the frames' timing")
+            if metadata.suffix != ".tif":
+                metadata.native["animation"] = animation([_DELAY] * len(stack), 0)
+        return [finished(frames(path, len(stack), lambda: stack, metadata), strip, lost, lost_tags)]
+
+
+def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
+    image, lost = _JPEG_XL.only_image(images)
+    metadata, grey = image.metadata, image.page_shape[2] < 3
+    bits, held = depth_of(image)
+    with untrusted():
+        color = color_encoding(metadata.native.get("color_encoding", GREY_SRGB if grey else SRGB))
+        if color.has_profile or color.grey != grey:
+            raise ValueError(color)
+    if not color.is_srgb:  # The profile was made from this encoding.
+        held.append("icc_profile")
+    if "animation" in metadata.native and metadata.suffix != ".jxl":
+        lost.append("the frames' timing")
+    tags = [(b"Exif", bytes(4) + metadata.exif)] if metadata.exif else []
+    if metadata.xmp:
+        tags.append((b"xml ", metadata.xmp))
+    tags += parts_of(metadata.native, "boxes", _LAYOUT)
+
+    stack = np.stack(list(_JPEG_XL.pages(image)))
+    if stack.dtype == bool:
+        stack = stack.view(np.uint8)
+    encoded = imagecodecs.jpegxl_encode(
+        stack,
+        lossless=True,
+        photometric="gray" if grey else "rgb",
+        bitspersample=bits,
+        planar=False,
+        usecontainer=True,
+    )
+    boxes = split_boxes(bytes(encoded))
+    stream = with_color(_codestream(boxes), color.bits)
+    opening = [box for box in boxes if box[0] not in (b"jxlc", b"jxlp")]
+    if tags or b"jxll" in dict(opening):
+        stream = joined_boxes([*opening, *tags, (b"jxlc", stream)])
+    path.write_bytes(stream)
+    return lost + left_out(metadata, [*held, "exif", "xmp"])
+
+
+def _codestream(boxes: list[Part]) -> bytes:
+    parts = (contents[4:] for kind, contents in boxes if kind == b"jxlp")
+    return dict(boxes).get(b"jxlc") or b"".join(parts)
+
+
+def _metadata(header: Header, boxes: list[Part]) -> tuple[Metadata, list[str]]:
+    from_jpeg = b"jbrd" in dict(boxes)
+    lost = ["the data that rebuilds the original JPEG file"] if from_jpeg else []
+    metadata, others = Metadata(".jxl"), []
+    for kind, contents in boxes:
+        if kind == b"brob" and contents[:4] in (b"Exif", b"xml "):
+            kind, contents = contents[:4], bytes(imagecodecs.brotli_decode(contents[4:]))
+        # The decoder turns the picture by the codestream's orientation, which overrides these.
+        if kind == b"Exif" and not metadata.exif:
+            exif = contents[4 + int.from_bytes(contents[:4]) :]
+            metadata = replace(metadata, exif=upright_exif(exif))
+        elif kind == b"xml " and not metadata.xmp:
+            metadata = replace(metadata, xmp=upright_xmp(contents))
+        elif kind not in _LAYOUT:
+            others.append((kind, contents))
+    if not header.color.is_srgb:
+        metadata = replace(metadata, icc_profile=_profile(_codestream(boxes)))
+    if header.premultiplied:
+        metadata = replace(
+            metadata,
+            suffix=".tif",
+            color="grey" if header.color.grey else "rgb",
+            alpha="premultiplied",
+        )
+    elif header.xyb or from_jpeg or header.color.has_profile:  # The encoder takes no profile.
+        metadata = replace(metadata, suffix=".png")
+    if metadata.suffix != ".jxl":
+        return metadata, lost + box_names(others)
+    native: dict[str, Any] = {"boxes": as_text(others)}
+    if header.color.bits not in (SRGB, GREY_SRGB):
+        native["color_encoding"] = header.color.bits
+    return replace(metadata, native=native), lost
+
+
+def _profile(stream: bytes) -> bytes:
+    """The file's own, or one that libjxl makes from its colour encoding."""
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder, "copy.jxl")
+        copy.write_bytes(stream + bytes(128))  # OpenImageIO opens no file shorter than this.
+        file: Any = OpenImageIO.ImageInput.open(str(copy))
+        if file is None:
+            raise ValueError(OpenImageIO.geterror())
+        try:
+            return bytes(file.spec().getattribute("ICCProfile"))
+        finally:
+            file.close()

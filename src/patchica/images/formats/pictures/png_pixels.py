@@ -1,0 +1,92 @@
+"""A PNG file's chunks, and the samples in them."""
+
+import logging
+import struct
+import zlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import imagecodecs
+import numpy as np
+
+from patchica.common.arrays import Array
+from patchica.images.formats.pictures.reading import Flaw, Part, exactly
+
+SIGNATURE = b"\x89PNG\r\n\x1a\n"
+GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
+CHANNELS = {GREY: 1, RGB: 3, GREY_ALPHA: 2, RGBA: 4, PALETTE: 1}
+LONGEST_SIDE = 1_000_000  # libpng's limit
+
+# libpng says this of every interlaced file that imagecodecs gives it, and then reads it right.
+logging.getLogger("imagecodecs").addFilter(
+    lambda record: "Interlace handling should be turned on" not in record.getMessage()
+)
+
+
+class Header(NamedTuple):
+    width: int
+    height: int
+    bits: int
+    color_type: int
+    compression: int = 0
+    filtering: int = 0
+    interlace: int = 0
+
+    @classmethod
+    def of(cls, contents: bytes) -> "Header":
+        return cls(*struct.unpack(">IIBBBBB", contents))
+
+    def chunk(self) -> Part:
+        return b"IHDR", struct.pack(">IIBBBBB", *self)
+
+
+def split(data: bytes) -> tuple[list[Part], bytes]:
+    """The chunks before IEND, and the bytes after it."""
+    if not data.startswith(SIGNATURE):
+        raise Flaw("it does not start as a PNG file does")
+    chunks: list[Part] = []
+    position = len(SIGNATURE)
+    while True:
+        length, kind = struct.unpack(">I4s", exactly(data, position, 8))
+        contents = exactly(data, position + 8, length)
+        if exactly(data, position + 8 + length, 4) != _checksum(kind, contents):
+            raise Flaw("a chunk fails its checksum")
+        position += 12 + length
+        if kind == b"IEND":
+            return chunks, data[position:]
+        chunks.append((kind, contents))
+
+
+def joined(chunks: Iterable[Part]) -> bytes:
+    return b"".join(
+        len(contents).to_bytes(4) + kind + contents + _checksum(kind, contents)
+        for kind, contents in chunks
+    )
+
+
+def decode(header: Header, streams: Iterable[bytes]) -> Array:
+    """(H, W, C) as stored. libpng would expand a palette, so it is told that indices are grey."""
+    indexed = header.color_type == PALETTE
+    bare = header._replace(color_type=GREY) if indexed else header
+    chunks = [bare.chunk(), *((b"IDAT", stream) for stream in streams), (b"IEND", b"")]
+    pixels = imagecodecs.png_decode(SIGNATURE + joined(chunks))
+    pixels = pixels.reshape(header.height, header.width, CHANNELS[header.color_type])
+    if header.bits < 8:
+        pixels >>= 8 - header.bits
+    return pixels.view(bool) if header.bits == 1 and not indexed else pixels
+
+
+def encode(page: Array, bits: int) -> list[bytes]:
+    """The contents of the IDAT chunks. Filters work on bytes, so packed rows can pass as grey."""
+    samples = packed_rows(page[..., 0], bits) if bits < 8 else page
+    chunks, _ = split(bytes(imagecodecs.png_encode(samples)))
+    return [contents for kind, contents in chunks if kind == b"IDAT"]
+
+
+def packed_rows(samples: Array, bits: int) -> Array:
+    packed = imagecodecs.packints_encode(samples.astype(np.uint8), bits, runlen=samples.shape[1])
+    return np.frombuffer(packed, np.uint8).reshape(len(samples), -1)
+
+
+def _checksum(kind: bytes, contents: bytes) -> bytes:
+    return zlib.crc32(contents, zlib.crc32(kind)).to_bytes(4)

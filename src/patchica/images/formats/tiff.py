@@ -1,6 +1,0 @@
-"""TIFF and its kin (BigTIFF, OME, ImageJ, GeoTIFF, slides), with samples and tags as stored."""
-
-from patchica.images.formats.tiff_reading import read
-from patchica.images.formats.tiff_writing import write
-
-__all__ = ["read", "write"]

@@ -1,0 +1,6 @@
+"""TIFF and its kin (BigTIFF, OME, ImageJ, GeoTIFF, slides), with samples and tags as stored."""
+
+from patchica.images.formats.tiff.reading import read
+from patchica.images.formats.tiff.writing import write
+
+__all__ = ["read", "write"]

@@ -1,0 +1,193 @@
+"""From a TIFF file to its images."""
+
+import logging
+import math
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from tifffile import PHOTOMETRIC, TiffFile
+
+from patchica.common.errors import InputError
+from patchica.images.formats.exif import upright
+from patchica.images.formats.stored import Metadata, StoredImage, page_shape, stack_shape
+from patchica.images.formats.tiff.directories import Dialect, DirectoryReader, Tag
+from patchica.images.formats.tiff.encoding import ALPHAS, COLORS, extra_samples, needs_shapes
+from patchica.images.formats.tiff.fields import orientation_exif, read_fields
+from patchica.images.formats.tiff.native import SUFFIX, Native, place_runs, tag_runs
+from patchica.images.formats.tiff.samples import (
+    Layout,
+    check_page,
+    damaged,
+    named_errors,
+    read_pages,
+)
+from patchica.images.formats.tiff.series import (
+    UNKEPT_KINDS,
+    Series,
+    is_one_of_a_set,
+    list_directories,
+    list_series,
+)
+from patchica.images.formats.tiff.tags import (
+    GEO_CODES,
+    beyond_fields,
+    kept_tags,
+    tag_name,
+    with_shape,
+)
+from patchica.images.reading import RAW_SUFFIXES, camera_raw, check_pages
+
+# What tifffile logs is reported here as an error or as not kept, and must not be printed too.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
+
+
+@dataclass(frozen=True)
+class _Source:
+    """What holds for all images of a file."""
+
+    path: Path
+    dialect: Dialect
+    is_imagej: bool
+    reshaped: bool  # the images follow one another, each with a new description of its shape
+
+
+def read(path: Path, strip: bool = False) -> list[StoredImage]:
+    """Each series, and each level of a pyramid, is an image."""
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    if path.suffix.lower() in RAW_SUFFIXES:
+        raise camera_raw(path)
+    with named_errors(path), TiffFile(path) as file, path.open("rb") as handle:
+        if not file.pages:
+            raise damaged(path, "its pages are missing")
+        first, reader = file.pages.first, DirectoryReader(handle)
+        if first.is_ndpi:  # Its offsets are longer than TIFF's, if it is too large anyway.
+            check_page(path, first)
+        not_kept = [] if strip else _outside_tags(file)
+        # Map coordinates and OME's positions refer to the samples as they are stored.
+        may_turn = strip or not (file.is_ome or any(code in first.tags for code in GEO_CODES))
+        directories = list_directories(path, file, reader, may_turn, not_kept)
+        if not directories:
+            raise damaged(path, "it holds no pixels")
+        # Left to itself, tifffile opens the other files of a set.
+        flags: dict[str, Any] = {"is_ome": False} if is_one_of_a_set(file) else {}
+        with TiffFile(path, is_mmstack=False, is_ndtiff=False, **flags) as alone:
+            found = list_series(path, alone, directories)
+        check_pages(path, sum(math.prod(stack_shape(each.shape, each.axes)) for each in found))
+        if not strip:
+            not_kept += [f"the unreadable {tag_name(code)}" for code in sorted(reader.unreadable)]
+        if any(each.layout.bits is None for each in directories):
+            not_kept.append("the channels' unequal depths, which are scaled to one")
+
+        # In a classic ScanImage file, tifffile takes the directories to be evenly spaced.
+        dialect = replace(reader.dialect, big=file.is_bigtiff or (file.is_scanimage and not strip))
+        source = _Source(path, dialect, file.is_imagej, _is_reshaped(found, strip))
+        tags = [
+            [kept_tags(each, dialect, strip, not_kept) for each in series.directories]
+            for series in found
+        ]
+        images = _images(source, found, tags, strip)
+    return [replace(images[0], not_kept=tuple(dict.fromkeys(not_kept))), *images[1:]]
+
+
+def _outside_tags(file: TiffFile) -> list[str]:
+    if file.is_mmstack or file.is_ndtiff:
+        return ["Micro-Manager's summary, comments and display settings"]
+    if file.is_scanimage and file.is_bigtiff and file.scanimage_metadata:
+        return ["ScanImage's file header"]
+    return []
+
+
+def _is_reshaped(found: list[Series], strip: bool) -> bool:
+    kinds = {series.kind for series in found}
+    if kinds & set(UNKEPT_KINDS) or (strip and kinds - {"generic", "imagej"}):
+        return True
+    return any(each.kind == "shaped" and each.directories[0].layout.transposed for each in found)
+
+
+def _images(
+    source: _Source, found: list[Series], tags: list[list[list[Tag]]], strip: bool
+) -> list[StoredImage]:
+    images = [_image(source, series, lists[0]) for series, lists in zip(found, tags, strict=True)]
+    described = source.reshaped and (not strip or needs_shapes(images))
+    natives, next_place = [], 0
+    for image, series, lists in zip(images, found, tags, strict=True):
+        native = _native(source, series, image)
+        if not source.reshaped:
+            places = [each.place for each in series.directories]
+            if places != list(range(next_place, next_place + len(places))):
+                native = replace(native, places=place_runs(places))
+            sub_ifd = series.directories[0].sub_ifd
+            native = replace(native, sub_ifd=sub_ifd, truncated=series.repeats > 1)
+            next_place = max(next_place, max(places) + 1)
+        if described:
+            lists[0] = with_shape(lists[0], image.shape, series.letters)
+        runs = tag_runs(beyond_fields(lists, image.metadata, source.dialect))
+        natives.append(replace(native, tags=runs, indexed=bool(runs and image.metadata.palette)))
+    # The byte order of samples means nothing, but that of the tags' values is needed.
+    has_tags = any(each.tags for each in natives) or any(each.metadata.exif for each in images)
+    if source.dialect.order == ">" and has_tags:
+        natives = [replace(native, big_endian=True) for native in natives]
+    return [
+        replace(image, metadata=replace(image.metadata, native=native.to_json()))
+        for image, native in zip(images, natives, strict=True)
+    ]
+
+
+def _image(source: _Source, series: Series, tags: list[Tag]) -> StoredImage:
+    layout = series.directories[0].layout
+    palette, bits = _palette(layout, source.dialect), layout.bits
+    color = COLORS.get(layout.photometric, "other")
+    channels = page_shape(series.shape, series.axes)[2]
+    if (color == "palette" and not palette) or channels < {"rgb": 3, "cmyk": 4}.get(color, 1):
+        color = "other"
+    is_packed = layout.dtype.kind == "u" and bits != 8 * layout.dtype.itemsize
+    metadata = Metadata(
+        suffix=SUFFIX,
+        color=color,
+        alpha=ALPHAS.get(layout.extra_samples[-1])
+        if layout.extra_samples and channels > 1
+        else None,
+        palette=palette,
+        maximum=2**bits - 1 if bits and is_packed else None,
+        **read_fields(tags, source.dialect, layout.dtype),
+    )
+    pages = partial(read_pages, source.path, series.directories, series.repeats)
+    exif = Metadata(exif=orientation_exif(layout.orientation))
+    turned = upright(StoredImage(series.shape, series.axes, layout.dtype, pages, exif))
+    return replace(turned, metadata=metadata)
+
+
+def _native(source: _Source, series: Series, image: StoredImage) -> Native:
+    layout = series.directories[0].layout
+    extras = list(layout.extra_samples)
+    # ImageJ reads a stack in one piece from the first page on, and knows no tiles.
+    native = Native(
+        bigtiff=source.dialect.big,
+        compressed=layout.compressed and not source.is_imagej,
+        predictor=layout.predictor and not source.is_imagej,
+        tile=list(layout.tile) if layout.tile and not source.is_imagej else None,
+        volumetric="k" in layout.axes,
+        short_palette=_is_short(layout, source.dialect),
+        photometric=layout.photometric if image.metadata.color == "other" else None,
+    )
+    return (
+        native if extras == extra_samples(image, native) else replace(native, extra_samples=extras)
+    )
+
+
+def _is_short(layout: Layout, dialect: Dialect) -> bool:
+    """Old programs wrote colour maps that run to 255. libtiff scales them too."""
+    return bool(0 < np.frombuffer(layout.color_map, dialect.order + "u2").max(initial=0) <= 255)
+
+
+def _palette(layout: Layout, dialect: Dialect) -> list[list[int]] | None:
+    if layout.photometric != PHOTOMETRIC.PALETTE or not layout.color_map or not layout.bits:
+        return None
+    colors = np.frombuffer(layout.color_map, dialect.order + "u2").reshape(3, -1).T
+    palette = np.zeros((2 ** min(layout.bits, 16), 3), int)
+    palette[: len(colors)] = colors[: len(palette)]
+    return (palette * 257 if _is_short(layout, dialect) else palette).tolist()

@@ -260,11 +260,9 @@ def unpacked(data, dtype, shape):
 class Image:
     def __init__(self, header):
         file = io.BytesIO(header)
-        kind, unused, _, no_data, self.slab, *self.part, count = (
-            read_number(file) for _ in range(8)
-        )
+        kind, unused, _, self.slab, *self.part, count = (read_number(file) for _ in range(7))
         self.shape, self.axes = [read_number(file) for _ in range(count)], file.read().decode()
-        self.dtype, self.no_data = np.dtype(["?", "u1", "i1", "u2", "i2"][kind]), no_data - 1
+        self.dtype = np.dtype(["?", "u1", "i1", "u2", "i2"][kind])
         self.peak = [1, 255, 255, 65535, 65535][kind] - unused
         sizes = dict(zip(self.axes, self.shape, strict=True))
         self.page = sizes["h"], sizes["w"], sizes.get("c", 1)
@@ -291,11 +289,10 @@ class Image:
             for (y, x), data in zip(corners, parts, strict=True):
                 area = levels[:, y : y + tall, x : x + wide]
                 area[:] = plain_predictive.part(data, area.shape)
+        if b"R" in found:
+            mask, values = np.split(unpacked(found[b"R"], "u1", -1), [-(-levels.size // 8)])
+            levels.flat[np.flatnonzero(np.unpackbits(mask))] = values.view(stored)
         levels = np.minimum(levels, self.peak)
-        if b"N" in found:
-            marks = unpacked(found[b"N"], "u1", shape)
-            for mark, offset in ((1, 0), (2, 1), (3, -1)):
-                levels[marks == mark] = np.clip(self.no_data + offset, 0, self.peak)
         self.pages += list(levels)
         return zlib.crc32(levels.astype(stored).tobytes()).to_bytes(4)
 

@@ -112,7 +112,9 @@ def test_quality_follows_the_range_in_use(photo, dim):
     assert rms_error(dim.astype(np.int16) - 9000, quality=75) == pytest.approx(expected, rel=0.1)
 
 
-@pytest.mark.parametrize("fault", ["rows", "columns", "border", "both ends", "hot", "clusters"])
+@pytest.mark.parametrize(
+    "fault", ["rows", "columns", "border", "overscan", "both ends", "hot", "clusters"]
+)
 def test_quality_is_not_misled_by_what_is_no_picture(dim, fault):
     rng, spoiled = np.random.default_rng(0), dim + np.uint16(20_000)
     scattered = rng.random(dim.shape) < 0.01
@@ -122,6 +124,8 @@ def test_quality_is_not_misled_by_what_is_no_picture(dim, fault):
         spoiled[:, 60] = 65535
     elif fault == "border":
         spoiled[np.hypot(*(np.indices(dim.shape) - 64)) > 50] = 0
+    elif fault == "overscan":
+        spoiled[:, :30] = rng.poisson(3, (128, 30))
     elif fault == "both ends":
         spoiled[:10], spoiled[:, -30:] = 0, 65535
     elif fault == "hot":
@@ -130,6 +134,21 @@ def test_quality_is_not_misled_by_what_is_no_picture(dim, fault):
         spoiled[np.kron(scattered[:64, :64], np.ones((2, 2), bool))] = 65535
     picture = spoiled == dim + 20_000
     assert rms_error(spoiled, picture, quality=75) < 1.25 * rms_error(dim, picture, quality=75)
+
+
+def test_hot_pixels_come_back_exactly_and_cost_little(dim):
+    hot = np.random.default_rng(0).random(dim.shape) < 0.01
+    data = compress(np.where(hot, 65535, dim), quality=60)
+    assert (decompress(data)[hot] == 65535).all()
+    assert len(data) < len(compress(dim, quality=60)) + 3 * hot.sum()
+    np.testing.assert_array_equal(
+        decompress(data), plain_decoder.decode(data, shipped_model().arrays)
+    )
+
+
+def test_loss_is_not_used_where_it_takes_more_bytes(photo):
+    mask = (photo[:128, 150:278, 1] > 150) * np.uint8(255)
+    np.testing.assert_array_equal(decompress(compress(mask, quality=75)), mask)
 
 
 def test_a_psnr_that_a_flat_picture_meets_is_refused(dim):

@@ -180,7 +180,7 @@ def test_loss_falls_on_colours_and_not_on_their_codes(name):
             image.save(name, transparency=image.getpixel((3, 3)))
         else:
             image.quantize(200).save(name)
-    assert "coded exactly" in run(f"compress {name} -o e.pica --max-error 5").stderr
+    assert "Coded exactly" in run(f"compress {name} -o e.pica --max-error 5").stderr
     run(f"compress {name} -o x.pica --quality 85")
     run("decompress x.pica -o out.png")
     with Image.open(name) as before, Image.open("out.png") as after:

@@ -28,7 +28,7 @@ def assert_same(decoded, image):
 @pytest.fixture
 def unpacked(monkeypatch):
     """LZMA wins on tiny images, and would hide the parts."""
-    monkeypatch.setattr(slabs, "_packed", lambda *_: None)
+    monkeypatch.setattr(slabs, "packed_slab", lambda *_: None)
 
 
 @given(st.data(), st.sampled_from(DTYPES), arrays.array_shapes(min_dims=2, max_dims=5, max_side=6))

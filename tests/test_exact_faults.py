@@ -61,14 +61,14 @@ def test_random_streams_and_plans_read_as_the_page_says(seed):
     lags = tuple(rng.integers(1, 4, rng.integers(4)).tolist())
     plan = Plan(int(rng.choice([0, 0, 1, 40, 65535])), lags, tuple(tops))
     stream = [rng.bytes(3000), bytes(9), b"\xff" * 3000, rng.bytes(5)][seed % 4]
-    header = ImageHeader(shape, "khwc", np.dtype("i2"), 65535, 0, None, shape[0], shape[1:3])
+    header = ImageHeader(shape, "khwc", np.dtype("i2"), 65535, 0, shape[0], shape[1:3])
     part = pack_part(None, plan, [Alphabet(0, top) for top in tops], stream)
     data = compress(rng.integers(0, 9, (40, 40), np.uint8))
     forged, expected = with_true_checks(changed_chunks(data, {b"I": header.pack(), b"P": part}))
     np.testing.assert_array_equal(decompress(forged), expected, strict=True)
 
 
-@pytest.mark.parametrize("name", ["stack", "colours", "levels", "packed", "palette.png"])
+@pytest.mark.parametrize("name", ["stack", "colours", "levels", "packed", "no-data", "palette.png"])
 def test_damage_under_a_valid_checksum_gives_an_error_or_the_same_samples(name):
     data, rng, refused = (GOLDEN / f"{name}.pica").read_bytes(), np.random.default_rng(0), 0
     samples = np.sort(decompress(data), axis=None)
@@ -88,10 +88,10 @@ def test_damage_under_a_valid_checksum_gives_an_error_or_the_same_samples(name):
 @pytest.mark.parametrize(
     ("numbers", "message"),
     [
-        ((1, 0, 1, 0, 1, 64, 64, 2, 60_000, 60_000), "250 megapixels"),
-        ((1, 0, 1, 0, 1, 64, 64, 2, 15_000, 15_000), "chunks don't match"),
-        ((1, 0, 1, 0, 1, 9000, 4000, 2, 9000, 4000), "header is invalid"),
-        ((9, 0, 1, 0, 1, 8, 8, 2, 8, 8), "header is invalid"),
+        ((1, 0, 1, 1, 64, 64, 2, 60_000, 60_000), "250 megapixels"),
+        ((1, 0, 1, 1, 64, 64, 2, 15_000, 15_000), "chunks don't match"),
+        ((1, 0, 1, 1, 9000, 4000, 2, 9000, 4000), "header is invalid"),
+        ((9, 0, 1, 1, 8, 8, 2, 8, 8), "header is invalid"),
     ],
 )
 def test_sizes_are_refused_from_the_header(numbers, message):

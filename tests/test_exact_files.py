@@ -13,6 +13,7 @@ import tifffile
 from astropy.io import fits
 from commands import run
 from PIL import Image, ImageCms, PngImagePlugin
+from scipy.io import savemat
 
 import patchica
 from patchica import InputError
@@ -99,7 +100,8 @@ def test_every_frame_of_an_animation_comes_back():
     np.testing.assert_array_equal(tifffile.imread("out.tif"), np.stack(frames))
 
 
-def test_what_a_format_cannot_hold_is_refused_by_name():
+def test_what_a_format_cannot_hold_is_refused_by_name(monkeypatch):
+    monkeypatch.setattr("patchica.images.formats.numpy_files._BATCH_BYTES", 500)
     np.save("in.npy", np.moveaxis(STACK[0, :, 0], 0, 2))
     go_round("in.npy", "out.npy", "--axes hwk")
     np.testing.assert_array_equal(np.load("out.npy"), np.load("in.npy"), strict=True)
@@ -117,6 +119,28 @@ def test_strip_leaves_out_the_place_and_keeps_the_colours(source):
     go_round(source, "out.png", "--strip")
     with Image.open("out.png") as after:
         assert (dict(after.getexif()), after.info["icc_profile"]) == ({}, PROFILE)
+
+
+def test_what_is_not_kept_is_named():
+    savemat("a.mat", {"image": GREY, "pixel": 0.25, "more": {"image": GREY}})
+    tifffile.imwrite("turned.tif", GREY, extratags=[(274, "H", 1, 6)])
+    tifffile.imwrite("footer.tif", GREY)
+    Path("footer.tif").write_bytes(Path("footer.tif").read_bytes() + b"<pixel>0.25</pixel>")
+    names = {
+        "a.mat": "the variable pixel; the variable more",
+        "turned.tif": "the stored order of rows",
+        "footer.tif": "bytes after the last page",
+    }
+    for source, words in names.items():
+        assert f"Not kept of {source}: {words}" in run(f"compress {source} -o {source}.pica").stderr
+
+
+def test_errors_are_also_given_in_a_fits_files_physical_units():
+    image = fits.PrimaryHDU(GREY.astype(np.int16))
+    image.header["BSCALE"] = 100
+    image.writeto("in.fits")
+    assert "up to 200 in physical" in go_round("in.fits", "out.fits", "--max-error 2")[0].stderr
+    assert np.abs(fits.getdata("out.fits") - fits.getdata("in.fits")).max() == 200
 
 
 def test_an_output_that_another_run_wrote_meanwhile_is_not_replaced(monkeypatch):
@@ -203,7 +227,7 @@ def test_an_interrupted_run_resumes_and_takes_no_other_file_for_done(monkeypatch
     assert "8 failed" in run("compress in -o packed --max-error 1").stdout
     run("decompress packed -o out")
     for folder in ("in", "out"):
-        Image.fromarray(RGB[::-1]).save(f"{folder}/a.png")
+        Image.fromarray(RGB).save(f"{folder}/a.png", dpi=(99, 99))
     for command in ("decompress packed -o out", "compress in -o packed"):
         result = run(command)
         assert (result.exit_code, "7 done before; 1 failed" in result.stdout) == (1, True)

@@ -111,10 +111,12 @@ class PicaImageFile(ImageFile.ImageFile):
                 whole = patchica.decompress(self._data, model=self.model)
             self._pages = page_view(whole, self._facts["axes"])
         page = self._pages[np.unravel_index(self._frame, self._pages.shape[:-3])]
+        white = self._facts["metadata"].maximum
         if self._facts["metadata"].color == "inverted":
-            white = self._facts["metadata"].maximum
             page = page.copy()
             page[..., 0] = ~page[..., 0] if white is None else white - page[..., 0]
+        if white and page.dtype == np.uint8 and self.mode != "P":  # as Pillow shows 2 or 4 bits
+            page = np.rint(page * (255 / white))
         if self.mode == "1":
             return np.packbits(page, axis=1).tobytes()
         return page.astype({"I": "=i4", "I;16": "<u2"}.get(self.mode, "u1")).tobytes()

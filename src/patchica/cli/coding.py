@@ -44,7 +44,8 @@ def compress(
         typer.Option(help="Of a .npy or .mat array: k pages, h rows, w columns, c channels."),
     ] = None,
     strip: Annotated[
-        bool, typer.Option("--strip", help="Leave out what the picture doesn't need, such as GPS.")
+        bool,
+        typer.Option("--strip", help="Leave out EXIF, GPS, text, and OME, GeoTIFF and FITS tags."),
     ] = False,
     model: Model = None,
     embed_model: Annotated[
@@ -107,7 +108,8 @@ def decompress(
 def _finish(run: "FolderRun[Any]", notes: list[str], kind: str) -> None:
     notes = [*notes, *(note for file in run.written for note in file.notes)]
     if run.left_out:
-        notes.append(f"Left out, as hidden or not {kind}: {some_names(run.left_out, _MOST_NAMED)}.")
+        names = some_names(run.left_out, _MOST_NAMED)
+        notes.append(f"Left out, as hidden or no {kind} that this command reads: {names}.")
     for note in notes:
         say(f"Warning: {note}", err=True)
     for failure in run.failures:

@@ -91,8 +91,9 @@ def _describe_pixels(shape: tuple[int, ...], axes: str, dtype: Any, metadata: "M
         kind = _PLAIN_COLORS[channels - 1]
     else:
         kind = f"{channels} channels"
-    depth = "1 bit" if dtype.kind == "b" else f"{8 * dtype.itemsize} bits"
     sign = " signed" if dtype.kind == "i" else ""
+    bits = metadata.maximum.bit_length() + bool(sign) if metadata.maximum else 8 * dtype.itemsize
+    depth = "1 bit" if dtype.kind == "b" else f"{bits} bits"
     return f"{f'{pages} pages of ' if pages else ''}{width}×{height} pixels, {kind}, {depth}{sign}"
 
 

@@ -136,6 +136,18 @@ def _mat_shapes(path: Path) -> Shapes:
         }
 
 
+def variable_names(path: Path) -> list[str]:
+    """Of a .mat file, whatever they hold."""
+    import h5py
+    from scipy.io import whosmat
+
+    with _named_errors(path):
+        if not h5py.is_hdf5(path):
+            return [name for name, _, _ in whosmat(path)]
+        with h5py.File(path) as file:
+            return [name for name in file if not name.startswith("#")]
+
+
 def _mat_read(path: Path, name: str) -> Array:
     import h5py
     from scipy.io import loadmat

@@ -14,6 +14,7 @@ import tifffile
 from patchica.common.arrays import Array
 from patchica.common.errors import DamagedFileError, InputError
 from patchica.common.settings import MAX_PAGES, MAX_PIXELS
+from patchica.images.formats.exif import turned
 
 VAN_HATEREN_SUFFIXES = frozenset({".iml", ".imc"})
 VAN_HATEREN_SHAPE = (1024, 1536)
@@ -29,17 +30,6 @@ _LIMIT = f"{MAX_PIXELS // 10**6} megapixels"
 
 _PHOTOMETRIC, _WHITE_IS_ZERO, _BLACK_IS_ZERO = "tiff:PhotometricInterpretation", 0, 1
 _MOSAIC = 32803  # also a photometric interpretation
-
-# EXIF orientation: (transpose first, then the step along rows, the step along columns).
-_UPRIGHT = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
-}
 
 
 def read_image(path: str | os.PathLike[str]) -> Array:
@@ -98,9 +88,7 @@ def read_page(path: Path, page: int) -> Array:
     # OpenImageIO inverts such files up to 8 bits only.
     if spec.get(_PHOTOMETRIC) == _WHITE_IS_ZERO and pixels.itemsize > 1:
         pixels[..., 0] = full_scale(pixels.dtype) - pixels[..., 0]
-    transpose, down, across = _UPRIGHT.get(spec.get("Orientation"), (False, 1, 1))
-    pixels = (pixels.swapaxes(0, 1) if transpose else pixels)[::down, ::across]
-    return np.ascontiguousarray(pixels[..., 0] if len(channels) == 1 else pixels)
+    return turned(pixels[..., 0] if len(channels) == 1 else pixels, spec.get("Orientation"))
 
 
 def check_pixels(path: Path, width: int, height: int) -> None:

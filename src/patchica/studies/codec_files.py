@@ -12,6 +12,7 @@ from patchica.common.errors import InputError, UnfitFormatError
 from patchica.common.output import check_file, staged
 from patchica.common.progress import Progress
 from patchica.images.formats import files
+from patchica.images.formats.losses import scale_of
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,12 @@ def compress_file(
         notes.append(f"Not kept of {source}: {_listed(lost)}.")
     if options.axes and images[0].metadata.suffix != ".npy":
         notes.append(f"--axes was not used for {source}, which states its own.")
+    scales = {scale_of(image.metadata) for image in images} - {1}
+    if scales and coded.errors.largest:
+        notes.append(
+            f"The errors of {source} are in stored values. With its BSCALE of {max(scales):g}, the "
+            f"largest is up to {coded.errors.largest * max(scales):g} in physical ones."
+        )
     if coded.size > size:
         notes.append(f"{source} grew, from {size:,} to {coded.size:,} bytes.")
     return Compressed(output, size, coded, notes)

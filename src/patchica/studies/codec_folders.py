@@ -1,5 +1,6 @@
 """The codec, from folder to folder. A second run skips what the first one finished."""
 
+import filecmp
 import hashlib
 import os
 import threading
@@ -9,12 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from patchica.codec.format.container import Source
-from patchica.codec.format.contents import CodedImage, read_contents
+from patchica.codec.format.contents import CodedImage, Contents, read_contents
+from patchica.codec.format.decoder import stored_images
 from patchica.codec.format.headers import to_levels
 from patchica.codec.format.model import chosen_model
 from patchica.codec.format.packing import check_of
@@ -89,13 +92,15 @@ def decompress_folder(
     stems = Counter(str(_bare(source.with_suffix(""))).casefold() for source in sources)
 
     def decompress(source: Path, own: Progress) -> Decompressed | None:
-        images, name = read_contents(Source.of_path(source)).images, source.with_suffix("")
+        contents, name = read_contents(Source.of_path(source)), source.with_suffix("")
+        images = contents.images
         suffix = images[0].metadata.suffix or _plain_suffix(images)
         if not files.is_written_as(name, suffix):
-            alone = stems[str(_bare(name)).casefold()] == 1
-            name = Path(f"{_bare(name) if alone else name}{suffix}")
+            short = Path(f"{_bare(name)}{suffix}")
+            is_free = stems[str(_bare(name)).casefold()] == 1 and not short.is_dir()
+            name = short if is_free else Path(f"{name}{suffix}")
         target = output / name.relative_to(folder)
-        if target.is_file() and not force and _holds(target, images):
+        if target.is_file() and not force and _is_written(target, contents, model):
             return None
         return decompress_file(source, target, model, force, own)
 
@@ -154,7 +159,7 @@ def _run(
         try:
             return job(source, lambda _, share: advance(source, share))
         except Exception as error:  # Whatever one file does must not cost the others.
-            text = str(error) or type(error).__name__
+            text = getattr(error, "strerror", None) or str(error) or type(error).__name__
             return text if source.name in text else f"{source}: {text}"
         finally:
             advance(source, 1.0)
@@ -185,11 +190,16 @@ def _plain_suffix(images: list[CodedImage]) -> str:
     return ".png" if len(images) == 1 and is_picture and is_plain else ".tif"
 
 
-def _holds(path: Path, images: list[CodedImage]) -> bool:
-    """Whether a file has these samples, by their checksums, which is quicker than decoding."""
+def _is_written(path: Path, contents: Contents, model: Path | None) -> bool:
+    """Whether decompressing would give this very file. Its own samples spare the decoding."""
+    images = stored_images(contents, model)
     try:
-        stored = files.read_stored(path, axes=images[0].header.axes)
-        return len(stored) == len(images) and all(map(_has_samples, stored, images))
+        present = files.read_stored(path, axes=images[0].axes)
+        if len(present) == len(images) and all(map(_has_samples, present, contents.images)):
+            images = [replace(a, pages=b.pages) for a, b in zip(images, present, strict=True)]
+        with TemporaryDirectory(prefix=SCRATCH, dir=path.parent) as scratch:
+            files.write_stored(Path(scratch, "draft"), path, images)
+            return filecmp.cmp(Path(scratch, "draft"), path, shallow=False)
     except InputError:
         return False
 

@@ -119,8 +119,10 @@ def write_images(
     if target.uses_model:
         images = [without_color_codes(image) for image in images]
     headers = [_header(image, target, name) for image in images]
-    if not target.is_exact and any(header.max_error == 0 for header in headers):
-        notes.append(f"{name} was coded exactly: its values are bits or codes, and not amounts.")
+    spared = sum(header.max_error == 0 for header in headers)
+    if spared and not target.is_exact:
+        which = name if spared == len(headers) else f"{spared} of the images in {name}"
+        notes.append(f"Coded exactly, as bits or codes and not amounts: {which}.")
     model = chosen_model(request.model) if target.uses_model else None
     first = pack_chunk(container.ORIGIN, origin) if origin else b""
     if model and request.embed_model:
@@ -135,9 +137,12 @@ def write_images(
 
     def slabs(index: int) -> Iterator[tuple[bytes, Errors]]:
         image, header, own = images[index], headers[index], share_of(progress, index, len(images))
+        no_data = image.metadata.no_data
+        if no_data is not None:
+            no_data -= lowest(image.dtype)
         if model is None or header.max_error is not None:
-            return encode_slabs(header, _levels(image, header, name), own)
-        coder = LossyCoder(header, picture_groups(image), model, overhead)
+            return encode_slabs(header, _levels(image, header, name), no_data, own)
+        coder = LossyCoder(header, picture_groups(image), no_data, model, overhead)
         if target.psnr is not None:
             coder.check_psnr(_levels(image, header, name), target.psnr, name)
         return coder.encode_pages(_levels(image, header, name), target, own)
@@ -164,12 +169,10 @@ def _header(image: StoredImage, target: Target, name: str) -> ImageHeader:
     if target.is_exact or dtype.kind == "b" or has_color_codes(image):
         return with_cuts(exact)
     peak = exact.peak if metadata.maximum is None else metadata.maximum - lowest(dtype)
-    no_data = None if metadata.no_data is None else metadata.no_data - lowest(dtype)
     lossy = replace(
         exact,
         peak=min(peak, exact.peak),
         max_error=None if target.uses_model else int(target.max_error or 0),
-        no_data=no_data if no_data is not None and 0 <= no_data <= peak else None,
     )
     if not target.uses_model:
         return with_cuts(lossy)

@@ -12,8 +12,8 @@ from patchica.codec.encoder.picture import encode_picture
 from patchica.codec.encoder.planes import without_alpha
 from patchica.codec.encoder.quality import bounded, quality_step
 from patchica.codec.encoder.searching import Effort
-from patchica.codec.encoder.slabs import restore_no_data
-from patchica.codec.encoder.survey import span, spread
+from patchica.codec.encoder.slabs import packed_slab, restore
+from patchica.codec.encoder.survey import span, spikes, spread
 from patchica.codec.encoder.targets import Trial, meet_bpp, meet_psnr
 from patchica.codec.format import container
 from patchica.codec.format.container import pack_chunk
@@ -27,6 +27,7 @@ from patchica.common.progress import Progress, share_of
 from patchica.common.settings import GOOD_QUALITY, Target
 from patchica.images.formats.stored import StoredImage
 
+_FILL_SIDE = 5
 _STEP_PER_ERROR = 1.8  # the first guess at the step for an RMS error
 _BPP_AT_GOOD = 2.25  # and at the size of a photograph at a good quality
 
@@ -35,17 +36,21 @@ _BPP_AT_GOOD = 2.25  # and at the size of a photograph at a good quality
 class LossyCoder:
     header: ImageHeader
     groups: list[slice]  # the channels of each picture
+    no_data: int | None
     model: Model
     overhead: float  # the bits a pixel that the file takes beside its pages
 
     def encode_pages(
         self, pages: Iterator[Array], target: Target, progress: Progress
     ) -> Iterator[tuple[bytes, Errors]]:
-        for index in range(self.header.page_count):
-            trial = self._meet(
-                next(pages), target, share_of(progress, index, self.header.page_count)
-            )
-            yield trial.data, trial.errors
+        for index, page in enumerate(pages):
+            trial = self._meet(page, target, share_of(progress, index, self.header.page_count))
+            if target.bpp is None and (
+                packed := packed_slab(page[None], self.header, len(trial.data))
+            ):
+                yield packed, Errors(count=page.size)
+            else:
+                yield trial.data, trial.errors
 
     def check_psnr(self, pages: Iterator[Array], psnr: float, name: str) -> None:
         """Refuse a target that a flat picture would meet on every page."""
@@ -66,7 +71,13 @@ class LossyCoder:
         return self.header.peak * 10 ** (-psnr / 20)
 
     def _meet(self, page: Array, target: Target, progress: Progress) -> Trial:
-        encode, pixels = partial(self._encode, page, progress), page[..., 0].size
+        spared = page == self.no_data
+        if target.bpp is None:  # They take bytes that no step could win back.
+            for group in self.groups:
+                colors = without_alpha(page[..., group])
+                without_alpha(spared[..., group])[spikes(colors)] = True
+        filled = self._filled(page, spared)
+        encode, pixels = partial(self._encode, page, filled, spared, progress), page[..., 0].size
 
         def at_step(step: int) -> Trial:
             return encode([step] * len(self.groups))
@@ -74,7 +85,7 @@ class LossyCoder:
         if target.psnr is not None:
             guess = _STEP_PER_ERROR * STEP_OF_ONE_LEVEL * self._allowed_error(target.psnr)
             return meet_psnr(at_step, target.psnr, bounded(guess), pixels)
-        spans = [span(without_alpha(self._filled(page[..., group]))) for group in self.groups]
+        spans = [span(without_alpha(filled[..., group])) for group in self.groups]
         quality = GOOD_QUALITY if target.quality is None else target.quality
         steps = [quality_step(quality, each) for each in spans]
         if target.bpp is not None:
@@ -82,27 +93,36 @@ class LossyCoder:
             return meet_bpp(at_step, target.bpp, bounded(guess), pixels)
         return encode(steps)
 
-    def _filled(self, pixels: Array) -> Array:
-        """Missing samples come back by their marks, so a typical value saves their edges' bits."""
-        if self.header.no_data is None:
-            return pixels
-        filled = pixels.copy()
-        colors = without_alpha(filled)
-        missing = colors == self.header.no_data
-        if not missing.all():
-            colors[missing] = np.median(colors[~missing])
+    def _filled(self, page: Array, spared: Array) -> Array:
+        """Spared samples come back exactly anyway, so they take their surroundings' place."""
+        if not spared.any():
+            return page
+        from scipy.ndimage import uniform_filter
+
+        filled, window = page.copy(), (_FILL_SIDE, _FILL_SIDE, 1)
+        for group in self.groups:
+            colors, holes = without_alpha(filled[..., group]), without_alpha(spared[..., group])
+            if holes.all():
+                continue
+            shares = uniform_filter(~holes, window, np.float32)[holes]
+            sums = uniform_filter(colors * ~holes, window, np.float32)[holes]
+            # A little of the median settles the places that have no neighbour left.
+            means = (sums + 1e-3 * np.median(colors[~holes])) / (shares + 1e-3)
+            colors[holes] = np.clip(np.rint(means), 0, self.header.peak)
         return filled
 
-    def _encode(self, page: Array, progress: Progress, steps: list[int]) -> Trial:
+    def _encode(
+        self, page: Array, filled: Array, spared: Array, progress: Progress, steps: list[int]
+    ) -> Trial:
         chunks, decoded = [], np.empty(page.shape, page.dtype)
         for index, (group, step) in enumerate(zip(self.groups, steps, strict=True)):
             own = share_of(progress, index, len(steps))
             data, decoded[..., group] = encode_picture(
-                self._filled(page[..., group]), step, self.model, Effort(), own
+                filled[..., group], step, self.model, Effort(), own
             )
             chunks.append(data)
         np.minimum(decoded, self.header.peak, out=decoded)
-        chunks.append(restore_no_data(page, decoded, self.header))
+        chunks.append(restore(page, decoded, spared | (decoded == self.no_data)))
         data = b"".join([*chunks, pack_chunk(container.CHECK, check_of(decoded))])
 
         errors = Errors()

@@ -51,17 +51,20 @@ def _channel_pages(header: ImageHeader) -> int:
 
 
 def encode_slabs(
-    header: ImageHeader, pages: Iterator[Array], progress: Progress
+    header: ImageHeader, pages: Iterator[Array], no_data: int | None, progress: Progress
 ) -> Iterator[tuple[bytes, Errors]]:
     sizes = header.slab_sizes
     room = np.empty((sizes[0], *header.page_shape), header.level_dtype)
     for index, size in enumerate(sizes):
         for page in range(size):
             room[page] = next(pages)
-        yield _encode_slab(room[:size], header, share_of(progress, index, len(sizes)))
+        yield _encode_slab(room[:size], header, no_data, share_of(progress, index, len(sizes)))
+    next(pages, None)  # A reader may have checks left for its file's end.
 
 
-def _encode_slab(levels: Array, header: ImageHeader, progress: Progress) -> tuple[bytes, Errors]:
+def _encode_slab(
+    levels: Array, header: ImageHeader, no_data: int | None, progress: Progress
+) -> tuple[bytes, Errors]:
     bound, areas = header.max_error or 0, header.part_areas
     original = levels.copy() if bound else levels
     period = header.page_shape[2] * _channel_pages(header)
@@ -71,26 +74,25 @@ def _encode_slab(levels: Array, header: ImageHeader, progress: Progress) -> tupl
         chunks.append(pack_chunk(container.PART, part))
         errors += own
         progress(STAGE, len(chunks) / len(areas))
-    if marks := restore_no_data(original, levels, header):
-        chunks.append(marks)
+    if bound and no_data is not None:
+        chunks.append(restore(original, levels, (original == no_data) != (levels == no_data)))
         errors = sum(map(Errors.between, original, levels), Errors())
 
-    if packed := _packed(original, header, sum(map(len, chunks))):
-        chunks, levels, errors = [packed], original, Errors(count=levels.size)
-    return b"".join([*chunks, pack_chunk(container.CHECK, packing.check_of(levels))]), errors
+    chunks.append(pack_chunk(container.CHECK, packing.check_of(levels)))
+    if packed := packed_slab(original, header, sum(map(len, chunks))):
+        return packed, Errors(count=levels.size)
+    return b"".join(chunks), errors
 
 
-def restore_no_data(original: Array, decoded: Array, header: ImageHeader) -> bytes:
-    """Mend `decoded`, and return the chunk that lets a reader do so too, if one is needed."""
-    level = header.no_data
-    if level is None or np.array_equal(original == level, decoded == level):
+def restore(original: Array, decoded: Array, where: Array) -> bytes:
+    """Put these samples back into `decoded`, and return the chunk that does so for a reader."""
+    if not where.any():
         return b""
-    marks = packing.find_marks(original, decoded, level)
-    packing.apply_marks(decoded, marks, header)
-    return pack_chunk(container.NO_DATA, packing.pack_bytes(marks.tobytes()))
+    decoded[where] = original[where]
+    return pack_chunk(container.RESTORED, packing.pack_restored(original, where))
 
 
-def _packed(levels: Array, header: ImageHeader, to_beat: int) -> bytes | None:
+def packed_slab(levels: Array, header: ImageHeader, to_beat: int) -> bytes | None:
     """The slab through LZMA, if that is smaller. Deflate, which is quicker, says if it may be."""
     raw = packing.raw_bytes(levels, header)
     for length, level, most in (
@@ -101,4 +103,5 @@ def _packed(levels: Array, header: ImageHeader, to_beat: int) -> bytes | None:
         if len(raw) > 1024 and len(zlib.compress(sample, level)) * len(raw) / len(sample) > most:
             return None
     chunk = pack_chunk(container.PACKED, packing.pack_bytes(raw))
+    chunk += pack_chunk(container.CHECK, packing.check_of(levels))
     return chunk if len(chunk) < to_beat else None

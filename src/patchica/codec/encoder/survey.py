@@ -1,5 +1,7 @@
 """The values that an image really uses: not its padding, no-data borders or hot pixels."""
 
+from typing import Any
+
 import numpy as np
 
 from patchica.common.arrays import Array
@@ -8,6 +10,8 @@ _SURVEYED_PIXELS = 1 << 18
 _TAILS = (0.001, 0.999)
 _MARGIN = 0.1  # of the range: so far beyond it, values still belong to the picture
 _ISLAND = 0.1  # the share of the samples that may lie far off, and not count
+_GAP_PLACES = np.linspace(0.02, 0.98, 97)
+_GAP, _SPIKE = 2, 2  # times the range of all else
 _ENOUGH = 64  # samples, to judge the range by
 
 
@@ -18,15 +22,37 @@ def surveyed(pixels: Array) -> Array:
 
 def span(pixels: Array) -> float:
     """The range of the values in use, of (H, W, channels) pixels."""
-    values = surveyed(pixels)[_in_use(pixels)]
+    values = _values_in_use(pixels).compressed()
     low, high = np.quantile(values, _TAILS)
     return float(high - low or np.ptp(values) or np.ptp(pixels) or 1)
 
 
 def spread(pixels: Array) -> float:
     """The RMS error that a flat picture would leave among the values in use."""
-    values = np.ma.masked_array(surveyed(pixels), ~_in_use(pixels))
-    return float(np.sqrt(values.var((0, 1)).mean()) or np.sqrt(pixels.var((0, 1)).mean()))
+    variance = _values_in_use(pixels).var((0, 1)).mean() or pixels.var((0, 1)).mean()
+    return float(np.sqrt(variance))
+
+
+def spikes(pixels: Array) -> Array:
+    """Hot and dead pixels: those that are much further from their neighbours than the range."""
+    height = _SPIKE * span(pixels)
+    if np.ptp(pixels) <= height:
+        return np.zeros(pixels.shape, bool)
+    padded = np.pad(pixels, ((1, 1), (0, 0), (0, 0)), "edge")
+    medians = _median_of_nine(padded[:-2], pixels, padded[2:])
+    return np.maximum(pixels, medians) - np.minimum(pixels, medians) > height
+
+
+def _values_in_use(pixels: Array) -> np.ma.MaskedArray[Any, Any]:
+    """With a wide gap between two kinds of them closed, as between a picture and a dark border."""
+    values = np.ma.masked_array(surveyed(pixels).astype(np.int32), ~_in_use(pixels))
+    steps = np.quantile(values.compressed(), _GAP_PLACES, method="nearest")
+    widest = np.diff(steps).argmax()
+    start, end = steps[widest : widest + 2]
+    rest = np.ptp(steps) - (end - start)
+    if 0 < rest < (end - start) / _GAP:
+        values -= np.clip(values.data - start, 0, end - start)
+    return values
 
 
 def _row_step(pixels: Array) -> int:

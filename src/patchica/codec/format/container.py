@@ -13,7 +13,7 @@ MAGIC, FORMAT_VERSION = b"PICA", 2
 
 # A reader must understand a chunk with a capital letter, and may skip any other.
 IMAGE, MODEL, CHECK = b"I", b"M", b"C"
-PART, PACKED, NO_DATA = b"P", b"Z", b"N"
+PART, PACKED, RESTORED = b"P", b"Z", b"R"
 PICTURE, TILE, ALPHA = b"L", b"T", b"A"
 METADATA, SUFFIX, ORIGIN = b"m", b"f", b"o"
 ICC, EXIF, XMP, PALETTE, FIELDS = b"i", b"e", b"x", b"p", b"j"

@@ -31,7 +31,7 @@ class Slab:
     parts: list[Chunk] = field(default_factory=list)
     packed: Chunk | None = None
     pictures: list[Picture] = field(default_factory=list)
-    no_data: Chunk | None = None
+    restored: Chunk | None = None
     check: bytes | None = None
 
 
@@ -122,8 +122,8 @@ def _place(chunk: Chunk, contents: Contents, slab: Slab) -> Slab:
                 slab.pictures[-1].tiles.append(chunk)
             case container.ALPHA:
                 slab.pictures[-1].alphas.append(chunk)
-            case container.NO_DATA:
-                slab.no_data = chunk
+            case container.RESTORED:
+                slab.restored = chunk
             case container.CHECK:
                 slab.check = chunk.read()
                 contents.images[-1].slabs.append(slab)
@@ -148,7 +148,7 @@ def _check_slabs(image: CodedImage, name: str) -> None:
 
 def _is_whole(slab: Slab, image: ImageHeader) -> bool:
     ways = bool(slab.parts) + bool(slab.packed) + bool(slab.pictures)
-    if ways != 1 or (slab.no_data and image.no_data is None):
+    if ways != 1:
         return False
     if not slab.pictures:
         return len(slab.parts) in (0, image.part_count)

@@ -25,6 +25,9 @@ _STAGE = "Decompressing"
 def decompress(data: bytes, *, model: ModelChoice = None, index: int | None = None) -> Array:
     """The image in a `.pica` file's bytes, with the shape and dtype that it was compressed with.
 
+    For a file that the command made, these are the stored values: a palette's indices, say, or
+    planes in the file's order. `pica_info` says what they mean.
+
     Parameters
     ----------
     model : needed only for a lossy file that was made with a model of one's own, and lacks it
@@ -88,9 +91,9 @@ def _decode_slab(
         own = levels[0, ..., channel : channel + picture.header.channels]
         decode_picture(picture, models[picture.header.model_id], own)
         channel += picture.header.channels
+    if slab.restored:
+        packing.restore(slab.restored.read(), levels)
     np.minimum(levels, header.peak, out=levels)
-    if slab.no_data:
-        packing.apply_marks(levels, packing.unpack_marks(slab.no_data.read(), levels.shape), header)
     return levels
 
 

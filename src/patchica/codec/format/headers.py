@@ -28,7 +28,6 @@ class ImageHeader:
     dtype: np.dtype[Any]
     peak: int  # the highest level
     max_error: int | None  # None for lossy pictures, which promise none
-    no_data: int | None = None  # the level that lossy coding neither changes nor makes
     slab_pages: int = 1
     part_shape: tuple[int, int] = (1, 1)
 
@@ -62,17 +61,15 @@ class ImageHeader:
         return (levels + self.level_dtype.type(-lowest(self.dtype))).astype(self.dtype, copy=False)
 
     def pack(self) -> bytes:
-        optional = (0 if each is None else each + 1 for each in (self.max_error, self.no_data))
-        facts = DTYPES.index(self.dtype), full_range(self.dtype) - self.peak, *optional
+        error = 0 if self.max_error is None else self.max_error + 1
+        facts = DTYPES.index(self.dtype), full_range(self.dtype) - self.peak, error
         cuts = self.slab_pages, *self.part_shape
         return pack_numbers(*facts, *cuts, len(self.shape), *self.shape) + self.axes.encode()
 
     @classmethod
     def unpack(cls, data: bytes, name: str) -> "ImageHeader":
         file = io.BytesIO(data)
-        kind, unused, error, no_data, pages, tall, wide, count = (
-            read_number(file) for _ in range(8)
-        )
+        kind, unused, error, pages, tall, wide, count = (read_number(file) for _ in range(7))
         shape = tuple(read_number(file) for _ in range(min(count, MAX_AXES)))
         axes = file.read().decode("latin-1")
         if not (kind < len(DTYPES) and count == len(shape) == len(axes) and are_axes(axes)):
@@ -83,14 +80,12 @@ class ImageHeader:
         if not (
             peak >= 0
             and error <= MAX_ERROR + 1
-            and no_data <= peak + 1
             and 0 < pages * height * width * channels <= MAX_SLAB_SAMPLES
             and 0 < pages * tall * wide * channels <= MAX_PART_SAMPLES
             and wide <= MAX_PART_WIDTH
         ):
             raise MalformedError("an image's header")
-        max_error, level = (number - 1 if number else None for number in (error, no_data))
-        return cls(shape, axes, dtype, peak, max_error, level, pages, (tall, wide))
+        return cls(shape, axes, dtype, peak, error - 1 if error else None, pages, (tall, wide))
 
 
 def to_levels(values: Array) -> Array:

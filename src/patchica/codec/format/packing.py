@@ -1,4 +1,4 @@
-"""Whole slabs through LZMA: graphics that repeat at long range, and the marks of missing data."""
+"""What goes through LZMA: graphics that repeat at long range, and samples that loss must spare."""
 
 import lzma
 import math
@@ -12,17 +12,17 @@ from patchica.common.arrays import Array
 
 _FILTERS = [{"id": lzma.FILTER_LZMA2, "dict_size": 1 << 22, "preset": 6}]
 
-# What a mark makes of its sample: nothing, or the no-data level with this added.
-_MARK_OFFSETS = {1: 0, 2: 1, 3: -1}
+
+def raw_bytes(levels: Array, header: ImageHeader) -> memoryview:
+    return _ordered(np.packbits(levels, axis=-2) if header.dtype.kind == "b" else levels)
 
 
-def raw_bytes(levels: Array, header: ImageHeader) -> bytes:
-    if header.dtype.kind == "b":
-        return np.packbits(levels, axis=-2).tobytes()
-    return levels.astype(levels.dtype.newbyteorder("<"), copy=False).tobytes()
+def _ordered(levels: Array) -> memoryview:
+    """Without a copy, on most machines."""
+    return np.ascontiguousarray(levels, levels.dtype.newbyteorder("<")).ravel().view(np.uint8).data
 
 
-def pack_bytes(data: bytes) -> bytes:
+def pack_bytes(data: bytes | memoryview) -> bytes:
     return lzma.compress(data, lzma.FORMAT_RAW, filters=_FILTERS)
 
 
@@ -36,34 +36,32 @@ def unpack_levels(data: bytes, shape: tuple[int, ...], header: ImageHeader) -> A
 
 def _unpack(data: bytes, shape: tuple[int, ...], dtype: str) -> Array:
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    try:
-        raw = lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=_FILTERS).decompress(data, size + 1)
-    except lzma.LZMAError:
-        raw = b""
+    raw = _inflated(data, size)
     if len(raw) != size:
         raise MalformedError("a packed chunk")
     return np.frombuffer(raw, dtype).reshape(shape)
 
 
-def find_marks(source: Array, decoded: Array, no_data: int) -> Array:
-    """The marks that restore missing samples, and move others off the level that they fell on."""
-    marks = (source == no_data).astype(np.uint8)
-    fallen = decoded == no_data
-    marks[fallen & (source > no_data)] = 2
-    marks[fallen & (source < no_data)] = 3
-    return marks
+def _inflated(data: bytes, most: int) -> bytes:
+    try:
+        return lzma.LZMADecompressor(lzma.FORMAT_RAW, filters=_FILTERS).decompress(data, most + 1)
+    except lzma.LZMAError:
+        return b""
 
 
-def unpack_marks(data: bytes, shape: tuple[int, ...]) -> Array:
-    return _unpack(data, shape, "u1")
+def pack_restored(levels: Array, where: Array) -> bytes:
+    return pack_bytes(b"".join([np.packbits(where).data, _ordered(levels[where])]))
 
 
-def apply_marks(levels: Array, marks: Array, header: ImageHeader) -> None:
-    for mark, offset in _MARK_OFFSETS.items():
-        levels[marks == mark] = min(max((header.no_data or 0) + offset, 0), header.peak)
+def restore(data: bytes, levels: Array) -> None:
+    mask_bytes = -(-levels.size // 8)
+    raw = np.frombuffer(_inflated(data, mask_bytes + levels.nbytes), np.uint8)
+    where = np.unpackbits(raw[:mask_bytes], count=levels.size).view(bool).reshape(levels.shape)
+    if len(raw) != mask_bytes + np.count_nonzero(where) * levels.itemsize:
+        raise MalformedError("a chunk of restored samples")
+    levels[where] = raw[mask_bytes:].view(levels.dtype.newbyteorder("<"))
 
 
 def check_of(levels: Array) -> bytes:
     """The CRC-32 of a slab's levels."""
-    ordered = np.ascontiguousarray(levels, levels.dtype.newbyteorder("<"))
-    return zlib.crc32(ordered.data).to_bytes(CHECKSUM_BYTES)
+    return zlib.crc32(_ordered(levels)).to_bytes(CHECKSUM_BYTES)

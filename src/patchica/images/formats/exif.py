@@ -78,6 +78,11 @@ def upright_xmp(xmp: bytes | None) -> bytes | None:
     return xmp and _XMP_ORIENTATION.sub(rb"\g<1>1", xmp)
 
 
+def turned(pixels: Array, orientation: int) -> Array:
+    transpose, down, across = _UPRIGHT.get(orientation, (False, 1, 1))
+    return np.ascontiguousarray((pixels.swapaxes(0, 1) if transpose else pixels)[::down, ::across])
+
+
 def upright(image: StoredImage) -> StoredImage:
     """Turned as its EXIF data says, which then says that it is upright."""
     exif = (image.metadata.exif or b"").removeprefix(EXIF_PREFIX)
@@ -85,12 +90,10 @@ def upright(image: StoredImage) -> StoredImage:
     orientation = whole_number(exif, _ORIENTATION)
     if orientation is None or orientation not in _UPRIGHT:
         return replace(image, metadata=metadata)
-    transpose, down, across = _UPRIGHT[orientation]
+    transpose, _, _ = _UPRIGHT[orientation]
 
     def pages() -> Iterator[Array]:
-        for page in image.pages():
-            turned = page.swapaxes(0, 1) if transpose else page
-            yield np.ascontiguousarray(turned[::down, ::across])
+        return (turned(page, orientation) for page in image.pages())
 
     shape, resolution = list(image.shape), metadata.resolution
     if transpose:

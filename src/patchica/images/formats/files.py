@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchica.common.errors import DamagedFileError, InputError
-from patchica.images.formats.axes import array_image
-from patchica.images.formats.stored import Metadata, StoredImage
+from patchica.images.formats.stored import StoredImage
 
 
 class _Format(NamedTuple):
@@ -26,7 +25,7 @@ _FORMATS = (
     ),
     _Format("tiff", ".lsm .ndpi .stk", writer=None),
     _Format("fits", ".fits .fit .fts", (b"SIMPLE ",)),
-    _Format("fits", ".fz .fits.gz .fit.gz .fts.gz", writer=None),
+    _Format("fits", ".fits.fz .fz .fits.gz .fit.gz .fts.gz", writer=None),
     _Format("pictures.jpeg", ".jpg .jpeg .jpe .jfif .mpo", (b"\xff\xd8\xff",), writer=None),
     _Format("pictures.jpeg2000", ".jp2", (b"\0\0\0\x0cjP  ",)),
     _Format("pictures.jpeg2000", ".j2k .j2c", (b"\xff\x4f\xff\x51",), "write_codestream"),
@@ -60,7 +59,7 @@ def read_stored(path: Path, strip: bool = False, axes: str | None = None) -> lis
     own = _format_to_read(path)
     module = import_module(f"{__package__}.{own.module}")
     if own.module == "numpy_files":
-        return [array_image(module.read_array_file(path), axes, str(path), Metadata(".npy"))]
+        return [module.read(path, axes)]
     return module.read(path, strip)
 
 

@@ -9,6 +9,12 @@ _COLORS = {
     "cmyk": "the mark that the channels are CMYK",
     "other": "the colour space",
 }
+_CHUNK_KEYS = ("chunks", "last_chunks")
+_CHUNK_NAMES = {
+    **dict.fromkeys(("gAMA", "cHRM", "sRGB", "cICP"), "PNG's gamma and colour tags"),
+    **dict.fromkeys(("tEXt", "zTXt", "iTXt"), "the text"),
+    "tRNS": "the transparent colour",
+}
 _GEO_CODES = (33550, 33922, 34264, 34735)
 _IDLE_TAGS = [(305, "tifffile.py\0"), (274, "\1\0"), (274, "\0\1"), (254, "\0" * 4)]
 
@@ -38,7 +44,11 @@ def native_names(metadata: Metadata) -> list[str]:
     if metadata.suffix == ".fits":
         has_others = "before" in metadata.native or "after" in metadata.native
         names = ["FITS header cards"] if "header" in metadata.native else []
+        if scale_of(metadata) != 1:
+            names.append("BSCALE (the samples are the stored ones)")
         return [*names, "FITS tables and other extensions"] if has_others else names
+    if metadata.suffix == ".png" and (kinds := _chunk_types(metadata)):
+        return [_CHUNK_NAMES.get(kind, f"the PNG chunk {kind}") for kind in kinds]
     if metadata.suffix != ".tif":
         return [f"the metadata that only {metadata.suffix or 'its own format'} files hold"]
     try:
@@ -47,6 +57,24 @@ def native_names(metadata: Metadata) -> list[str]:
     except (TypeError, ValueError):
         return ["TIFF tags"]
     return [name for name in dict.fromkeys(tag_names) if name]
+
+
+def scale_of(metadata: Metadata) -> float:
+    """The physical size of a step of one in the stored values."""
+    cards = metadata.native.get("header") if metadata.suffix == ".fits" else None
+    if not isinstance(cards, list):
+        return 1
+    from patchica.images.formats.fits.headers import value_of
+
+    scale = value_of([str(card) for card in cards], "BSCALE")
+    return abs(scale) if isinstance(scale, int | float) else 1
+
+
+def _chunk_types(metadata: Metadata) -> list[str]:
+    try:
+        return [str(kind) for key in _CHUNK_KEYS for kind, _ in metadata.native.get(key, [])]
+    except (TypeError, ValueError):
+        return []
 
 
 def _tiff_tag_name(code: int, value: object) -> str | None:

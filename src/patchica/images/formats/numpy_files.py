@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ from numpy.lib import format as npy
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, some_names
-from patchica.images.arrays import array_shapes, map_array, read_array
+from patchica.images.arrays import array_shapes, map_array, read_array, variable_names
+from patchica.images.formats.axes import array_image
 from patchica.images.formats.losses import names_of_metadata
-from patchica.images.formats.stored import StoredImage, page_view
+from patchica.images.formats.stored import Metadata, StoredImage, page_view
 
 SUFFIX = ".npy"
 
@@ -22,20 +24,37 @@ _MIN_SIDE = 5  # A shorter axis counts channels or images.
 _BATCH_BYTES = 2**26
 
 
+def read(path: Path, axes: str | None) -> StoredImage:
+    image = array_image(read_array_file(path), axes, str(path), Metadata(SUFFIX))
+
+    def pages() -> Iterator[Array]:
+        # Mapped anew for each page, as whatever a map has touched stays resident.
+        for index in np.ndindex(image.stack_shape):
+            yield page_view(map_array(path), image.axes)[index].astype(image.dtype)
+
+    if path.suffix.lower() != SUFFIX:
+        others = [name for name in variable_names(path) if name != _image_name(path)]
+        return replace(image, not_kept=tuple(f"the variable {name}" for name in others))
+    return replace(image, pages=pages) if path.stat().st_size > _BATCH_BYTES else image
+
+
 def read_array_file(path: Path) -> Array:
     """A .npy file's array as a memory map, or a .mat file's only array that could be an image."""
+    name = _image_name(path)
+    return map_array(path) if path.suffix.lower() == SUFFIX else read_array(path, name)
+
+
+def _image_name(path: Path) -> str:
     shapes = array_shapes(path)
     if not shapes:
         raise InputError(f"{path} holds no plain array of numbers. Save the image as one.")
-    if path.suffix.lower() == SUFFIX:
-        return map_array(path)
     names = [name for name, shape in shapes.items() if sum(n >= _MIN_SIDE for n in shape) > 1]
     names = names or list(shapes)
     if len(names) > 1:
         raise InputError(
             f"{path} holds several arrays ({some_names(names)}). Save each in a file of its own."
         )
-    return read_array(path, names[0])
+    return names[0]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:

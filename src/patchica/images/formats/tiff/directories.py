@@ -3,6 +3,7 @@
 tifffile gives only the interpreted values of Exif and GPS tags, and cannot write them.
 """
 
+import operator
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -58,7 +59,8 @@ class Code(IntEnum):
 
 
 SUB_DIRECTORIES = {Code.EXIF, Code.GPS, Code.INTEROPERABILITY}
-SEGMENT_CODES = {Code.STRIP_OFFSETS, Code.STRIP_SIZES, Code.TILE_OFFSETS, Code.TILE_SIZES}
+_SEGMENT_PAIRS = (Code.STRIP_OFFSETS, Code.STRIP_SIZES), (Code.TILE_OFFSETS, Code.TILE_SIZES)
+SEGMENT_CODES = {code for pair in _SEGMENT_PAIRS for code in pair}
 
 
 class Tag(NamedTuple):
@@ -142,12 +144,16 @@ class Dialect:
 
 
 class DirectoryReader:
-    """Raises EOFError for what lies outside the file. `unreadable` has the tags passed over."""
+    """Raises EOFError for what lies outside the file. `unreadable` has the tags passed over,
+    and `end` is the end of the last directory, value or strip so far.
+    """
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._size = file.seek(0, 2)
         self._shared: dict[Tag, Tag] = {}
+        self.end = 0
+        self.value_bytes = 0  # of the last directory
         self.unreadable: set[int] = set()
         mark = self._read(0, 4)
         self.dialect = Dialect(">" if mark[:2] == b"MM" else "<", big=43 in mark[2:])
@@ -158,10 +164,10 @@ class DirectoryReader:
         """Its tags, less the places of strips and tiles, and where the next directory is."""
         count, entry, offset = self.dialect.count, self.dialect.entry, self.dialect.offset
         size = count.unpack(self._read(at, count.size))[0] * entry.size
-        tags = []
+        tags, segments = [], []
+        if not depth:
+            self.value_bytes = 0
         for code, kind, length, field in entry.iter_unpack(self._read(at + count.size, size)):
-            if code in SEGMENT_CODES:
-                continue
             if kind not in VALUE_SIZES or (code in SUB_DIRECTORIES and depth == _DEEPEST):
                 self.unreadable.add(code)
                 continue
@@ -172,7 +178,13 @@ class DirectoryReader:
                     raise
                 self.unreadable.add(code)
             else:
-                tags.append(self._shared.setdefault(tag, tag))
+                if code in SEGMENT_CODES:
+                    segments.append(tag)
+                else:
+                    tags.append(self._shared.setdefault(tag, tag))
+        for codes in _SEGMENT_PAIRS if not depth else ():
+            offsets, sizes = (self.dialect.numbers(segments, code) for code in codes)
+            self.end = max([self.end, *map(operator.add, offsets, sizes)])
         tags.sort(key=lambda tag: tag.code)
         if depth:
             return tags, 0
@@ -182,6 +194,7 @@ class DirectoryReader:
         size = length * VALUE_SIZES[kind]
         if size > len(field):
             value = self._read(self.dialect.offset.unpack(field)[0], size)
+            self.value_bytes += size + size % 2
         else:
             value = field[:size]
         if code not in SUB_DIRECTORIES:
@@ -192,5 +205,6 @@ class DirectoryReader:
     def _read(self, at: int, size: int) -> bytes:
         if at + size > self._size:
             raise EOFError("a part of it is missing")
+        self.end = max(self.end, at + size)
         self._file.seek(at)
         return self._file.read(size)

@@ -5,7 +5,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from tifffile import PHOTOMETRIC, TiffFile
@@ -39,6 +39,8 @@ from patchica.images.formats.tiff.tags import (
     with_shape,
 )
 from patchica.images.reading import RAW_SUFFIXES, camera_raw, check_pages
+
+_FOOTER_GLANCE = 1 << 16
 
 # What tifffile logs is reported here as an error or as not kept, and must not be printed too.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -79,6 +81,9 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
         check_pages(path, sum(math.prod(stack_shape(each.shape, each.axes)) for each in found))
         if not strip:
             not_kept += [f"the unreadable {tag_name(code)}" for code in sorted(reader.unreadable)]
+            not_kept += _footer(handle, reader, found)
+        if any(each.layout.orientation in range(2, 9) for each in directories):
+            not_kept.append("the stored order of rows and columns (they are turned upright)")
         if any(each.layout.bits is None for each in directories):
             not_kept.append("the channels' unequal depths, which are scaled to one")
 
@@ -99,6 +104,18 @@ def _outside_tags(file: TiffFile) -> list[str]:
     if file.is_scanimage and file.is_bigtiff and file.scanimage_metadata:
         return ["ScanImage's file header"]
     return []
+
+
+def _footer(file: IO[bytes], reader: DirectoryReader, found: list[Series]) -> list[str]:
+    """Some instruments append their settings, where no tag leads."""
+    end = reader.end
+    if any(len(series.directories) > 1 for series in found):
+        end += reader.value_bytes  # tifffile ends a stack with copies of values that nothing uses.
+    for series in found:
+        layout = series.directories[0].layout
+        end += (series.repeats - 1) * math.prod(layout.shape) * layout.dtype.itemsize
+    file.seek(end)
+    return ["bytes after the last page"] if file.read(_FOOTER_GLANCE).strip(b"\0\r\n ") else []
 
 
 def _is_reshaped(found: list[Series], strip: bool) -> bool:

@@ -12,7 +12,8 @@ from patchica.common.arrays import Array
 
 _WORTH_LISTING = 0.05  # bits a sample
 _MOST_COLOR_CHANNELS, _PIXELS_PER_COLOR = 4, 16
-_TRIAL_PIXELS, _TRIAL_SHARE = 1 << 13, 1 / 16
+_TRIAL_PIXELS = 1 << 13
+_LEAST_TRIAL, _MOST_TRIAL = 16, 4  # A trial takes from a sixteenth to a quarter of the rows.
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,8 @@ def _few_colors(levels: Array) -> tuple[Array, Array] | None:
 
 def _trial_rows(page: Array) -> slice:
     """Those where the samples change most, and so no blank margin."""
-    count = min(max(int(len(page) * _TRIAL_SHARE), _TRIAL_PIXELS // page.shape[1], 1), len(page))
+    wanted = max(len(page) // _LEAST_TRIAL, _TRIAL_PIXELS // page.shape[1])
+    count = max(min(wanted, len(page) // _MOST_TRIAL), 1)
     changes = (page[:, 1:] != page[:, :-1]).sum((1, 2))
     top = int(np.convolve(changes, np.ones(count), "valid").argmax())
     return slice(top, top + count)

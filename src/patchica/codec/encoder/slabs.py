@@ -24,7 +24,9 @@ _SLAB_BYTES, _SLAB_PAGES, _SLAB_SAMPLES = 1 << 27, 16, 1 << 21
 # A part is one thread's job, and starts to learn afresh.
 _PART_PIXELS, _PART_SAMPLES, _WORTH_TWO_PARTS = 1 << 19, 1 << 22, 1 << 17
 _MOST_PAGE_CHANNELS = 16
-_GLANCE_BYTES, _LOOK_BYTES = 1 << 17, 1 << 22
+_TINY_BYTES, _GLANCE_BYTES, _LOOK_BYTES = 1 << 10, 1 << 17, 1 << 22
+_GRAPHICS_SHARE = 0.2  # Deflate leaves more than this of a photograph or a micrograph.
+_CLOSE = 1.3  # LZMA may win where deflate takes this many times the bytes.
 
 
 def with_cuts(header: ImageHeader) -> ImageHeader:
@@ -95,13 +97,20 @@ def restore(original: Array, decoded: Array, where: Array) -> bytes:
 def packed_slab(levels: Array, header: ImageHeader, to_beat: int) -> bytes | None:
     """The slab through LZMA, if that is smaller. Deflate, which is quicker, says if it may be."""
     raw = packing.raw_bytes(levels, header)
-    for length, level, most in (
-        (_GLANCE_BYTES, 1, 0.5 * len(raw)),
-        (_LOOK_BYTES, 6, 1.3 * to_beat),
-    ):
-        sample = raw[max(len(raw) - length, 0) // 2 :][:length]
-        if len(raw) > 1024 and len(zlib.compress(sample, level)) * len(raw) / len(sample) > most:
+    if len(raw) > _TINY_BYTES:
+        glance = _deflated_size(raw, _GLANCE_BYTES, level=1)
+        is_graphics = glance < _GRAPHICS_SHARE * len(raw)
+        has_repeats = glance < min(_CLOSE * to_beat, len(raw) / 2)
+        if not (is_graphics or has_repeats):
+            return None
+        if _deflated_size(raw, _LOOK_BYTES, level=6) > _CLOSE * to_beat:
             return None
     chunk = pack_chunk(container.PACKED, packing.pack_bytes(raw))
     chunk += pack_chunk(container.CHECK, packing.check_of(levels))
     return chunk if len(chunk) < to_beat else None
+
+
+def _deflated_size(raw: memoryview, length: int, level: int) -> float:
+    """Estimated from so many bytes in the middle."""
+    sample = raw[max(len(raw) - length, 0) // 2 :][:length]
+    return len(zlib.compress(sample, level)) * len(raw) / len(sample)

@@ -2,6 +2,7 @@
 
 import math
 from argparse import Namespace
+from collections.abc import Iterator
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -13,12 +14,13 @@ from threadpoolctl import threadpool_limits
 
 import patchica
 from benchmarks.measuring import best_time, print_header, print_row, run_command
+from patchica.common.arrays import Array
 from patchica.images.finding import find_images
 from patchica.images.formats.files import read_stored
 from patchica.images.formats.stored import StoredImage
 from patchica.studies.exact_rivals import jpeg_xl, pictures
 
-_THREADS, _SIDE = 2, 2048
+_THREADS, _SIDE, _NOISE_LEVELS = 2, 2048, 8
 
 
 def run(arguments: Namespace) -> None:
@@ -45,24 +47,31 @@ def _times(image: StoredImage) -> list[float]:
 
 
 def large_stack(arguments: Namespace) -> None:
-    """Pages of 2048×2048, each tiled from one of the 16-bit images."""
     if not arguments.science:
         print("This takes 16-bit images: name their folder with --science.")
         return
     arrays = (read_stored(file)[0].array() for file in find_images(arguments.science).files)
     tiles = [array for array in arrays if array.ndim == 2 and array.dtype == np.uint16]
-    pages = [np.pad(tile, (0, _SIDE), "symmetric")[:_SIDE, :_SIDE] for tile in tiles]
     print_header("Stack", "compress", "decompress")
     for count in (32, 256):
         with TemporaryDirectory() as folder:
             source, packed, back = (Path(folder, name) for name in ("a.tif", "a.pica", "b.tif"))
             shape = count, _SIDE, _SIDE
-            tifffile.imwrite(source, islice(cycle(pages), count), shape=shape, dtype=np.uint16)
+            tifffile.imwrite(source, _pages(tiles, count), shape=shape, dtype=np.uint16)
             runs = [
                 run_command("compress", source, "-o", packed),
                 run_command("decompress", packed, "-o", back),
             ]
-            if not all(map(np.array_equal, tifffile.memmap(back, mode="r"), cycle(pages))):
+            pairs = zip(tifffile.memmap(back, mode="r"), _pages(tiles, count), strict=True)
+            if not all(np.array_equal(*pair) for pair in pairs):
                 raise RuntimeError("The stack did not come back exact.")
             cells = (f"{seconds:.0f} s, {megabytes:.0f} MB" for seconds, megabytes in runs)
             print_row([f"{source.stat().st_size / 1e9:.2f} GB", *cells])
+
+
+def _pages(tiles: list[Array], count: int) -> Iterator[Array]:
+    """Mosaics with fresh noise: LZMA would take exact repeats, which no camera gives."""
+    random = np.random.default_rng(0)
+    for tile in islice(cycle(tiles), count):
+        mosaic = np.pad(tile, (0, _SIDE), "symmetric")[:_SIDE, :_SIDE]
+        yield mosaic + random.integers(_NOISE_LEVELS, size=mosaic.shape, dtype=np.uint16)

@@ -88,16 +88,16 @@ def run(arguments: Namespace) -> None:
     unfiltered = Model({name: a for name, a in shipped.arrays.items() if "layer" not in name})
     report("+ the default model's longer training", greys, unfiltered, quick)
     report("+ more modes tried at their true cost", greys, unfiltered, Effort())
-    report("+ the filter: the default codec", greys, shipped, Effort())
+    report("+ the filter: the whole codec", greys, shipped, Effort())
     fixed = Model({**shipped.arrays, "rate": np.zeros(1, np.int16)})
     report("The same without adapting probabilities", greys, fixed, Effort())
     samples = [read_image(file) for file in sample_photographs()]
     others = [image for image in samples if image.ndim == 2]
     report("Grey samples, without adapting probabilities", others, fixed, Effort())
-    report("Grey samples, the default codec", others, shipped, Effort())
+    report("Grey samples, the whole codec", others, shipped, Effort())
     unguided = Model({**shipped.arrays, "slopes": np.zeros(16, np.int16)})
     report("RGB, without slopes from the first plane", colors, unguided, Effort())
-    report("RGB, the default codec", colors, shipped, Effort())
+    report("RGB, the whole codec", colors, shipped, Effort())
 
 
 def _against_jpeg_2000(image: Array, model: Model, effort: Effort) -> list[float | None]:

@@ -15,7 +15,7 @@ from patchica.dependence.shapes import describe_shapes
 from patchica.dependence.thresholds import vary_threshold
 from patchica.ica.stability import stability
 from patchica.images.sources import Images, gather_sources
-from patchica.report.pages import ANALYSIS
+from patchica.report.analysis_pages import ANALYSIS
 from patchica.results.findings import Findings
 from patchica.studies.bookkeeping import require_asked, solver_for
 from patchica.studies.dependencies import check_request, follow_paper

@@ -14,7 +14,7 @@ from patchica.images.sources import Gathering, Source
 from patchica.principal.letter_experiment import LetterExperiment, papers_probabilities, run_letters
 from patchica.principal.letters import NAMES
 from patchica.principal.measurements import Measurements, measure_patches
-from patchica.report.pages import ARLT_BRAUSE_REPRODUCTION
+from patchica.report.paper_pages import ARLT_BRAUSE_REPRODUCTION
 from patchica.report.published import ARLT_BRAUSE_TABLE
 from patchica.results.reproductions import ArltBrauseFindings, judge_claims
 from patchica.studies.arlt_brause_claims import CLAIMS

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from patchica.report.pages import BANK
+from patchica.report.analysis_pages import BANK
 from patchica.results.banks import BankFindings
 from patchica.studies.saving import Saveable
 

@@ -21,7 +21,7 @@ from patchica.common.threads import map_in_order, run_all
 from patchica.images.preparing import to_picture
 from patchica.images.sources import Images, Source, gather_sources
 from patchica.principal.rate_distortion import rate_difference
-from patchica.report.pages import COMPARISON
+from patchica.report.codec_pages import COMPARISON
 from patchica.results.comparisons import OURS, PSNR_RANGE, ComparisonFindings, Sighting
 from patchica.studies.bookkeeping import versions
 from patchica.studies.compare_exact import ExactComparison, compare_exact

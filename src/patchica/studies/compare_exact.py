@@ -18,7 +18,7 @@ from patchica.images.formats.axes import array_image
 from patchica.images.formats.files import read_stored
 from patchica.images.formats.stored import Metadata, StoredImage
 from patchica.images.sources import Images, list_inputs, short_names
-from patchica.report.pages import EXACT_COMPARISON
+from patchica.report.codec_pages import EXACT_COMPARISON
 from patchica.results.comparisons import OURS, ExactFindings
 from patchica.studies.bookkeeping import versions
 from patchica.studies.exact_rivals import BOUNDED_RIVALS, EXACT_RIVALS, MAX_BOUND, rival_sizes

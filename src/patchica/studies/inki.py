@@ -16,7 +16,7 @@ from patchica.dependence.product import ProductModel
 from patchica.dependence.validation import relative_error
 from patchica.gabor.fitting import fit_bank
 from patchica.images.sources import Gathering
-from patchica.report.pages import INKI_REPRODUCTION
+from patchica.report.paper_pages import INKI_REPRODUCTION
 from patchica.results.findings import Findings
 from patchica.results.reproductions import InkiFindings, judge_claims
 from patchica.studies.bookkeeping import require_asked

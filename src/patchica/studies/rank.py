@@ -17,7 +17,7 @@ from patchica.images.splitting import split_sample
 from patchica.principal.components import Components
 from patchica.principal.measurements import Measurements, measure_patches
 from patchica.principal.rate_distortion import rate_difference, rate_distortion_curves
-from patchica.report.pages import RANKS
+from patchica.report.paper_pages import RANKS
 from patchica.results.basis import Basis
 from patchica.results.ranks import Picture, RankFindings
 from patchica.studies.bookkeeping import draw_enough, provenance, solution_notes, solver_for

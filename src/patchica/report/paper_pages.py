@@ -1,0 +1,55 @@
+"""Which figures and values the reports of `rank` and `reproduce` have."""
+
+from patchica.report import (
+    letter_plots,
+    model_plots,
+    mosaics,
+    rank_plots,
+)
+from patchica.report.analysis_pages import analysis_values
+from patchica.report.page import Page
+from patchica.results.ranks import RankFindings
+from patchica.results.reproductions import ArltBrauseFindings, InkiFindings
+
+RANKS: Page[RankFindings] = Page(
+    "ranks.html",
+    {
+        "features": lambda ranks: mosaics.square_mosaic(ranks.basis.basis, "Ranked basis"),
+        "truncation": lambda ranks: rank_plots.truncation(ranks.measurements),
+        "reconstructions": lambda ranks: rank_plots.strip(ranks.measurements, ranks.picture),
+        "entropies": lambda ranks: rank_plots.entropies(ranks.measurements),
+        "rate_distortion": lambda ranks: rank_plots.rate_distortion(ranks.rate_distortion),
+    },
+    lambda ranks: (
+        ranks.results
+        | {"components": ranks.components.to_dict("records"), "measured": ranks.measurements}
+    ),
+)
+
+INKI_REPRODUCTION: Page[InkiFindings] = Page(
+    "inki.html",
+    {
+        "features": lambda found: mosaics.features(found.analysis),
+        "mean_patches": lambda found: mosaics.mean_patches(found.analysis),
+        "curves": lambda found: model_plots.curves(found.analysis),
+        "link": lambda found: model_plots.link(found.analysis),
+        "normalization": model_plots.normalization,
+    },
+    lambda found: analysis_values(found.analysis) | found.results,
+)
+
+ARLT_BRAUSE_REPRODUCTION: Page[ArltBrauseFindings] = Page(
+    "arlt_brause.html",
+    {
+        "letters": lambda found: letter_plots.primitives(found.letters),
+        "distributions": lambda found: letter_plots.distributions(found.letters),
+        "features": lambda found: mosaics.square_mosaic(found.features, "Basis of the photograph"),
+        "entropies": lambda found: rank_plots.entropies(found.measurements),
+        "truncation": lambda found: rank_plots.truncation(found.measurements),
+        "reconstructions": lambda found: rank_plots.strip(found.measurements, found.picture),
+    },
+    lambda found: (
+        found.results
+        | {"letters": found.letters.table.to_dict("records"), "measured": found.measurements}
+    ),
+)

@@ -1,6 +1,7 @@
 """A report: one page that needs no network, and its figures as files."""
 
 import base64
+import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from io import BytesIO
@@ -81,7 +82,7 @@ class Page(Generic[Record]):
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters["as"] = _formatted
+        environment.filters |= {"as": _formatted, "degrees": math.degrees}
         return environment.get_template(self.template).render(
             self.values(record),
             pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},

@@ -9,9 +9,11 @@ import math
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
+from patchica.images.matrices import rows_are_related
 
 MIN_SIDE, MAX_SIDE = 3, 128
 _MAX_ASPECT = 2
+_MAX_FIELD_ASPECT = 4
 
 _USUAL = {
     2: ("h,w", "k,hw", "hw,k", "k,hwc", "k,chw", "hwc,k", "chw,k"),
@@ -33,6 +35,19 @@ def plausible_layouts(shape: Shape, patch: Shape | None, column_major: bool = Fa
             aspects[layout] = max(sizes["h"], sizes["w"]) / min(sizes["h"], sizes["w"])
     most = 1 if 1 in aspects.values() else math.inf if patch else _MAX_ASPECT
     return [layout for layout, aspect in aspects.items() if aspect <= most]
+
+
+def with_single_field(layouts: list[str], bank: Array, patch: Shape | None) -> list[str]:
+    """A matrix with a side of 9, 16, 25... may be one filter, though it has a bank's shape.
+
+    It is not, if its supposed filters have nothing to do with their neighbours.
+    """
+    if "h,w" in layouts or not _sizes("h,w", bank.shape, patch):
+        return layouts
+    if max(bank.shape) > _MAX_FIELD_ASPECT * min(bank.shape):
+        return layouts
+    filters = (bank if layout.startswith("k") else bank.T for layout in layouts)
+    return ["h,w", *layouts] if any(map(rows_are_related, filters)) else layouts
 
 
 def arrange(bank: Array, layout: str, patch: Shape | None) -> Array:

@@ -1,8 +1,10 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 import patchica
 
@@ -85,3 +87,32 @@ def photo(photographs):
     pixels = patchica.read_image(photographs[0])
     pixels.flags.writeable = False
     return pixels
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Headless Chromium. It ends with the module, as its event loop would get in Dask's way."""
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page without a network, and fails the test if its script or a request does."""
+    pages, faults = [], []
+
+    def visit(url, width=1280, **options):
+        page = browser.new_page(viewport={"width": width, "height": 640}, offline=True, **options)
+        pages.append(page)
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("requestfailed", lambda failed: faults.append(failed.url))
+        page.goto(url)
+        page.wait_for_selector("#explorer[hidden]", state="detached")
+        return page
+
+    yield visit
+    for page in pages:
+        page.close()
+    assert not faults

@@ -1,6 +1,7 @@
 import hashlib
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,8 @@ import pytest
 from PIL import Image
 
 from patchica import Analysis, DataWarning, InputError, analyze, load_basis, sample_patches
+from patchica.common.progress import silent
+from patchica.dependence.shape_modelling import model_from_shapes
 
 undrawn = pytest.mark.usefixtures("undrawn")
 
@@ -56,6 +59,32 @@ def test_errors_follow_from_the_tables(folder, photographs):
     assert results["inputs"][0]["sha256"] == hashlib.sha256(photographs[0].read_bytes()).hexdigest()
 
 
+def test_all_pairs_extends_pairs(folder):
+    pairs, every = pd.read_csv(folder / "pairs.csv"), pd.read_csv(folder / "all_pairs.csv")
+    assert len(every.drop_duplicates(["i", "j"]).query("i != j")) == len(every) == 63 * 62
+    shared = pairs[every.columns]
+    pd.testing.assert_frame_equal(shared[["i", "j"]].merge(every), shared, check_exact=True)
+
+
+def test_no_prediction_has_seen_a_pair_with_its_conditioning_feature(analysis):
+    models, observed = analysis.shape_models, analysis.conditionals
+    i, j = analysis.pairs[["i", "j"]].to_numpy().T
+    folds = np.arange(63) % 5
+    involved = (folds[:, None] == 0) | (folds == 0)
+    altered = replace(
+        observed,
+        variance=np.where(involved, 2 * observed.variance, observed.variance),
+        mean=np.where(involved, 2 * observed.mean, observed.mean),
+    )
+    before, after = (
+        model_from_shapes(models.shapes, i, j, folds, each, silent).predicted
+        for each in (observed, altered)
+    )
+    for name in before:
+        np.testing.assert_array_equal(before[name][folds == 0], after[name][folds == 0])
+        assert np.nanmean(after[name][folds != 0] / before[name][folds != 0]) > 1.1
+
+
 def test_pairs_are_conditioned_on_i(analysis, patches):
     responses, pair = analysis.basis.transform(patches), analysis.pairs.iloc[100]
     first, second = responses[:, [int(pair["i"]), int(pair["j"])]].T
@@ -66,7 +95,8 @@ def test_pairs_are_conditioned_on_i(analysis, patches):
 
 def test_report_stands_alone_and_shows_these_results(folder, analysis):
     report = (folder / "report.html").read_text()
-    assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', report))
+    links = re.findall(r'(?:src|href)="([^"]*)', report)
+    assert all(link.startswith(("data:", "#")) for link in links)
     assert report.count("<img") == len(list((folder / "figures").glob("*.png")))
     assert f"{analysis.results['dependence']['mean']['product']['held_out']:.3f}" in report
 

@@ -1,68 +1,213 @@
 """The report's explorer, in headless Chromium."""
 
+import csv
+import math
 import re
-import shutil
+from dataclasses import replace
 
 import numpy as np
+import pypdfium2
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect
 
-CHROMIUM = shutil.which("chromium")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
+import patchica
 
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM)
-
-
-@pytest.fixture(params=[1280, 360])
-def page(request, browser, folder):
-    page = browser.new_page(viewport={"width": request.param, "height": 800}, offline=True)
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("requestfailed", lambda failed: faults.append(failed.url))
-    page.goto((folder / "report.html").as_uri())
-    page.wait_for_selector("#explorer:not([hidden])")
-    yield page
-    assert page.evaluate("document.documentElement.scrollWidth") == request.param
-    assert not faults
-    page.close()
+TILES = "[data-part=mosaic] button"
+COLUMNS = {
+    ("Variance", "Observed"): "variance",
+    ("Variance", "Predicted"): "variance_best_held_out",
+    ("Mean", "Observed"): "mean",
+    ("Mean", "Predicted"): "mean_best_held_out",
+}
 
 
-def shown_values(page):
-    labels = page.locator("[data-part=mosaic] button").evaluate_all("all => all.map(b => b.title)")
-    return [float(label.split()[-1]) if "," in label else np.nan for label in labels]
+@pytest.fixture
+def url(folder):
+    return (folder / "report.html").as_uri()
 
 
-def test_a_click_shows_that_features_dependencies(page, analysis):
-    tiles, own = page.locator("[data-part=mosaic] button"), np.where(np.arange(63) == 20, np.nan, 1)
-    tiles.nth(20).click()
-    observed = analysis.conditionals.variance[20] * own
-    np.testing.assert_allclose(shown_values(page), observed, rtol=0.06)
-    partner = np.nanargmax(observed)
-    first = page.locator("[data-part=partners] li").first
-    assert f"Feature {partner}: variance {observed[partner]:.1f}"[:-1] in first.inner_text()
-    assert re.search(r"--tint: rgb\(213 94 0", tiles.nth(partner).get_attribute("style"))
+def rows_of(path):
+    with path.open() as file:
+        return list(csv.DictReader(file))
 
-    pixels = page.locator("[data-part=feature]").evaluate(
-        "canvas => [...canvas.getContext('2d').getImageData(0, 0, 8, 8).data]"
+
+def digits(text):
+    return f"{float(text):z.2f}" if text else "–"
+
+
+def choose(page, *labels):
+    for label in labels:
+        page.get_by_label(label, exact=True).check()
+
+
+def colours_of(canvases):
+    """(canvases, pixels, 3)"""
+    pixels = canvases.evaluate_all(
+        "all => all.map(c => [...c.getContext('2d').getImageData(0, 0, c.width, c.height).data])"
     )
-    assert np.corrcoef(pixels[::4], analysis.basis.basis[20].ravel())[0, 1] > 0.999
-
-    page.get_by_label("Mean", exact=True).check()
-    page.get_by_label("Predicted", exact=True).check()
-    predicted = analysis.shape_models.predicted["mean"][20]
-    np.testing.assert_allclose(shown_values(page), predicted, rtol=0.06, atol=0.002)
+    return np.reshape(pixels, (len(pixels), -1, 4))[..., :3]
 
 
-def test_the_keyboard_reaches_everything(page, analysis):
+def warmth(colours):
+    """Positive for orange, negative for blue, and 0 for any grey."""
+    return colours[..., 0] - colours[..., 2]
+
+
+def assert_numbers_are_the_exported_ones(page, folder, chosen):
+    pairs = [row for row in rows_of(folder / "all_pairs.csv") if row["i"] == str(chosen)]
+    exported = {row["j"]: {name: digits(row[name]) for name in COLUMNS.values()} for row in pairs}
+    page.locator(TILES).nth(chosen).click()
+    for labels, column in COLUMNS.items():
+        choose(page, *labels)
+        tips = page.locator(TILES).evaluate_all("all => all.map(tile => tile.title)")
+        shown = dict(re.findall(r"Feature (\d+), .* (\S+)", "\n".join(tips)))
+        assert shown == {j: row[column] for j, row in exported.items() if row[column] != "–"}
+
+        name = labels[0].lower()
+        partners = page.locator("[data-part=partners] li:visible").all_inner_texts()
+        strongest = sorted((row for row in pairs if row[name]), key=lambda row: -float(row[name]))
+        assert [re.findall(r"[\d.]+|–", text) for text in partners] == [
+            [row["j"], digits(row[name]), digits(row[f"{name}_best_held_out"])]
+            for row in strongest[:3]
+        ]
+
+    table = page.locator("[data-part=pairs] tbody tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    assert sorted(table) == sorted([j, *row.values()] for j, row in exported.items())
+
+
+def test_every_number_is_in_a_file_to_the_digit(visit, url, folder, analysis):
+    page, features = visit(url), rows_of(folder / "features.csv")
+    selected = analysis.features["selected"]
+    for chosen in (int(selected.idxmax()), int(selected.idxmin())):
+        assert_numbers_are_the_exported_ones(page, folder, chosen)
+
+    facts = page.locator(TILES).evaluate_all(
+        """all => all.map(tile => {
+            tile.click();
+            return document.querySelector("[data-part=facts]").textContent;
+        })"""
+    )
+    for text, row in zip(facts, features, strict=True):
+        assert re.findall(r"-?\d[\d,]*(?:\.\d+)?(?<!,)", text) == [
+            f"{int(row['set_size']):,}",
+            *(digits(row[name]) for name in ("r2", "x", "y")),
+            f"{math.degrees(float(row['orientation'])):z.0f}",
+            *(digits(row[name]) for name in ("frequency", "width", "length")),
+        ]
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_missing_and_huge_values_are_shown_as_they_are(visit, analysis, tmp_path):
+    observed = analysis.conditionals
+    variance, mean = observed.variance.copy(), observed.mean.copy()
+    variance[0] = np.geomspace(1e-4, 1e6, len(variance))
+    variance[1] = mean[1] = np.nan
+    strongest = analysis.partners.components.copy()
+    strongest[0, 0] = [62, 61, 60]
+    replace(
+        analysis,
+        conditionals=replace(observed, variance=variance, mean=mean),
+        partners=replace(analysis.partners, components=strongest),
+    ).save(tmp_path)
+    page = visit((tmp_path / "report.html").as_uri())
+    for chosen in (0, 1):
+        assert_numbers_are_the_exported_ones(page, tmp_path, chosen)
+
+
+@pytest.mark.parametrize("statistic", ["Variance", "Mean"])
+def test_the_colour_bar_reads_the_tint(visit, url, analysis, statistic):
+    page = visit(url + "#component-20")
+    choose(page, statistic)
+    ticks = page.locator("[data-part=ticks] span").evaluate_all(
+        "all => all.map(tick => [eval(tick.textContent), parseFloat(tick.style.left) / 100])"
+    )
+    scale = np.log if statistic == "Variance" else np.asarray
+    tick_values, tick_places = np.transpose(sorted(ticks))
+    pairs = analysis.all_pairs.query("i == 20")
+    places = np.interp(scale(pairs[statistic.lower()]), scale(tick_values), tick_places)
+
+    (bar,) = colours_of(page.locator("[data-part=bar]"))
+    expected = bar[np.minimum(places * len(bar), len(bar) - 1).astype(int)]
+    # A tile has the bar's hue wherever its feature is near 0.
+    blank = np.abs(analysis.basis.basis.reshape(63, -1)).argmin(1)
+    tints = colours_of(page.locator(f"{TILES} canvas"))[np.arange(63), blank][pairs["j"]]
+    assert np.ptp(warmth(expected)) > 100
+    np.testing.assert_allclose(warmth(tints), warmth(expected), atol=4)
+
+    (feature,) = colours_of(page.locator("[data-part=feature]"))
+    assert np.corrcoef(feature[:, 0], analysis.basis.basis[20].ravel())[0, 1] > 0.999
+
+
+def test_the_tint_is_printed_without_backgrounds(visit, url):
+    page = visit(url)
+    page.add_style_tag(content="body > :not(#explorer), #explorer details { display: none }")
+    page.add_style_tag(content=".choices, .colour-bar { visibility: hidden }")
+    sheet = pypdfium2.PdfDocument(page.pdf(format="A4", print_background=False))[0]
+    pixels = np.asarray(sheet.render().to_pil().convert("RGB"), int)
+    tile_area = 25**2  # in points, and somewhat less
+    assert (warmth(pixels) > 60).sum() > tile_area
+    assert (warmth(pixels) < -60).sum() > tile_area
+
+
+def test_the_keyboard_reaches_everything(visit, url, analysis):
+    page = visit(url)
+    title = page.locator("[data-part=title]")
     page.get_by_label("Observed", exact=True).focus()
     for key in ("Tab", "Home", "ArrowLeft", "ArrowRight", "ArrowDown"):
         page.keyboard.press(key)
-    assert page.locator("[data-part=title]").inner_text() == "Feature 9"
-    page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
+    expect(title).to_have_text("Feature 9")
+    for key in ("Tab", "Enter"):
+        page.keyboard.press(key)
     partner = analysis.partners.components[9, 0, 0]
-    assert page.locator("[data-part=title]").inner_text() == f"Feature {partner}"
+    expect(title).to_have_text(f"Feature {partner}")
+
+    # Past the three partners lies the table, which has all that the tooltips do.
+    for key in ("Tab", "Tab", "Tab", "Tab", "Enter", "Tab", "Enter"):
+        page.keyboard.press(key)
+    expect(title).to_have_text(f"Feature {analysis.partners.components[partner, 0, 0]}")
+
+
+def test_arrow_keys_go_on_from_a_partner(visit, url):
+    page = visit(url)
+    page.locator("[data-part=partners] button").first.click()
+    page.keyboard.press("End")
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator("[data-part=title]")).to_have_text("Feature 61")
+
+
+def test_a_finger_follows_a_link_from_a_table_and_back(visit, url):
+    page = visit(url, width=360, has_touch=True)
+    title = page.locator("[data-part=title]")
+    page.locator("[data-part=pairs] summary").tap()
+    link = page.locator("[data-part=pairs] [href='#component-5']")
+    for _ in range(2):  # The second time, the address stays as it is.
+        link.tap()
+        expect(title).to_have_text("Feature 5")
+        expect(page.locator(TILES).nth(5)).to_be_in_viewport()
+        page.keyboard.press("ArrowRight")
+        expect(title).to_have_text("Feature 6")
+    page.locator("[data-part=pairs] [href='#component-7']").tap()
+    page.go_back()
+    expect(title).to_have_text("Feature 5")
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_links_stay_in_a_notebooks_frame(visit, analysis, tmp_path):
+    (tmp_path / "notebook.html").write_text(analysis._repr_html_(), "utf-8-sig")
+    frame = visit((tmp_path / "notebook.html").as_uri()).frame_locator("iframe")
+    frame.locator("[data-part=pairs] summary").click()
+    frame.locator("[data-part=pairs] [href='#component-5']").click()
+    expect(frame.locator("[data-part=title]")).to_have_text("Feature 5")
+
+
+@pytest.mark.usefixtures("undrawn")
+def test_colour_features_keep_their_colours(visit, photographs, tmp_path):
+    found = patchica.analyze(photographs[0], color=True, components=16, patch_size=6, patches=6000)
+    found.save(tmp_path)
+    tiles = colours_of(visit((tmp_path / "report.html").as_uri()).locator(f"{TILES} canvas"))
+    framed = tiles.reshape(16, 8, 8, 3)
+    for inside, feature in zip(framed[:, 1:-1, 1:-1], found.basis.basis, strict=True):
+        assert np.corrcoef(inside.ravel(), feature.ravel())[0, 1] > 0.999
+    assert np.ptp(warmth(framed[:, 0, 0])) > 100

@@ -24,6 +24,7 @@ READABLE = {
     "mean": ("dash", "filter_cosine", "envelope", "energy_i"),
 }
 _STAGE = "Modelling from shapes"
+_PAIRS_AT_ONCE = 10_000  # A best model expands each pair to hundreds of terms.
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,24 @@ class ShapeDependence:
     shapes: Shapes
     best: dict[str, BestModel]  # fitted to the pairs of selected features
     held_out: dict[str, Array]  # for those pairs
-    predicted: dict[str, Array]  # (k, k), by the same form fitted to all pairs
+    predicted: dict[str, Array]  # (k, k), held out too; NaN where i is too seldom active
     readable: dict[str, ProductModel]
     errors: dict[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class _InParts:
+    """A best model that predicts a million pairs in little memory."""
+
+    model: BestModel
+
+    @classmethod
+    def fit(cls, fit: Fit[BestModel], descriptors: Array, target: Array) -> "_InParts":
+        return cls(fit(descriptors, target))
+
+    def predict(self, descriptors: Array) -> Array:
+        parts = np.array_split(descriptors, 1 + len(descriptors) // _PAIRS_AT_ONCE)
+        return np.concatenate([self.model.predict(part) for part in parts])
 
 
 def model_from_shapes(
@@ -59,13 +75,12 @@ def model_from_shapes(
             "best": errors_of(fitted, found.held_out[name], statistic(observed)[i, j])
         }
 
-        rows = every.training_rows()
-        whole = fit(every.descriptors[rows], target[first, second][rows])
+        # Models of the selected pairs alone would predict the others poorly. The selected keep
+        # their own predictions, so that no pair has two.
+        _, held_out = fit_and_validate(partial(_InParts.fit, fit), every, target[first, second])
         found.predicted[name] = np.full((k, k), np.nan)
-        for part in np.array_split(np.arange(len(first)), -(-len(first) // len(rows))):
-            found.predicted[name][first[part], second[part]] = whole.predict(
-                every.descriptors[part]
-            )
+        found.predicted[name][first, second] = held_out
+        found.predicted[name][i, j] = found.held_out[name]
 
         values = statistic(observed)[first, second]
         few = np.column_stack([shapes.column(each, first, second) for each in READABLE[name]])

@@ -1,68 +1,114 @@
-"""The data of the report's explorer: small arrays as bytes, deflated and in Base64."""
+"""The data of the report's explorer. Its arrays are bytes, deflated and in Base64.
+
+Numbers are rounded here, once, from the tables that are exported, and the script only shows them.
+"""
 
 import base64
+import math
 import zlib
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator
 
 from patchica.common.arrays import Array
 from patchica.dependence.modelling import STATISTICS
 from patchica.dependence.partners import BINS, REACH
 from patchica.gabor.function import draw_gabors
 from patchica.report.mosaics import peak_scaled, peaks
+from patchica.report.page import formatted
 from patchica.results.findings import Findings
 
-# Levels of a byte. Large bases get fewer, which deflate better, so the page stays under 10 MB.
-_LEVELS, _FEWER_LEVELS, _MANY_VALUES = 254, 31, 3_000_000
+# Levels of grey. Large bases get fewer, which deflate better, so the page stays under 10 MB.
+_LEVELS, _FEWER_LEVELS, _MANY_PIXELS = 254, 31, 300_000
 _MISSING = 255
-_LEAST_VARIANCE = 1 / 64  # A set of one patch has none.
-_COLUMNS = ["x", "y", "orientation", "frequency", "width", "length", "r2", "set_size"]
+
+# With the paper's 200,000 patches, sampling noise already moves the second decimal.
+_DECIMALS = 2
+_COLUMNS = {"observed": "{}", "predicted": "{}_best_held_out"}
+
+# The tint is full for the strongest pairs, but never for as little as noise alone would give.
+_FULLY_TINTED = 0.005
+_LEAST_FULL_VARIANCE, _LEAST_FULL_MEAN = 2.0, 0.2
+_MOST_TICKS_A_SIDE = 3
 
 
 def explorer_data(findings: Findings) -> dict[str, Any]:
     assert findings.partners
-    assert findings.shape_models
-    basis, partners = findings.basis.basis, findings.partners
-    levels = _LEVELS if 3 * basis.size + 4 * len(basis) ** 2 < _MANY_VALUES else _FEWER_LEVELS
+    basis, partners, pairs = findings.basis.basis, findings.partners, findings.all_pairs
+    levels = _LEVELS if basis.size < _MANY_PIXELS else _FEWER_LEVELS
     fits = draw_gabors(findings.features, findings.basis.shape) / peaks(basis)
     tiles = {"feature": peak_scaled(basis), "fit": fits, "mean": peak_scaled(findings.mean_patches)}
     # Each column of a bow tie is scaled to its own peak, as is the custom.
     peak = partners.histograms.max(-1, keepdims=True)
     bow_ties = partners.histograms / np.where(peak > 0, peak, np.nan)
 
-    statistics = {}
-    for index, (name, statistic) in enumerate(STATISTICS.items()):
-        observed = np.where(np.eye(len(basis)), np.nan, statistic(findings.conditionals))
-        both = np.stack([observed, findings.shape_models.predicted[name]])
-        # Coded on the scale that they are tinted on: logarithms of variances, roots of means.
-        scaled = np.log2(np.maximum(both, _LEAST_VARIANCE)) if name == "variance" else np.sqrt(both)
-        low, high = np.nanmin(scaled), np.nanmax(scaled)
-        chosen = partners.components[:, index]
-        statistics[name] = {
-            "values": _packed((scaled - low) / (high - low), levels),
-            "range": [float(low), float(high)],
-            "strongest": float(np.nanquantile(np.abs(scaled[0]), 0.995)),
-            "partners": chosen.tolist(),
-            "partnerValues": _rounded(np.take_along_axis(both, chosen[None], 2)),
-            "bowTies": _packed(bow_ties[:, index], levels),
+    scales = {"variance": _variance_scale(pairs["variance"]), "mean": _mean_scale(pairs["mean"])}
+    statistics = {
+        name: {
+            "values": {
+                source: _packed_numbers(pairs[column.format(name)])
+                for source, column in _COLUMNS.items()
+            },
+            "partners": partners.components[:, index].tolist(),
+            "bowTies": _packed_greys(bow_ties[:, index], levels),
+            **scales[name],
         }
+        for index, name in enumerate(STATISTICS)
+    }
     return {
         "shape": basis.reshape(*basis.shape[:3], -1).shape,
         "levels": levels,
         "missing": _MISSING,
+        "decimals": _DECIMALS,
         "bins": BINS,
         "reach": REACH,
-        "tiles": {name: _packed((values + 1) / 2, levels) for name, values in tiles.items()},
-        "features": {name: _rounded(findings.features[name].to_numpy()) for name in _COLUMNS},
+        "tiles": {name: _packed_greys((values + 1) / 2, levels) for name, values in tiles.items()},
+        "facts": [_facts(feature) for feature in findings.features.to_dict("records")],
         "statistics": statistics,
     }
 
 
-def _packed(shares: Array, levels: int) -> str:
+def _facts(feature: dict[Any, Any]) -> str:
+    def shown(column: str) -> str:
+        return formatted(feature[column], "z.2f")
+
+    return (
+        f"Active in {feature['set_size']:,} patches. Gabor fit ({feature['status']}): "
+        f"R² {shown('r2')}, at ({shown('x')}, {shown('y')}), "
+        f"orientation {formatted(math.degrees(feature['orientation']), 'z.0f')}°, "
+        f"{shown('frequency')} cycles per pixel, "
+        f"σ {shown('width')} pixels across and {shown('length')} along."
+    )
+
+
+def _variance_scale(variances: "pd.Series[float]") -> dict[str, Any]:
+    """The ends and ticks of a colour bar that is logarithmic, with independence in its middle."""
+    strong = max(float(variances.quantile(1 - _FULLY_TINTED)), _LEAST_FULL_VARIANCE)
+    octaves = round(math.log2(strong))
+    step = math.ceil(octaves / _MOST_TICKS_A_SIDE)
+    ratios = [2**octave for octave in range(octaves, 0, -step)]
+    ticks = [(1 / ratio, f"1/{ratio}") for ratio in ratios] + [(r, str(r)) for r in (1, *ratios)]
+    return {"full": ratios[0], "ticks": ticks}
+
+
+def _mean_scale(means: "pd.Series[float]") -> dict[str, Any]:
+    strong = max(float(means.quantile(1 - _FULLY_TINTED)), _LEAST_FULL_MEAN)
+    ticks = MaxNLocator(2 * _MOST_TICKS_A_SIDE, steps=[1, 2, 5]).tick_values(0, strong)
+    return {"full": ticks[-1], "ticks": [(tick, f"{tick:g}") for tick in ticks]}
+
+
+def _packed_greys(shares: Array, levels: int) -> str:
     codes = np.nan_to_num(np.round(np.clip(shares, 0, 1) * levels), nan=_MISSING)
-    return base64.b64encode(zlib.compress(codes.astype(np.uint8).tobytes())).decode()
+    return _packed(codes.astype(np.uint8))
 
 
-def _rounded(values: Array) -> list[Any]:
-    return np.where(np.isnan(values), None, values.round(3)).tolist()  # type: ignore[call-overload]
+def _packed_numbers(values: "pd.Series[float]") -> str:
+    """Each one's digits as an int32, or −1 for none. Bytes of one rank deflate best together."""
+    digits = (values * 10**_DECIMALS).round().fillna(-1).to_numpy("<i4")
+    return _packed(digits.view(np.uint8).reshape(len(digits), -1).T)
+
+
+def _packed(codes: Array) -> str:
+    return base64.b64encode(zlib.compress(codes.tobytes())).decode()

@@ -1,6 +1,7 @@
 """A report: one page that needs no network, and its figures as files."""
 
 import base64
+import html
 import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _STYLE = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "grid.color": "0.92",
+    "svg.fonttype": "none",  # Text stays text, which an author can edit.
     "svg.hashsalt": "patchica",
 }
 
@@ -51,11 +53,14 @@ class Page(Generic[Record]):
         progress("Writing the report", 1.0)
         # A file name that is not valid Unicode is shown with escapes.
         (folder / "report.html").write_text(
-            self._fill(record, pictures), "utf-8", "backslashreplace"
+            self._fill(record, pictures, framed=False), "utf-8", "backslashreplace"
         )
 
-    def render(self, record: Record) -> str:
-        return self._fill(record, {n: files["png"] for n, files in self._draw(record, ("png",))})
+    def framed(self, record: Record) -> str:
+        """The page inside a frame, which keeps its style out of a notebook."""
+        pictures = {name: files["png"] for name, files in self._draw(record, ("png",))}
+        page = html.escape(self._fill(record, pictures, framed=True))
+        return f'<iframe srcdoc="{page}" style="width: 100%; height: 80vh; border: 0"></iframe>'
 
     def _draw(
         self, record: Record, kinds: tuple[str, ...]
@@ -74,7 +79,7 @@ class Page(Generic[Record]):
                     figure.savefig(file, format=kind, metadata=_METADATA[kind])
             yield name, {kind: file.getvalue() for kind, file in files.items()}
 
-    def _fill(self, record: Record, pictures: dict[str, bytes]) -> str:
+    def _fill(self, record: Record, pictures: dict[str, bytes], *, framed: bool) -> str:
         environment = Environment(
             loader=PackageLoader("patchica.report"),
             autoescape=True,
@@ -82,12 +87,14 @@ class Page(Generic[Record]):
             trim_blocks=True,
             lstrip_blocks=True,
         )
-        environment.filters |= {"as": _formatted, "degrees": math.degrees}
+        environment.filters |= {"as": formatted, "degrees": math.degrees}
         return environment.get_template(self.template).render(
             self.values(record),
+            framed=framed,
             pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
         )
 
 
-def _formatted(value: Any, style: str) -> str:
+def formatted(value: Any, style: str) -> str:
+    """A number as every page shows it, with a dash for one that is missing."""
     return "–" if value is None or value != value else format(value, style)

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from patchica.common.arrays import Array
 from patchica.dependence.conditional import Conditionals
+from patchica.dependence.modelling import STATISTICS
 from patchica.dependence.partners import Partners
 from patchica.dependence.product import ProductModel
 from patchica.dependence.shape_modelling import ShapeDependence
@@ -39,6 +41,16 @@ class Findings:
     results: dict[str, Any]
     shape_models: ShapeDependence | None = None
     partners: Partners | None = None
+
+    @property
+    def all_pairs(self) -> pd.DataFrame:
+        """A row for each ordered pair of components, selected or not, as in `all_pairs.csv`."""
+        i, j = np.nonzero(~np.eye(len(self.features), dtype=bool))
+        matrices = {name: statistic(self.conditionals) for name, statistic in STATISTICS.items()}
+        if self.shape_models:
+            predicted = self.shape_models.predicted
+            matrices |= {f"{name}_best_held_out": values for name, values in predicted.items()}
+        return pd.DataFrame({"i": i, "j": j} | {name: m[i, j] for name, m in matrices.items()})
 
     @property
     def mean_patches(self) -> Array:

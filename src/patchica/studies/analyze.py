@@ -29,7 +29,7 @@ class Analysis(Findings, Saveable):
     """The `Findings` of `analyze`, which can be saved, and show as the report in a notebook."""
 
     page = ANALYSIS
-    data_files = ("basis.npz", "features.csv", "pairs.csv", "results.json")
+    data_files = ("basis.npz", "features.csv", "pairs.csv", "all_pairs.csv", "results.json")
 
     def __repr__(self) -> str:
         return f"<Analysis of {len(self.features)} components and {len(self.pairs):,} pairs>"

@@ -1,6 +1,5 @@
 """What the results of all jobs with a report can do: be saved, and show in a notebook."""
 
-import html
 import json
 import os
 from collections.abc import Sequence
@@ -41,9 +40,7 @@ class Saveable:
             Path(folder, name).unlink(missing_ok=True)
 
     def _repr_html_(self) -> str:
-        # A frame keeps the report's style out of the notebook.
-        page = html.escape(self.page.render(self))
-        return f'<iframe srcdoc="{page}" style="width: 100%; height: 80vh; border: 0"></iframe>'
+        return self.page.framed(self)
 
 
 def _write(content: Any, path: Path) -> None:

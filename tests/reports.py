@@ -1,0 +1,50 @@
+"""Every kind of report, from small inputs with awkward names."""
+
+import numpy as np
+from commands import run
+from PIL import Image
+
+import patchica
+
+# One word that is wider than any page, and text that HTML or Matplotlib would act on.
+NAMES = (
+    "2026_retina_left_eye_" * 8 + "0001.png",
+    "$\\frac{$ <b id=injected> & co.png",
+)
+
+
+def write_images(folder):
+    for name, path in zip(NAMES, patchica.sample_photographs(), strict=False):
+        Image.fromarray(patchica.read_image(path)[100:292, 150:342]).save(folder / name)
+
+
+def full_analysis(images, out):
+    patchica.analyze(images, full=True, runs=3, components=16, patch_size=6, patches=6000).save(out)
+
+
+def gabor(images, out):
+    bank = out.with_name(NAMES[0]).with_suffix(".npy")
+    y, x = np.mgrid[-5:6, -5:6]
+    across = [x * np.cos(angle) + y * np.sin(angle) for angle in np.linspace(0, 3, 40)]
+    np.save(bank, np.exp(-(x**2 + y**2) / 10) * np.cos(across))
+    assert run(f"gabor {bank} -o {out}.csv --report {out}").exit_code == 0
+
+
+def rank(images, out):
+    patchica.rank(images, patch_size=6, patches=4000).save(out)
+
+
+def inki(images, out):
+    patchica.reproduce("inki", images, patch_size=6, patches=6000).save(out)
+
+
+def arlt_brause(images, out):
+    patchica.reproduce("arlt-brause", images, patches=4000).save(out)
+
+
+def compare(images, out):
+    patchica.compare(images).save(out)
+
+
+def compare_exact(images, out):
+    patchica.compare(images, exact=True).save(out)

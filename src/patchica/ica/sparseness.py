@@ -1,9 +1,7 @@
 """How rarely each component responds."""
 
-import numpy as np
-
-from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
+from patchica.blocks.base import Blocks, Sums
+from patchica.common.arrays import Array, column_sums
 
 
 def sparseness(responses: Blocks) -> dict[str, Array]:
@@ -12,10 +10,15 @@ def sparseness(responses: Blocks) -> dict[str, Array]:
     `sparseness` is 1 − (E|y|)² / E y²: 0.363 for a Gaussian and 0.5 for a Laplacian.
     `kurtosis` is E y⁴ / (E y²)² − 3: 0 and 3.
     """
+    return sparseness_from_sums(responses.sum(moment_sums), responses.rows)
 
-    def sums(y: Array) -> tuple[Array, ...]:
-        square = np.square(y)
-        return np.abs(y).sum(0), square.sum(0), np.square(square).sum(0)
 
-    first, second, fourth = (total / responses.rows for total in responses.sum(sums))
+def moment_sums(y: Array) -> Sums:
+    """Each column's sums of |y|, y² and y⁴."""
+    square = y * y
+    return column_sums(abs(y)), column_sums(square), column_sums(square * square)
+
+
+def sparseness_from_sums(sums: Sums, rows: int) -> dict[str, Array]:
+    first, second, fourth = (total / rows for total in sums)
     return {"sparseness": 1 - first**2 / second, "kurtosis": fourth / second**2 - 3}

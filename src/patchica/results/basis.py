@@ -43,7 +43,7 @@ class Basis:
     ----------
     basis : (k, h, w) or (k, h, w, 3), the features: a patch less its mean is a weighted sum of them
     filters : of the same shape, whose inner products with a patch are those weights
-    meta : the settings, the inputs and how the learning went
+    meta : the settings, the inputs, how the learning went, and measures of the `components`
     mean : None if each patch loses its own mean, as in `analyze` and `learn`. For `rank`, the
         (h, w) mean of all patches, which is subtracted in its place.
     """
@@ -68,7 +68,18 @@ class Basis:
 
     @property
     def explained_variance(self) -> Array:
-        """Each component's share of the variance in pixel space: its squared norm over the sum."""
+        """The share of the patches' variance that is lost when a component alone is dropped.
+
+        After normalisation the linear responses correlate, so the shares need not add up to 1.
+        A basis that doesn't record them, as from `rank` or patchica 0.1, gives `energy_share`.
+        """
+        if "components" not in self.meta:
+            return self.energy_share
+        return np.array(self.meta["components"]["explained_variance"])
+
+    @property
+    def energy_share(self) -> Array:
+        """Each feature's squared norm over the sum: its share of the variance that ICA saw."""
         energy = np.square(self.basis).reshape(len(self.basis), -1).sum(1)
         return energy / energy.sum()
 
@@ -141,6 +152,9 @@ def _checked(loaded: Basis) -> Basis:
         raise ValueError("the arrays are not finite stacks of patches")
     if not all(set(keys) <= set(map(str, loaded.meta[part])) for part, keys in _META.items()):
         raise ValueError("the metadata is incomplete")
+    shares = loaded.explained_variance if "components" in loaded.meta else np.ones(arrays.shape[1])
+    if shares.shape != arrays.shape[1:2] or not np.isfinite(shares).all():
+        raise ValueError("the explained variances are not those of the components")
     if loaded.mean is None:
         if "normalize" not in loaded.meta["settings"]:
             raise ValueError("the preprocessing is unknown")

@@ -1,0 +1,57 @@
+"""What each component accounts for in the patches as they were cut.
+
+ICA sees patches of one norm, on which every response has variance 1. Patches keep their contrast
+in all other uses, and there the responses differ in variance, correlate, and have far longer tails.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from patchica.blocks.base import Blocks, Sums
+from patchica.common.arrays import Array, beside, library
+from patchica.ica.sparseness import moment_sums, sparseness_from_sums
+
+
+def rank_components(
+    patches: Blocks, features: Array, filters: Array
+) -> tuple[Array, dict[str, list[float]]]:
+    """Measure the linear responses of components (k, pixels) to patches less their own means.
+
+    Returns
+    -------
+    order : the components' indices, by falling `explained_variance`
+    measures : k values each, in that order. Shares are of the patches' whole variance.
+        explained_variance : the share that is lost when this component alone is dropped
+        explained_together : the share that this component and the earlier ones explain
+        principal_together : the same for as many principal components
+        sparseness, kurtosis : of the response
+    """
+    gain = float(np.abs(filters).max())  # In any units, the squares must stay within float32.
+    features, filters = features * gain, filters / gain
+    scatter, *moments = patches.sum(partial(_sums, filters, gain))
+    scatter = scatter / np.trace(scatter)
+
+    # Dropping a set of components leaves the sum of its rows and columns here as the error.
+    costs = (filters @ scatter @ filters.T) * (features @ features.T)
+    order = np.argsort(-np.diag(costs), kind="stable")
+    costs = costs[np.ix_(order, order)]
+    gains = 2 * np.triu(costs).sum(1) - np.diag(costs)
+    principal = np.linalg.eigvalsh(scatter)[::-1][: len(order)]
+
+    measures = {
+        "explained_variance": np.diag(costs),
+        "explained_together": np.cumsum(gains),
+        "principal_together": np.cumsum(principal),
+    }
+    for name, values in sparseness_from_sums(tuple(moments), patches.rows).items():
+        measures[name] = values[order]
+    return order, {name: values.tolist() for name, values in measures.items()}
+
+
+def _sums(filters: Array, gain: float, patches: Array) -> Sums:
+    xp = library(patches)
+    centered = (patches - xp.mean(patches, 1)[:, None]) * gain
+    # A wild pixel's fourth power would overflow float32.
+    responses = beside(patches, centered @ beside(patches, filters).T, xp.float64)
+    return centered.T @ centered, *moment_sums(responses)

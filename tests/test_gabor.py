@@ -8,7 +8,7 @@ from patchica import InputError, fit_gabors
 from patchica.common.least_squares import least_squares
 from patchica.gabor.function import draw_gabors
 from patchica.gabor.projection import Projection
-from patchica.gabor.quality import select_features
+from patchica.gabor.selection import select_features
 
 
 def random_gabors(shape, count):
@@ -140,6 +140,41 @@ def test_batched_least_squares_agrees_with_scipy_at_and_off_a_bound():
 
 def test_selection_takes_98_of_143_best_fits_but_not_the_smallest():
     table = pd.DataFrame({"r2": np.linspace(1, 0, 143), "width": np.arange(1, 144), "length": 1})
+    table["status"] = "ok"
     eligible = np.arange(143) != 20
     expected = [index for index in range(15, 114) if index != 20]
     assert np.flatnonzero(select_features(table, eligible)).tolist() == expected
+
+
+def test_selection_takes_unsound_fits_only_to_fill_the_papers_share():
+    status = ["poor fit", "spot", "at a bound", "Nyquist limit", "spot", "at a bound", "ok"]
+    table = pd.DataFrame({"r2": np.linspace(1, 0.8, 7), "width": [2, 1, 2, 2, 1, 2, 2]})
+    table = table.assign(length=1, status=status)
+    assert np.flatnonzero(select_features(table, np.ones(7, bool))).tolist() == [1, 2, 3, 5, 6]
+    table["status"] = [*status[:2], *["ok"] * 5]
+    table["width"] = [2, 1, 2, 2, 2, 2, 2]
+    assert np.flatnonzero(select_features(table, np.ones(7, bool))).tolist() == [2, 3, 4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("changes", "status"),
+    [
+        ({}, "ok"),
+        ({"x": 0.2}, "ok"),
+        ({"x": -2}, "at a bound"),
+        ({"y": 13}, "at a bound"),
+        ({"length": 1000}, "at a bound"),
+        ({"length": 0.2, "width": 4, "orientation": 0}, "at a bound"),
+        ({"frequency": 0.46, "orientation": 0}, "ok"),
+        ({"frequency": 0.5, "orientation": 0}, "Nyquist limit"),
+        ({"frequency": 0.6, "orientation": np.pi / 4}, "ok"),
+        ({"frequency": 0.5**0.5, "orientation": np.pi / 4}, "Nyquist limit"),
+        ({"frequency": 0.5**0.5, "orientation": np.pi / 4, "width": 1e9, "length": 1e9}, "Nyquist"),
+    ],
+)
+def test_fits_at_a_limit_are_flagged(changes, status):
+    usual = {"x": 5, "y": 6, "orientation": 0.4, "frequency": 0.2, "phase": 0.3, "amplitude": 1}
+    fit = fit_gabors([gabor((12, 12), **usual | {"width": 2, "length": 3} | changes)]).iloc[0]
+    assert fit["r2"] > 0.9
+    assert fit["status"].startswith(status)
+    assert fit["reliable"] == (status == "ok")

@@ -9,17 +9,17 @@ from patchica.common.arrays import Array
 from patchica.common.least_squares import least_squares
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import map_in_order
+from patchica.gabor.bounds import shape_bounds
 from patchica.gabor.function import CHANNELS
 from patchica.gabor.projection import Projection
 from patchica.gabor.quality import fit_status
+from patchica.gabor.spectrum import bandwidths
 from patchica.gabor.starts import starting_points
-from patchica.gabor.tuning import with_tuning
 
 COLUMNS = ["x", "y", "orientation", "frequency", "phase", "amplitude", "width", "length"]
 COLUMNS += ["offset", "r2"]
+_BANDWIDTHS = ["frequency_bandwidth", "orientation_bandwidth"]
 
-_MIN_SIGMA = 0.5  # A narrower envelope falls between the pixels.
-_MIN_FREQUENCY = 0.01  # of Nyquist's
 _CHUNK_PIXELS = 6000
 
 # Plain least squares likes a huge Gabor that nearly cancels: the foot of an envelope, or a sliver
@@ -42,17 +42,30 @@ def fit_bank(bank: Array, progress: Progress = silent) -> pd.DataFrame:
     size = max(1, _CHUNK_PIXELS // (shape[0] * shape[1]))
     chunks = [slice(start, start + size) for start in range(0, len(usable), size)]
 
-    values = np.full((len(filters), len(COLUMNS)), np.nan)
-    for done, fitted in enumerate(map_in_order(lambda chunk: _fit(patterns[chunk]), chunks)):
+    values = np.full((len(filters), len(COLUMNS + _BANDWIDTHS)), np.nan)
+    for done, fitted in enumerate(map_in_order(lambda chunk: _measure(patterns[chunk]), chunks)):
         values[usable[chunks[done]]] = fitted
         progress("Fitting Gabors", (done + 1) / len(chunks))
     values[usable, COLUMNS.index("r2")] *= shares
-    table = pd.DataFrame(values, columns=COLUMNS)
+    table = pd.DataFrame(values[:, : len(COLUMNS)], columns=COLUMNS)
     status = np.where(finite, fit_status(table, shape), "not finite")
     table = table.assign(reliable=status == "ok", status=status)
     if bank.ndim == 4:
         table = table.join(pd.DataFrame(colors, usable, CHANNELS))
-    return with_tuning(table)
+    table[_BANDWIDTHS] = values[:, len(COLUMNS) :]
+    return table.assign(
+        aspect_ratio=table["length"] / table["width"],
+        nx=table["width"] * table["frequency"],  # These two are Ringach's (2002).
+        ny=table["length"] * table["frequency"],
+    )
+
+
+def _measure(filters: Array) -> Array:
+    """The values of `COLUMNS` and `_BANDWIDTHS` for each filter."""
+    fitted = _fit(filters)
+    # A constant is no part of a filter's tuning, and in the spectrum would only show the patch.
+    offsets = fitted[:, COLUMNS.index("offset"), None, None]
+    return np.column_stack([fitted, *bandwidths(filters - offsets)])
 
 
 def _main_color(filters: Array) -> tuple[Array, Array, Array]:
@@ -79,11 +92,7 @@ def _fit(filters: Array) -> Array:
 
     starts = starting_points(targets.reshape(filters.shape))
     count = starts.shape[1]
-    narrow, wide = np.log(_MIN_SIGMA), np.log(2 * max(height, width))
-    bounds = (
-        np.array([-0.5, -0.5, -np.inf, _MIN_FREQUENCY, narrow, narrow]),
-        np.array([width - 0.5, height - 0.5, np.inf, 1.0, wide, wide]),
-    )
+    bounds = shape_bounds((height, width))
 
     def refine(parameters: Array, penalty: Array) -> tuple[Array, Array]:
         def linearize(at: Array, which: Array) -> tuple[Array, Array]:

@@ -1,19 +1,25 @@
-"""Which Gabor fits can be believed, and which features enter the dependency analysis."""
+"""Which Gabor fits can be believed."""
 
 import numpy as np
 import pandas as pd
 
 from patchica.common.arrays import Array
-from patchica.gabor.function import Gabors
+from patchica.gabor.bounds import shape_bounds
+from patchica.gabor.function import Gabors, nyquist
 
-SELECTED_SHARE = 98 / 143  # the paper's
-_SMALLEST_SHARE = 0.1
+# These fits leave one parameter in doubt, such as the frequency or the length. Unlike the other
+# unreliable ones, they still tell where a filter lies and which way its stripes run.
+PARTLY_SOUND = ("too few cycles", "Nyquist limit", "at a bound")
 
 _MIN_R2 = 0.7
 _FREE_PARAMETERS = 9
 _CHANCE = 1e-8  # of one shape fitting noise so well; a fit tries in effect thousands
 _MIN_CYCLES = 0.1  # per σ across the stripes
 _MIN_PIXELS = 4.0
+# Any nearer, a wave and its alias drift apart by under a tenth of a cycle in two pixels. Amplitude
+# then trades against phase, and a checkerboard runs along either diagonal.
+_MAX_SHARE_OF_NYQUIST = 0.95
+_NEAR_BOUND = 0.005  # The fit stops when steps gain little, which may be just short of the bound.
 
 
 def fit_status(table: pd.DataFrame, shape: tuple[int, int]) -> Array:
@@ -26,24 +32,22 @@ def fit_status(table: pd.DataFrame, shape: tuple[int, int]) -> Array:
         "too few pixels": by_chance,
         "spot": _is_spot(table, shape),
         "too few cycles": table["frequency"] * table["width"] < _MIN_CYCLES,
+        "Nyquist limit": _share_of_nyquist(table) > _MAX_SHARE_OF_NYQUIST,
+        "at a bound": _is_pinned(table, shape),
     }
     return np.select([np.asarray(fault) for fault in faults.values()], list(faults), "ok")
 
 
-def select_features(table: pd.DataFrame, eligible: Array) -> Array:
-    """A mask of the paper's share of the features: the best fits, less the smallest tenth.
-
-    A spot of a few pixels fits any orientation well, so its R² says little.
-    """
-    area = (table["width"] * table["length"]).to_numpy()
-    small = area.argsort().argsort() < _SMALLEST_SHARE * len(table)
-    order = np.lexsort((-table["r2"].to_numpy(), small))
-    chosen = order[eligible[order]][: selection_size(len(table))]
-    return np.isin(np.arange(len(table)), chosen)
+def _share_of_nyquist(table: pd.DataFrame) -> Array:
+    return table["frequency"].to_numpy() / nyquist(table["orientation"].to_numpy())
 
 
-def selection_size(components: int) -> int:
-    return round(SELECTED_SHARE * components)
+def _is_pinned(table: pd.DataFrame, shape: tuple[int, int]) -> Array:
+    """Whether a parameter has the value of its bound, and so not one that the filter gave it."""
+    lower, upper = shape_bounds(shape)
+    place, sizes = table[["x", "y", "orientation"]], np.log(table[["width", "length"]])
+    fitted = np.column_stack([place, _share_of_nyquist(table), sizes])
+    return (np.minimum(fitted - lower, upper - fitted) < _NEAR_BOUND).any(1)
 
 
 def _is_spot(table: pd.DataFrame, shape: tuple[int, int]) -> Array:

@@ -14,7 +14,7 @@ from patchica.dependence.conditional import conditional_statistics, control_stat
 from patchica.dependence.modelling import MIN_FEATURES, MIN_SET_SIZE, model_dependence, pair_table
 from patchica.dependence.validation import assign_folds
 from patchica.gabor.fitting import fit_bank
-from patchica.gabor.quality import select_features, selection_size
+from patchica.gabor.selection import select_features, selection_size
 from patchica.ica.sparseness import sparseness
 from patchica.results.basis import Basis
 from patchica.results.findings import Findings

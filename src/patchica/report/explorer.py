@@ -20,7 +20,7 @@ from patchica.report.mosaics import peak_scaled, peaks
 from patchica.report.page import formatted
 from patchica.results.findings import Findings
 
-# Levels of grey. Large bases get fewer, which deflate better, so the page stays under 10 MB.
+# Levels of grey. Large bases get fewer, which deflate better.
 _LEVELS, _FEWER_LEVELS, _MANY_PIXELS = 254, 31, 300_000
 _MISSING = 255
 
@@ -90,7 +90,7 @@ def _variance_scale(variances: "pd.Series[float]") -> dict[str, Any]:
     step = math.ceil(octaves / _MOST_TICKS_A_SIDE)
     ratios = [2**octave for octave in range(octaves, 0, -step)]
     ticks = [(1 / ratio, f"1/{ratio}") for ratio in ratios] + [(r, str(r)) for r in (1, *ratios)]
-    return {"full": ratios[0], "ticks": ticks}
+    return {"full": ratios[0], "ticks": sorted(ticks)}
 
 
 def _mean_scale(means: "pd.Series[float]") -> dict[str, Any]:

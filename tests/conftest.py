@@ -25,7 +25,7 @@ SLOW_GROUPS = (
 
 def group_of(item):
     """Tests that share something slow to make, such as the compiled codec, go to one worker."""
-    name = "analysis" if "analysis" in item.fixturenames else item.path.stem
+    name = "analysis" if {"analysis", "report"} & {*item.fixturenames} else item.path.stem
     if name.startswith("test_exact"):
         return "exact"
     return "codec" if "codec" in name or name == "test_docs" else name

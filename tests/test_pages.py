@@ -13,8 +13,8 @@ POINTS_A_MM = 72 / 25.4
 OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = true)"
 
 
-def slow(make):
-    return pytest.param(make, marks=pytest.mark.slow)
+def slow(case):
+    return pytest.param(case, marks=pytest.mark.slow)
 
 
 @pytest.fixture(
@@ -22,9 +22,8 @@ def slow(make):
     params=[
         "analysis",
         reports.gabor,
-        reports.compare_exact,
         *map(slow, [reports.full_analysis, reports.rank, reports.inki]),
-        *map(slow, [reports.arlt_brause, reports.compare]),
+        *map(slow, [reports.arlt_brause, reports.compare, reports.compare_exact]),
     ],
 )
 def report(request, tmp_path_factory):
@@ -47,7 +46,7 @@ def squeezed(text):
     return re.sub(r"[\s\ufffe-]", "", text)
 
 
-@pytest.mark.parametrize("paper", ["A4", "Letter"])
+@pytest.mark.parametrize("paper", ["A4", slow("Letter")])
 def test_print_is_whole(visit, url, paper):
     page = visit(url)
     printed = ""

@@ -8,6 +8,8 @@ import numpy as np
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 
+_ROUNDING = 1e-5  # of a mean square that was summed in float32
+
 
 @dataclass(frozen=True)
 class Conditionals:
@@ -24,7 +26,13 @@ class Conditionals:
     def from_sums(cls, sizes: Array, first: Array, second: Array) -> "Conditionals":
         count = np.where(sizes > 0, sizes, np.nan)[:, None]
         mean = first / count
-        return cls(sizes.astype(np.int64), mean, second / count - mean**2)
+        return cls(sizes.astype(np.int64), mean, np.maximum(second / count - mean**2, 0))
+
+    @property
+    def repetitive(self) -> Array:
+        """(k,): whether another component is constant in the set, as in copies of one patch."""
+        constant = self.variance < _ROUNDING * np.maximum(self.mean**2, 1)
+        return (constant & ~np.eye(len(constant), dtype=bool)).any(1)
 
 
 def conditional_statistics(responses: Blocks, threshold: float) -> tuple[Conditionals, float]:

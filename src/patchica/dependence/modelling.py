@@ -11,11 +11,13 @@ import pandas as pd
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress
 from patchica.common.threads import map_in_order
+from patchica.dependence.bands import validated_product
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.descriptors import DESCRIPTORS, describe_pairs
+from patchica.dependence.errors import Error, Observed, weigh_descriptors
 from patchica.dependence.mlp import fit_perceptron
 from patchica.dependence.product import ProductModel, fit_product
-from patchica.dependence.validation import Pairs, errors_of, fit_and_validate, relative_error
+from patchica.dependence.validation import Pairs, fit_and_validate
 
 # With fewer, a fold's training pairs hardly outnumber the product model's 31 parameters.
 MIN_FEATURES = 10
@@ -70,13 +72,13 @@ def model_dependence(
     models, errors = {}, {}
     for done, name in enumerate(STATISTICS):
         progress("Modelling dependencies", done / len(STATISTICS))
-        values = table[name].to_numpy()
-        models[name], held_out = fit_and_validate(fit_product, pairs, values)
+        statistic = Observed(table[name].to_numpy(), i, j)
+        models[name], held_out = validated_product(pairs, statistic.values)
         fitted = models[name].predict(pairs.descriptors)
         table[f"{name}_product"], table[f"{name}_product_held_out"] = fitted, held_out
         errors[name] = {
-            "product": errors_of(fitted, held_out, values)
-            | {"without": _errors_without(pairs, values)},
+            "product": statistic.errors(fitted, held_out)
+            | weigh_descriptors(statistic.error(fitted), _errors_without(pairs, statistic)),
             "noise_floor": noise_floor(name, observed, control, i, j),
         }
     progress("Modelling dependencies", 1.0)
@@ -84,11 +86,13 @@ def model_dependence(
     networks = [(units, name) for units in HIDDEN_UNITS for name in STATISTICS if perceptrons]
     for done, (units, name) in enumerate(networks):
         progress("Training perceptrons", done / len(networks))
-        values = table[name].to_numpy()
+        statistic = Observed(table[name].to_numpy(), i, j)
         fit = partial(fit_perceptron, units=units, seed=seed)
-        network, held_out = fit_and_validate(fit, pairs, values)
+        network, held_out = fit_and_validate(fit, pairs, statistic.values)
         fitted = network.predict(pairs.descriptors)
-        errors[name][f"mlp{units}"] = errors_of(fitted, held_out, values)
+        errors[name][f"mlp{units}"] = statistic.errors(fitted, held_out) | statistic.gain(
+            held_out, table[f"{name}_product_held_out"].to_numpy()
+        )
         progress("Training perceptrons", (done + 1) / len(networks))
     return Dependence(table, models, errors)
 
@@ -100,12 +104,12 @@ def noise_floor(
     return float(of(control)[i, j].var() / of(observed)[i, j].var())
 
 
-def _errors_without(pairs: Pairs, values: Array) -> dict[str, float]:
+def _errors_without(pairs: Pairs, observed: Observed) -> dict[str, Error]:
     """The in-sample error of the product model refitted without each descriptor."""
     rows = pairs.training_rows()
 
-    def error(index: int) -> float:
+    def error(index: int) -> Error:
         rest = np.delete(pairs.descriptors, index, axis=1)
-        return relative_error(fit_product(rest[rows], values[rows]).predict(rest), values)
+        return observed.error(fit_product(rest[rows], observed.values[rows]).predict(rest))
 
     return dict(zip(DESCRIPTORS, map_in_order(error, range(len(DESCRIPTORS))), strict=True))

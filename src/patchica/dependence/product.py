@@ -14,16 +14,31 @@ LINK_QUANTILES = np.array([0, 5, 10, 20, 35, 50, 65, 80, 90, 95, 100]) / 100
 _PROBE = 1e-6  # the step of the differences that give PCHIP's slope in its knot values
 _MIN_GAP = 1e-6  # between knots, where the data has no spread
 _LOG_LIMIT = 25.0
+_MIN_POWER = 1e-3  # of the product, where the link is level: its knots must stay apart
+
+
+@dataclass(frozen=True)
+class Bands:
+    """How certain the curves are. Each field is (descriptors, points)."""
+
+    grids: Array  # even over each descriptor's range
+    reaches: Array  # of the log curve's 95% band to either side, at those points
+    rugs: Array  # evenly spaced quantiles of each descriptor
 
 
 @dataclass(frozen=True)
 class ProductModel:
-    """Curves and link, all PCHIP and all stored as logarithms. Each curve peaks at 1."""
+    """Curves and link, all PCHIP and all stored as logarithms.
+
+    The link can undo any factor or power of the product. So each curve peaks at 1, and the log link
+    has a mean slope of 1 between its 5% and 95% knots: curves are in the statistic's own log units.
+    """
 
     knots: Array  # (descriptors, 5), even over each descriptor's range
     log_curves: Array  # (descriptors, 5)
     link_knots: Array  # (11,) quantiles of the log product
     log_link: Array  # (11,) increasing
+    bands: Bands | None = None
 
     def log_curve(self, index: int, values: Array) -> Array:
         return _pchip(self.knots[index], self.log_curves[index], values)
@@ -56,8 +71,9 @@ def fit_product(descriptors: Array, statistic: Array) -> ProductModel:
     )
     log_curves, log_link = _unpack(knots, best)
     log_curves = log_curves - log_curves.max(1, keepdims=True)
-    log_product = sum(map(_pchip, knots, log_curves, descriptors.T))
-    return ProductModel(knots, log_curves, _link_knots(np.asarray(log_product))[0], log_link)
+    link_knots, _ = _link_knots(np.sum(list(map(_pchip, knots, log_curves, descriptors.T)), axis=0))
+    power = max(np.ptp(log_link[1:-1]) / np.ptp(link_knots[1:-1]), _MIN_POWER)
+    return ProductModel(knots, power * log_curves, power * link_knots, log_link)
 
 
 def _unpack(knots: Array, parameters: Array) -> tuple[Array, Array]:

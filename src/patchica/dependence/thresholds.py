@@ -34,7 +34,7 @@ def vary_threshold(
         progress(_STAGE, done / len(THRESHOLDS))
         observed, coverage = conditional_statistics(responses, threshold)
         pairs = table[observed.set_sizes[table["i"]] >= MIN_SET_SIZE]
-        if pairs["i"].nunique() < MIN_FEATURES:
+        if pairs["i"].nunique() < MIN_FEATURES or observed.repetitive[pairs["i"]].any():
             break
         control = control_statistics(responses, threshold, fixed_norm)
         i, j = pairs[["i", "j"]].to_numpy().T

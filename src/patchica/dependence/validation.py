@@ -1,6 +1,6 @@
 """Errors of models of a pair statistic, in-sample and on features that the model never saw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -58,9 +58,16 @@ def errors_of(fitted: Array, held_out: Array, observed: Array) -> dict[str, Any]
 
 
 def fit_and_validate(fit: Fit[SomeModel], pairs: Pairs, observed: Array) -> tuple[SomeModel, Array]:
-    """The model of all pairs, and each pair's held-out prediction.
+    """The model of all pairs, and each pair's held-out prediction."""
+    whole, parts = fit_folds(fit, pairs, observed)
+    return whole, predict_held_out(parts, pairs)
 
-    That comes from a model that saw no pair with a feature of the conditioning feature's fold.
+
+def fit_folds(
+    fit: Fit[SomeModel], pairs: Pairs, observed: Array
+) -> tuple[SomeModel, list[SomeModel]]:
+    """The model of all pairs, and for each fold one that saw no pair with a feature of that fold.
+
     Holding out single pairs would leak: (j, i) has nearly the statistic of (i, j).
     """
 
@@ -69,8 +76,13 @@ def fit_and_validate(fit: Fit[SomeModel], pairs: Pairs, observed: Array) -> tupl
         return fit(pairs.descriptors[training], observed[training])
 
     whole, *parts = map_in_order(fit_without, [_NO_FOLD, *range(FOLDS)])
-    held_out = np.empty(len(observed))
+    return whole, parts
+
+
+def predict_held_out(parts: Sequence[Model], pairs: Pairs) -> Array:
+    """Each pair's prediction by the model of its conditioning feature's fold."""
+    held_out = np.empty(len(pairs.descriptors))
     for fold, model in enumerate(parts):
         unseen = pairs.conditioning_fold == fold
         held_out[unseen] = model.predict(pairs.descriptors[unseen])
-    return whole, held_out
+    return held_out

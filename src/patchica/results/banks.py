@@ -12,3 +12,4 @@ class BankFindings:
     filters: Array  # (k, h, w) or (k, h, w, 3)
     features: pd.DataFrame
     origin: str
+    kind: str = "filter"  # or "feature", for those of a patchica basis

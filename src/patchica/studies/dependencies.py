@@ -10,7 +10,11 @@ from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress
 from patchica.common.settings import Learning
-from patchica.dependence.conditional import conditional_statistics, control_statistics
+from patchica.dependence.conditional import (
+    Conditionals,
+    conditional_statistics,
+    control_statistics,
+)
 from patchica.dependence.modelling import MIN_FEATURES, MIN_SET_SIZE, model_dependence, pair_table
 from patchica.dependence.validation import assign_folds
 from patchica.gabor.fitting import fit_bank
@@ -34,7 +38,7 @@ def follow_paper(
     """The findings, and a fold for every component."""
     check_request(responses.columns, threshold, settings.normalize)
     observed, coverage = conditional_statistics(responses, threshold)
-    notes = [*basis.meta["notes"], *_check_active_sets(observed.set_sizes, threshold)]
+    notes = [*basis.meta["notes"], *_check_active_sets(observed, threshold)]
     control = control_statistics(responses, threshold, settings.normalize)
 
     features = fit_bank(basis.basis, progress).rename_axis("component").reset_index()
@@ -98,7 +102,8 @@ def check_request(components: int, threshold: float, fixed_norm: bool) -> None:
         )
 
 
-def _check_active_sets(sizes: Array, threshold: float) -> list[str]:
+def _check_active_sets(observed: Conditionals, threshold: float) -> list[str]:
+    sizes = observed.set_sizes
     enough = int((sizes >= MIN_SET_SIZE).sum())
     if not sizes.any():
         raise InputError(f"No patch reaches --threshold {threshold:g}. Lower it; the paper uses 3.")
@@ -108,4 +113,10 @@ def _check_active_sets(sizes: Array, threshold: float) -> list[str]:
     )
     if enough < MIN_FEATURES:
         raise InputError(f"{state}, too few to model. Lower it, or use more --patches.")
+    if repetitive := int(observed.repetitive[sizes >= MIN_SET_SIZE].sum()):
+        raise InputError(
+            f"For {repetitive} of the {len(sizes)} components, the active patches repeat a few "
+            "patterns, as in ramps, gratings and graphics, so they have no variance to model. Use "
+            "images with more varied detail; `patchica learn` has no such limit."
+        )
     return [f"{state}. The others are not modelled."] if enough < len(sizes) else []

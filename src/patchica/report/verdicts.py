@@ -1,0 +1,35 @@
+"""The comparisons of an analysis in words, for its page and for the terminal.
+
+Each names a winner only if the 95% interval of the paired difference leaves out zero.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+Record = Mapping[str, Any]
+
+
+def most_needed(product: Record) -> str:
+    """Such as "loses most without overlap", from a product model's entry in `results.json`."""
+    (first, *rivals), lead = product["loses_most"], product["lead"]
+    margin = f"without {first} its error is {with_interval(lead)} above that without {lead['over']}"
+    if not rivals:
+        return f"loses most without {first}: {margin}"
+    listed = f"{', '.join([first, *rivals[:-1]])} and {rivals[-1]}"
+    return f"has no clearly most needed descriptor among {listed}: {margin}"
+
+
+def against_product(model: Record) -> str:
+    """Such as "predicts better than the product model", from another model's entry."""
+    gain = model["gain_over_product"]
+    if gain["low"] > 0:
+        verdict = "predicts better than"
+    elif gain["high"] < 0:
+        verdict = "predicts worse than"
+    else:
+        verdict = "cannot be told from"
+    return f"{verdict} the product model: it gains {with_interval(gain)} in held-out error"
+
+
+def with_interval(interval: Record) -> str:
+    return "{value:z.3f} ({low:z.3f} to {high:z.3f})".format_map(interval)

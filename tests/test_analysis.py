@@ -68,7 +68,6 @@ def test_all_pairs_extends_pairs(folder):
 
 def test_no_prediction_has_seen_a_pair_with_its_conditioning_feature(analysis):
     models, observed = analysis.shape_models, analysis.conditionals
-    i, j = analysis.pairs[["i", "j"]].to_numpy().T
     folds = np.arange(63) % 5
     involved = (folds[:, None] == 0) | (folds == 0)
     altered = replace(
@@ -77,7 +76,7 @@ def test_no_prediction_has_seen_a_pair_with_its_conditioning_feature(analysis):
         mean=np.where(involved, 2 * observed.mean, observed.mean),
     )
     before, after = (
-        model_from_shapes(models.shapes, i, j, folds, each, silent).predicted
+        model_from_shapes(models.shapes, analysis.pairs, folds, each, silent).predicted
         for each in (observed, altered)
     )
     for name in before:

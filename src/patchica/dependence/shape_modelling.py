@@ -5,15 +5,18 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress
+from patchica.dependence.bands import validated_product
 from patchica.dependence.best import MeanModel, VarianceModel, fit_mean, fit_variance
 from patchica.dependence.conditional import Conditionals
+from patchica.dependence.errors import Observed
 from patchica.dependence.modelling import MIN_SET_SIZE, STATISTICS
-from patchica.dependence.product import ProductModel, fit_product
+from patchica.dependence.product import ProductModel
 from patchica.dependence.shapes import Shapes
-from patchica.dependence.validation import Fit, Pairs, errors_of, fit_and_validate
+from patchica.dependence.validation import Fit, Pairs, fit_and_validate
 
 BestModel = VarianceModel | MeanModel
 
@@ -55,9 +58,10 @@ class _InParts:
 
 
 def model_from_shapes(
-    shapes: Shapes, i: Array, j: Array, folds: Array, observed: Conditionals, progress: Progress
+    shapes: Shapes, pairs: pd.DataFrame, folds: Array, observed: Conditionals, progress: Progress
 ) -> ShapeDependence:
-    """`i` and `j` are the pairs of selected features, and `folds` has one for each component."""
+    """`pairs` has the product model's predictions, and `folds` has one for each component."""
+    i, j = pairs[["i", "j"]].to_numpy().T
     selected = Pairs(shapes.matrix(i, j), folds[i], folds[j])
     k = len(folds)
     first, second = np.nonzero(
@@ -71,8 +75,12 @@ def model_from_shapes(
         fit, target = best_fit(name, shapes, observed)
         found.best[name], found.held_out[name] = fit_and_validate(fit, selected, target[i, j])
         fitted = found.best[name].predict(selected.descriptors)
+        among_selected = Observed(statistic(observed)[i, j], i, j)
         found.errors[name] = {
-            "best": errors_of(fitted, found.held_out[name], statistic(observed)[i, j])
+            "best": among_selected.errors(fitted, found.held_out[name])
+            | among_selected.gain(
+                found.held_out[name], pairs[f"{name}_product_held_out"].to_numpy()
+            )
         }
 
         # Models of the selected pairs alone would predict the others poorly. The selected keep
@@ -85,9 +93,9 @@ def model_from_shapes(
         values = statistic(observed)[first, second]
         few = np.column_stack([shapes.column(each, first, second) for each in READABLE[name]])
         readable = Pairs(few.astype(np.float64), folds[first], folds[second])
-        found.readable[name], held_out = fit_and_validate(fit_product, readable, values)
+        found.readable[name], held_out = validated_product(readable, values)
         fitted = found.readable[name].predict(readable.descriptors)
-        found.errors[name]["readable"] = errors_of(fitted, held_out, values)
+        found.errors[name]["readable"] = Observed(values, first, second).errors(fitted, held_out)
     progress(_STAGE, 1.0)
     return found
 

@@ -71,7 +71,7 @@ def analyze(
         pairs, results = found.pairs, found.results
         i, j = pairs[["i", "j"]].to_numpy().T
         shapes = describe_shapes(basis.basis, basis.filters)
-        models = model_from_shapes(shapes, i, j, folds, found.conditionals, progress)
+        models = model_from_shapes(shapes, pairs, folds, found.conditionals, progress)
         partners = find_partners(responses, found.conditionals)
         if full:
             results["thresholds"] = vary_threshold(

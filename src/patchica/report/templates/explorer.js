@@ -157,6 +157,7 @@
     const statistic = data.statistics[name], { observed, predicted } = statistic.values;
     const partners = statistic.partners[active];
     part("partners").hidden = Number.isNaN(observed(active, partners[0]));
+    part("partners").querySelector("h3").textContent = `Partners with the largest observed ${name}`;
     part("partners").querySelectorAll("li").forEach((item, rank) => {
       const partner = partners[rank];
       const [tile, bowTie] = item.querySelectorAll("canvas"), button = item.querySelector("button");

@@ -8,12 +8,16 @@ from scipy.stats import entropy, ortho_group
 
 from patchica import ICA
 from patchica.blocks.local import LocalBlocks
-from patchica.common.progress import silent
 from patchica.ica.solvers import solve
 from patchica.ica.whitening import fit_whitening
+from patchica.principal.jackknife import Groups
 from patchica.principal.measurements import measure_patches
 from patchica.principal.orthogonal import orthogonal_ica
-from patchica.principal.rate_distortion import rate_difference, rate_distortion_curves
+from patchica.principal.rate_distortion import (
+    learn_transforms,
+    rate_difference,
+    rate_distortion_curves,
+)
 from patchica.principal.transform import Transform, dct
 from patchica.principal.truncation import reconstruct_picture
 
@@ -57,6 +61,8 @@ def test_section_5_matches_a_plain_coder(measured, patches):
 
     assert (table["extra_rate"] <= table["pca_rate"]).all()
     assert table["ica_rate"][17 + row["extra"] + 1, 5] > row["pca_rate"]
+    after = table["ica_mse"][17 + row["extra"] + 1, 5]
+    assert after < row["matched_mse"] <= row["extra_mse"]
     dropping = measured.dropping.query("k == 20")
     assert dropping["ica_mse"].is_monotonic_increasing
     assert dropping["ica_mse"].iloc[0] == table["ica_mse"][20, 8]
@@ -85,8 +91,9 @@ def test_orthogonal_ica_finds_a_sparse_basis_that_pca_cannot():
 
 def test_curves_meet_the_closed_form_of_a_fine_quantiser():
     training, held_out = np.random.default_rng(0).standard_normal((2, 20_000, 4))
-    rng = np.random.default_rng(0)
-    curves = rate_distortion_curves(training, held_out, (2, 2), None, rng, solve, silent)
+    transforms = learn_transforms(training, (2, 2), None, np.random.default_rng(0), solve)
+    one_image = Groups.of_images(np.zeros(len(held_out)), held_out)
+    (curves,) = rate_distortion_curves(transforms, held_out, one_image, pixels=4, peak=1)
     finest = curves[curves["step"] == curves["step"].min()]
     assert finest["transform"].tolist() == ["dct", "pca", "ica", "orthogonal_ica"]
     step = finest["step"]

@@ -184,7 +184,7 @@ def compare(
         )
         found.save(output, force=force, progress=progress)
     if exact:
-        say(coding_summaries.describe_exact_comparison(found.results))
+        say(summaries.describe_exact_comparison(found.results))
     else:
-        say(coding_summaries.describe_comparison(found.results))
+        say(summaries.describe_comparison(found.results))
     say(f"\nOpen {output / 'report.html'}")

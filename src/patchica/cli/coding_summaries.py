@@ -95,25 +95,3 @@ def _describe_pixels(shape: tuple[int, ...], axes: str, dtype: Any, metadata: "M
     bits = metadata.maximum.bit_length() + bool(sign) if metadata.maximum else 8 * dtype.itemsize
     depth = "1 bit" if dtype.kind == "b" else f"{bits} bits"
     return f"{f'{pages} pages of ' if pages else ''}{width}×{height} pixels, {kind}, {depth}{sign}"
-
-
-def describe_comparison(results: dict[str, Any]) -> str:
-    changes = {
-        rival: "no PSNR in common" if change is None else f"{change:+.1%}"
-        for rival, change in results["rate_against"].items()
-    }
-    return f"Size at equal PSNR, against:\n{aligned(**changes)}"
-
-
-def describe_exact_comparison(results: dict[str, Any]) -> str:
-    tables = []
-    for table in results["tables"]:
-        rows = [["Bits a sample", *table["codecs"], *(f"to {name}" for name in table["rivals"])]]
-        for row in [*table["images"], table["total"]]:
-            sizes = [f"{row['bits'][codec]:.3f}" for codec in table["codecs"]]
-            changes = [f"{row['against'][rival]:+.1%}" for rival in table["rivals"]]
-            rows.append([row["name"], *sizes, *changes])
-        first, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
-        lines = (name.ljust(first) + "".join(map(str.rjust, rest, widths)) for name, *rest in rows)
-        tables.append("\n".join([table["title"], *lines]))
-    return "\n\n".join(tables)

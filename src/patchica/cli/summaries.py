@@ -1,5 +1,8 @@
 """What the commands print about their results."""
 
+from collections.abc import Iterable
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -59,16 +62,45 @@ def describe_bank(bank: "Bank", table: "DataFrame") -> str:
 
 
 def describe_ranks(results: dict[str, Any]) -> str:
-    rates = results["rate_distortion"]["rate_against_pca"]
-    names = {"dct": "DCT", "ica": "ICA", "orthogonal_ica": "orthogonal ICA"}
-    changes = [f"{names[name]} {rate:+.1%}" for name, rate in rates.items() if rate is not None]
-    return aligned(
+    described = aligned(
         Entropy="{ica:.2f} bits a component; whitened PCA has {pca:.2f}".format(
             **results["entropy"]
         ),
         Events=f"{results['events']} two-valued sources",
-        Rate=f"against PCA's at equal error: {', '.join(changes) or 'no error in common'}",
     )
+    return f"{described}\n\n{_describe_differences(results['differences'].values())}"
+
+
+def describe_comparison(results: dict[str, Any]) -> str:
+    differences = _describe_differences(results["differences"].values())
+    return f"{differences}\n\nAVIF runs at speed 6 with tiling on; it has slower settings too."
+
+
+def describe_exact_comparison(results: dict[str, Any]) -> str:
+    parts = []
+    for table in results["tables"]:
+        rows = [["Bits a sample", *table["codecs"], *(f"to {name}" for name in table["rivals"])]]
+        for row in [*table["images"], table["total"]]:
+            sizes = [f"{row['bits'][codec]:.3f}" for codec in table["codecs"]]
+            changes = [f"{row['against'][rival]:+.1%}" for rival in table["rivals"]]
+            rows.append([row["name"], *sizes, *changes])
+        first, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
+        lines = (name.ljust(first) + "".join(map(str.rjust, rest, widths)) for name, *rest in rows)
+        parts.append("\n".join([table["title"], *lines]))
+    differences = [row for table in results["tables"] for row in table["differences"].values()]
+    return "\n\n".join([*parts, _describe_differences(differences)])
+
+
+def _describe_differences(rows: Iterable[dict[str, Any]]) -> str:
+    lines = ["Differences, with 95% intervals over the images:"]
+    for measure, own in groupby(rows, key=itemgetter("measure")):
+        lines.append(measure)
+        for row in own:
+            value = "" if row["value"] is None else f"{row['value']:+.1%}"
+            interval = "" if row["low"] is None else " ({low:+.1%} to {high:+.1%})".format(**row)
+            pair = f"{row['first']} against {row['second']}"
+            lines.append(f"  {pair:<28}{value:>7}{interval}: {row['finding']}")
+    return "\n".join(lines)
 
 
 def describe_claims(results: dict[str, Any]) -> str:

@@ -13,7 +13,7 @@ from patchica.ica.whitening import fit_whitening
 from patchica.principal.components import fit_components
 from patchica.principal.letters import NAMES, draw_events, letters
 from patchica.principal.primitives import probability_from_mean
-from patchica.principal.quantization import entropies, marginal_entropy
+from patchica.principal.quantization import marginal_entropy
 from patchica.principal.transform import Transform
 
 PAPERS_PROBABILITIES = {"J": 0.444, "K": 0.415, "F": 0.696, "M": 0.624}
@@ -58,7 +58,7 @@ def run_letters(probabilities: Array, rng: np.random.Generator) -> LetterExperim
         "pca_entropy": marginal_entropy(white),
         "ica_entropy": marginal_entropy(responses),
         "one_bit_entropy": marginal_entropy(responses, bits=1),
-        "source_entropy": entropies(present),
+        "source_entropy": marginal_entropy(present, bits=1),
         "event_match": event_match,
         "event_probability": events.probability[event_order],
         "event_entropy": events.entropy[event_order],

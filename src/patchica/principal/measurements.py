@@ -11,8 +11,9 @@ from patchica.common.progress import Progress, silent
 from patchica.ica.solvers import Solve, solve
 from patchica.ica.whitening import fit_whitening
 from patchica.principal.components import Components, fit_components
+from patchica.principal.jackknife import Groups
 from patchica.principal.quantization import marginal_entropy
-from patchica.principal.subspaces import subspace_tables
+from patchica.principal.subspaces import SubspaceCoder
 from patchica.principal.transform import Transform
 from patchica.principal.truncation import orderings, truncation_errors
 
@@ -26,6 +27,7 @@ class Measurements:
     truncation: pd.DataFrame
     quantization: pd.DataFrame
     dropping: pd.DataFrame
+    left_out_quantization: list[pd.DataFrame]  # at 8 bits, without each group of images
 
 
 def measure_patches(
@@ -34,6 +36,7 @@ def measure_patches(
     rng: np.random.Generator,
     solver: Solve = solve,
     progress: Progress = silent,
+    groups: Groups | None = None,
 ) -> Measurements:
     """Rank the components of the first `k` dimensions of patches that are in random order."""
     progress("Ranking components", 0.0)
@@ -43,11 +46,13 @@ def measure_patches(
     ordered = orderings(components, pca)
     pca_entropy = marginal_entropy(pca.encode(patches))
     progress("Ranking components", 1.0)
+    coder = SubspaceCoder(patches, whole, rng, solver)
     return Measurements(
         components,
         ordered,
         variance,
         pca_entropy,
         truncation_errors(ordered, variance),
-        *subspace_tables(patches, whole, rng, solver, progress),
+        *coder.tables(progress),
+        coder.left_out_tables(groups) if groups else [],
     )

@@ -16,13 +16,18 @@ from patchica.ica.geometry import measure, pair_curvature
 from patchica.ica.steps import lbfgs
 from patchica.principal.transform import Transform
 
-_ROUNDS, _STEPS = 12, 10
+# Most of the way is found on a part of the rows, which are in random order.
+_ROUGH_ROUNDS, _ROUGH_ROWS_PER_COMPONENT = 9, 300
+_FINE_ROUNDS = 3
+_STEPS = 10  # in a round
 
 
 def orthogonal_ica(data: Array, pca: Transform, resolution: float) -> Transform:
     """Minimise the entropy of the weights as a quantiser with steps near `resolution` sees it."""
     axes = pca.with_unit_basis()
-    return axes.rotated(sparsest_rotation(axes.encode(data) * 2 / resolution, _ROUNDS))
+    weights = axes.encode(data) * 2 / resolution
+    rough = sparsest_rotation(weights[: _ROUGH_ROWS_PER_COMPONENT * len(pca)], _ROUGH_ROUNDS)
+    return axes.rotated(sparsest_rotation(weights @ rough.T, _FINE_ROUNDS) @ rough)
 
 
 def sparsest_rotation(data: Array, rounds: int) -> Array:

@@ -1,60 +1,55 @@
 """Whole rate-distortion curves, which compare transforms at equal distortion."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from scipy.interpolate import PchipInterpolator
 
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
-from patchica.common.progress import Progress
 from patchica.common.threads import map_in_order
 from patchica.ica.solvers import Solve
 from patchica.ica.whitening import fit_whitening
 from patchica.principal.components import fit_components
+from patchica.principal.jackknife import Groups
 from patchica.principal.orthogonal import orthogonal_ica
-from patchica.principal.quantization import entropies
 from patchica.principal.transform import Transform, dct
 
 # Quantiser steps, as multiples of the patches' contrast: about 45 to 28 dB on photographs.
 _STEPS = 2.0 ** np.arange(-2, 2.1, 0.5)
-_STAGE = "Rate and distortion"
+
+
+def learn_pca_and_ica(
+    training: Array, k: int | None, rng: np.random.Generator, solver: Solve
+) -> dict[str, Transform]:
+    pca = Transform.of(fit_whitening(LocalBlocks.of(training)))[:k]
+    return {"pca": pca, "ica": fit_components(training, pca, rng, solver).transform}
+
+
+def learn_transforms(
+    training: Array, shape: tuple[int, ...], k: int | None, rng: np.random.Generator, solver: Solve
+) -> dict[str, Transform]:
+    learned = learn_pca_and_ica(training, k, rng, solver)
+    orthogonal = orthogonal_ica(training, learned["pca"], _contrast(training))
+    return {"dct": dct(training, shape)[:k], **learned, "orthogonal_ica": orthogonal}
 
 
 def rate_distortion_curves(
-    training: Array,
-    held_out: Array,
-    shape: tuple[int, ...],
-    k: int | None,
-    rng: np.random.Generator,
-    solver: Solve,
-    progress: Progress,
-) -> pd.DataFrame:
-    """Learn each transform on `training`, and code `held_out` with one step for all components.
+    transforms: dict[str, Transform], patches: Array, groups: Groups, pixels: int, peak: float
+) -> list[pd.DataFrame]:
+    """Code patches of so many `pixels` with one step for all components.
 
-    Returns a row for each `transform` and `step`: `rate` in bits a pixel, `mse`, and `psnr` with
-    the patches' range as its peak.
+    Returns a table for all the patches, and then one without each group. Each has a row for each
+    `transform` and `step`: `rate` in bits a pixel, `mse` and `psnr`.
     """
-    progress(_STAGE, 0.0)
-    pca = Transform.of(fit_whitening(LocalBlocks.of(training)))[:k]
-    transforms = {
-        "dct": dct(training, shape)[:k],
-        "pca": pca,
-        "ica": fit_components(training, pca, rng, solver).transform,
-    }
-    progress(_STAGE, 0.3)
-    transforms["orthogonal_ica"] = orthogonal_ica(training, pca, _contrast(training))
-    progress(_STAGE, 0.8)
-
-    steps = _STEPS * _contrast(held_out)
-    rows = [
-        (name, step, bits / (shape[0] * shape[1]), mse)
-        for name, transform in transforms.items()
-        for step, (bits, mse) in zip(steps, _code(held_out, transform, steps), strict=True)
+    steps = _STEPS * _contrast(patches)
+    coded = np.concatenate([_code(patches, each, steps, groups) for each in transforms.values()])
+    rows = pd.DataFrame(product(transforms, steps), columns=["transform", "step"])
+    return [
+        rows.assign(rate=bits / pixels, mse=mse, psnr=10 * np.log10(peak**2 / mse))
+        for bits, mse in coded.T
     ]
-    progress(_STAGE, 1.0)
-    table = pd.DataFrame(rows, columns=["transform", "step", "rate", "mse"])
-    peak = float(max(training.max(), held_out.max()) - min(training.min(), held_out.min()))
-    return table.assign(psnr=10 * np.log10(peak**2 / table["mse"]))
 
 
 def _contrast(patches: Array) -> float:
@@ -62,19 +57,22 @@ def _contrast(patches: Array) -> float:
     return float(np.sqrt(patches.var(1, dtype=np.float64).mean()))
 
 
-def _code(patches: Array, transform: Transform, steps: Array) -> list[tuple[float, float]]:
+def _code(patches: Array, transform: Transform, steps: Array, groups: Groups) -> Array:
+    """(steps, 2, 1 + groups): the bits of a patch, and the mean squared error."""
     unit = transform.with_unit_basis()
     weights = unit.encode(patches)
     # What the subspace leaves out is orthogonal to the quantiser's error, so the two add up.
-    outside = np.square(patches - unit.decode(weights)).mean()
-    columns, gram = np.ascontiguousarray(weights.T, np.float32), unit.basis @ unit.basis.T
+    outside = np.square(patches - unit.decode(weights)).mean(1)
+    columns = np.ascontiguousarray(weights.T, np.float32)
+    gram = (unit.basis @ unit.basis.T).astype(np.float32)
 
-    def code(step: float) -> tuple[float, float]:
+    def code(step: float) -> tuple[Array, Array]:
         bins = np.round(columns / np.float32(step))
         errors = columns - bins * np.float32(step)
-        return entropies(bins.T).sum(), np.vdot(errors @ errors.T, gram) / patches.size + outside
+        inside = np.einsum("ij,ij->j", gram @ errors, errors) / patches.shape[1]
+        return np.sum(list(map(groups.entropy, bins)), 0), groups.means(inside + outside)
 
-    return list(map_in_order(code, steps.tolist()))
+    return np.array(list(map_in_order(code, steps.tolist())))
 
 
 def rate_difference(

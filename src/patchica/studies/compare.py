@@ -1,5 +1,6 @@
 """Rate-distortion curves against JPEG, JPEG 2000, WebP and AVIF, from real files."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Unpack
@@ -23,6 +24,7 @@ from patchica.images.sources import Images, Source, gather_sources
 from patchica.principal.rate_distortion import rate_difference
 from patchica.report.codec_pages import COMPARISON
 from patchica.results.comparisons import OURS, PSNR_RANGE, ComparisonFindings, Sighting
+from patchica.results.differences import Contest
 from patchica.studies.bookkeeping import versions
 from patchica.studies.compare_exact import ExactComparison, compare_exact
 from patchica.studies.rivals import RIVALS
@@ -83,9 +85,12 @@ def compare(
     sightings = list(map_in_order(partial(_at_equal_size, model=chosen, grey=grey), shown))
 
     each = [{"name": s.name, **_differences(c)} for s, c in zip(sources, curves, strict=True)]
-    means = pd.DataFrame(each)[list(RIVALS)].astype(float).mean()
+    # Copies of an image give the same sizes, and count once.
+    distinct = {tuple(curve["bytes"]): row for curve, row in zip(curves, each, strict=True)}
+    differences = {name: _mean_difference(name, distinct.values()) for name in RIVALS}
     results = {
-        "rate_against": {name: None if np.isnan(mean) else mean for name, mean in means.items()},
+        "rate_against": {name: row["value"] for name, row in differences.items()},
+        "differences": differences,
         "images": each,
         "notes": list(gathered.notes),
         "settings": {"model": chosen.id, "grey": bool(grey)},
@@ -97,7 +102,7 @@ def compare(
 
 
 def _pixels(source: Source, grey: bool) -> Array:
-    pixels = without_alpha(source.pixels())
+    pixels = without_alpha(np.asarray(source.pixels()))
     if pixels.dtype != np.uint8:
         raise InputError(
             f"{source.name} has {pixels.dtype} pixels. The rivals take only 8 bits, "
@@ -146,6 +151,13 @@ def _differences(curves: pd.DataFrame) -> dict[str, Any]:
     return {
         name: rate_difference(ours, lossy[lossy["codec"] == name], PSNR_RANGE) for name in RIVALS
     }
+
+
+def _mean_difference(rival: str, images: Iterable[dict[str, Any]]) -> dict[str, Any]:
+    changes = np.array([image[rival] for image in images if image[rival] is not None])
+    mean = changes.mean() if len(changes) else None
+    left_out = (changes.sum() - changes) / (len(changes) - 1) if len(changes) > 1 else []
+    return Contest("Size at equal PSNR", OURS, rival).judge(mean, list(left_out), len(changes))
 
 
 def _at_equal_size(source: Source, model: Model, grey: bool) -> list[Sighting]:

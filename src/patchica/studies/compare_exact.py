@@ -20,6 +20,7 @@ from patchica.images.formats.stored import Metadata, StoredImage
 from patchica.images.sources import Images, list_inputs, short_names
 from patchica.report.codec_pages import EXACT_COMPARISON
 from patchica.results.comparisons import OURS, ExactFindings
+from patchica.results.differences import Contest
 from patchica.studies.bookkeeping import versions
 from patchica.studies.exact_rivals import BOUNDED_RIVALS, EXACT_RIVALS, MAX_BOUND, rival_sizes
 from patchica.studies.saving import Saveable
@@ -106,4 +107,15 @@ def _table(title: str, sizes: pd.DataFrame, rivals: list[str]) -> dict[str, Any]
         "rivals": rivals,
         "images": [row(name, own) for name, own in sizes.groupby("image", sort=False)],
         "total": row("All together", sizes),
+        "differences": {rival: _total_difference(title, sizes, rival) for rival in rivals},
     }
+
+
+def _total_difference(title: str, sizes: pd.DataFrame, rival: str) -> dict[str, Any]:
+    by_image = sizes.pivot_table("bytes", "image", "codec", aggfunc="sum")
+    # Copies of an image have the same size in each codec, and are left out together.
+    copies = by_image.value_counts()
+    ours, theirs = (copies.index.get_level_values(c) * copies.to_numpy() for c in (OURS, rival))
+    left_out = (sum(ours) - ours) / (sum(theirs) - theirs) - 1 if len(copies) > 1 else []
+    contest = Contest(f"Size, {title.lower()}", OURS, rival)
+    return contest.judge(sum(ours) / sum(theirs) - 1, list(left_out), len(copies))

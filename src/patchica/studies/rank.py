@@ -1,7 +1,7 @@
 """From images to principal independent components, as Arlt and Brause (1998) rank them."""
 
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -13,14 +13,15 @@ from patchica.common.threads import serial_blas
 from patchica.images.cutting import prepared_picture
 from patchica.images.sampling import Sample
 from patchica.images.sources import Images, Source, gather_sources
-from patchica.images.splitting import split_sample
 from patchica.principal.components import Components
+from patchica.principal.jackknife import Groups
 from patchica.principal.measurements import Measurements, measure_patches
-from patchica.principal.rate_distortion import rate_difference, rate_distortion_curves
 from patchica.report.paper_pages import RANKS
 from patchica.results.basis import Basis
 from patchica.results.ranks import Picture, RankFindings
 from patchica.studies.bookkeeping import draw_enough, provenance, solution_notes, solver_for
+from patchica.studies.rank_differences import entropy_difference, subspace_differences
+from patchica.studies.rank_rates import Halves, compare_rates
 from patchica.studies.saving import Saveable
 
 _PICTURE_SIDE = 192
@@ -63,16 +64,11 @@ def rank(
         patches, k = sample.patches, settings.components
         if not np.ptp(patches, axis=1).any():
             raise InputError("Every patch is flat. Use images with detail.")
-        training, held_out, parted_by = split_sample(sample, settings.patch_size, rng)
-        if min(training.sum(), held_out.sum()) <= 2 * settings.full_rank:
-            raise InputError(
-                "Too few patches remain once a part of the images is held out. Use more or "
-                "larger images, more --patches or a smaller --patch-size."
-            )
-        measured = measure_patches(patches, k, rng, solver, progress)
-        curves = rate_distortion_curves(
-            patches[training], patches[held_out], settings.shape, k, rng, solver, progress
-        )
+        halves = Halves.of(sample, settings, rng)
+        groups = Groups.of_images(sample.origins[:, 0], patches)
+        measured = measure_patches(patches, k, rng, solver, progress, groups)
+        curves, rates = compare_rates(sample, halves, settings, rng, progress)
+        entropy = entropy_difference(measured, patches, groups)
 
     found = measured.components.ordered(settings.order)
     basis = _ranked_basis(found, sample, settings)
@@ -80,11 +76,12 @@ def rank(
         "entropy": {"pca": measured.pca_entropy.mean(), "ica": found.entropy.mean()},
         "events": int(found.two_valued.sum()),
         "rate_distortion": {
-            "held_out": parted_by,
-            "training_patches": int(training.sum()),
-            "held_out_patches": int(held_out.sum()),
-            "rate_against_pca": _rates_against_pca(curves),
+            "held_out": halves.parted_by,
+            "training_patches": int(halves.training.sum()),
+            "held_out_patches": int(halves.held_out.sum()),
+            "rate_against_pca": {name: row["value"] for name, row in rates.items()},
         },
+        "differences": {"entropy": entropy, **subspace_differences(measured, groups), **rates},
         **basis.meta,
     }
     warn_about(results["notes"])
@@ -137,9 +134,3 @@ def _component_table(found: Components, measured: Measurements) -> pd.DataFrame:
         "pca_entropy": measured.pca_entropy,
     }
     return pd.DataFrame(columns).rename_axis("component").reset_index()
-
-
-def _rates_against_pca(curves: pd.DataFrame) -> dict[Any, float | None]:
-    each = dict(iter(curves.groupby("transform", sort=False)))
-    pca = each.pop("pca")
-    return {name: rate_difference(curve, pca) for name, curve in each.items()}

@@ -67,6 +67,7 @@ RIVALS = {
         lambda quality, color: {
             "quality": int(quality),
             "speed": 6,
+            "autotiling": True,
             "subsampling": "4:4:4" if color else "4:0:0",
             "advanced": {"tune": "psnr"},
         },

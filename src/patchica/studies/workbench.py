@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
-from patchica.gabor.axes import Shape, arrange, plausible_layouts
+from patchica.gabor.axes import Shape, arrange, plausible_layouts, with_single_field
 from patchica.gabor.fitting import fit_bank
 from patchica.images.arrays import array_shapes, choose_array, read_array
 from patchica.results.basis import load_basis
@@ -69,7 +69,7 @@ def open_bank(
     array = np.asarray(bank)
     if array.dtype.kind not in "biuf":
         raise InputError(f"A bank is an array of real numbers, not of {array.dtype}.")
-    layouts = plausible_layouts(array.shape, shape)
+    layouts = with_single_field(plausible_layouts(array.shape, shape), array, shape)
     # In Python, the documented layouts come first.
     if array.ndim == 3 and (not layouts or max(array.shape[1:]) <= 2 * min(array.shape[1:])):
         layouts = ["k,h,w"]
@@ -83,11 +83,10 @@ def _open_file(path: Path, key: str | None, axes: str | None, patch: Shape | Non
         key, axes = key or "basis", axes or "khwc"[: len(shapes["basis"])]
     likely = [name for name, each in shapes.items() if plausible_layouts(each, patch, matlab)]
     key = choose_array(path, shapes, key, likely)
-    layouts = plausible_layouts(shapes[key], patch, matlab)
-    layout = axes or _only_layout(layouts, f"{key} in {path}", shapes[key])
-    return Bank(
-        arrange(read_array(path, key), layout, patch), f"{key} in {path.name}, axes {layout}"
-    )
+    array = read_array(path, key)
+    layouts = with_single_field(plausible_layouts(array.shape, patch, matlab), array, patch)
+    layout = axes or _only_layout(layouts, f"{key} in {path}", array.shape)
+    return Bank(arrange(array, layout, patch), f"{key} in {path.name}, axes {layout}")
 
 
 def _is_our_basis(path: Path) -> bool:

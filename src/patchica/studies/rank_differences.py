@@ -1,0 +1,38 @@
+"""ICA against PCA on all the sampled patches, with intervals over the images."""
+
+from typing import Any
+
+from patchica.common.arrays import Array
+from patchica.principal.jackknife import Groups, code_between_extremes
+from patchica.principal.measurements import Measurements
+from patchica.principal.quantization import FULL_DEPTH
+from patchica.results.differences import Contest
+
+# For section 5's table: the column that is compared, and the one that it is compared with.
+_SUBSPACE_CONTESTS = {
+    "subspace_rate": ("Rate of k components at 8 bits", "ica_rate", "pca_rate"),
+    "subspace_error": ("Error of k components at 8 bits", "ica_mse", "pca_mse"),
+    "matched_error": ("Error at PCA's rate, at 8 bits", "matched_mse", "pca_mse"),
+}
+
+
+def entropy_difference(measured: Measurements, patches: Array, groups: Groups) -> dict[str, Any]:
+    ica, pca = (
+        code_between_extremes(transform.encode(patches), groups, FULL_DEPTH)[0].mean(1)
+        for transform in (measured.components.transform, measured.orderings["pca"])
+    )
+    change, *left_out = ica / pca - 1
+    return Contest("Mean entropy", "ICA", "whitened PCA").judge(change, left_out, groups.images)
+
+
+def subspace_differences(measured: Measurements, groups: Groups) -> dict[str, dict[str, Any]]:
+    """Means over the sizes k."""
+    whole = measured.quantization[measured.quantization["bits"] == FULL_DEPTH]
+    rows = {}
+    for name, (measure, ica, pca) in _SUBSPACE_CONTESTS.items():
+        change, *left_out = (
+            (table[ica] / table[pca]).mean() - 1
+            for table in (whole, *measured.left_out_quantization)
+        )
+        rows[name] = Contest(measure, "ICA", "PCA").judge(change, left_out, groups.images)
+    return rows

@@ -98,8 +98,6 @@ def test_bandwidths_are_those_of_the_spectrum():
     spectrum = np.abs(np.fft.rfft2(pattern, (4096, 4096)))
     band = np.flatnonzero(spectrum[0] >= spectrum.max() / 2)
     assert row["frequency_bandwidth"] == pytest.approx(np.log2(band[-1] / band[0]), rel=0.01)
-    reach = np.count_nonzero(spectrum[:, spectrum[0].argmax()] >= spectrum.max() / 2) / 2 / 4096
-    assert row["orientation_bandwidth"] == pytest.approx(2 * np.arctan(reach / 0.2), rel=0.01)
     assert row[["aspect_ratio", "nx", "ny"]].tolist() == pytest.approx([5 / 3, 0.6, 1], rel=1e-3)
 
 

@@ -1,6 +1,7 @@
 """Folders as people have them, stacks of images, and damaged files."""
 
 import json
+from pathlib import PureWindowsPath
 
 import h5py
 import numpy as np
@@ -12,9 +13,10 @@ from scipy.io import savemat
 
 import patchica
 from patchica import DataWarning, InputError, sample_patches
-from patchica.common.settings import Reading
+from patchica.common.settings import Reading, Sampling
 from patchica.images.finding import find_images
-from patchica.images.sources import gather_sources
+from patchica.images.sampling import draw_sample
+from patchica.images.sources import gather_sources, names_below_root
 
 pytestmark = pytest.mark.usefixtures("undrawn")
 
@@ -25,7 +27,7 @@ COLORS = np.stack([STACK, STACK[::-1], STACK[:, ::-1]], axis=3)
 def touch(folder, *names):
     for name in names:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).touch()
+        Image.new("L", (1, 1)).save(folder / name, "PNG")
 
 
 def names(images):
@@ -57,6 +59,43 @@ def test_names_do_not_give_away_where_files_lie(tmp_path, monkeypatch):
     touch(tmp_path, "secret/work/x/a.png", "secret/b.png")
     monkeypatch.chdir(tmp_path / "secret/work")
     assert names(["x", "../b.png"]) == ["work/x/a.png", "b.png"]
+
+
+def test_each_drive_has_a_root_of_its_own():
+    paths = [r"C:\Users\me\x\a.png", r"D:\scans\a.png", r"C:\Users\me\b.png", r"\\nas\lab\c.png"]
+    found = names_below_root(list(map(PureWindowsPath, paths)))
+    assert found == ["C:/x/a.png", "D:/a.png", "C:/b.png", r"\\nas\lab/c.png"]
+
+
+def test_identical_images_count_once_however_they_come(tmp_path):
+    first, second = (STACK[:2] >> 8).astype(np.uint8)
+    Image.fromarray(first).save(tmp_path / "a.png")
+    Image.fromarray(first).convert("RGB").save(tmp_path / "b.bmp")
+    tifffile.imwrite(tmp_path / "c.tif", np.stack([first, second]).astype("u2") * 257)
+    images = [tmp_path, *[second / 255] * 70]
+    with pytest.warns(DataWarning, match=r"count once: b.bmp repeats a.png, c.tif\[0\].*67 more"):
+        np.testing.assert_array_equal(patches_of(images), patches_of([first, second]))
+    sample = draw_sample(gather_sources(images, Reading()), Sampling(4, 10**6))
+    assert [use.name for use in sample.images] == ["a.png", "c.tif[1]"]
+    assert set(sample.origins[:, 0]) == {0, 3}
+    assert len(sample.patches) == 2 * 37 * 53
+
+
+@pytest.mark.parametrize("name", ["scene.IMC", "imk00152.tif"])
+def test_van_hateren_s_files_ask_for_the_logarithm(tmp_path, name):
+    if name.endswith("tif"):
+        tifffile.imwrite(tmp_path / name, STACK[0])
+    else:
+        np.resize(STACK, (1024, 1536)).tofile(tmp_path / name)
+    with pytest.warns(DataWarning, match=f"Pass --log .*{name}"):
+        patches_of(tmp_path)
+    patches_of(tmp_path, log=True)
+
+
+@pytest.mark.parametrize("command", ["compress", "decompress"])
+def test_a_missing_input_is_named_before_the_output(tmp_path, command):
+    result = run(f"{command} {tmp_path}/missing -o {tmp_path}")
+    assert "missing is not a file" in result.stderr
 
 
 def test_what_a_folder_leaves_out_is_named(tmp_path):

@@ -6,14 +6,11 @@ import numpy as np
 import OpenImageIO
 import pytest
 import tifffile
+from image_files import noise
 from PIL import Image, ImageOps
 
 from patchica import InputError, read_image, sample_patches
-from patchica.images.reading import full_scale
-
-
-def noise(*shape, dtype=np.uint8):
-    return np.random.default_rng(0).integers(0, np.iinfo(dtype).max, shape, dtype)
+from patchica.images.appearance import full_scale
 
 
 @pytest.mark.parametrize("shape", [(9, 14), (9, 14, 2), (9, 14, 3), (9, 14, 4)])
@@ -94,14 +91,6 @@ def test_huge_image_is_refused_from_its_header(tmp_path):
         read_image(tmp_path / "a.png")
 
 
-def test_channels_that_are_not_colours_are_refused(tmp_path):
-    tifffile.imwrite(
-        tmp_path / "a.tif", noise(9, 14, 6), photometric="minisblack", planarconfig="contig"
-    )
-    with pytest.raises(InputError, match="6 channels that are neither grey nor RGB"):
-        read_image(tmp_path / "a.tif")
-
-
 def test_ordinary_files_match_other_decoders(test_data):
     with (test_data / "formats/expected.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -167,13 +156,6 @@ STORED = np.array([[-32768, -1, 0], [5, 100, 32767]], np.int16)
 def test_fits_gives_physical_values_with_its_first_row_at_the_bottom(tmp_path, content, values):
     (tmp_path / "a.fits").write_bytes(content)
     np.testing.assert_array_equal(read_image(tmp_path / "a.fits"), values[::-1], strict=True)
-
-
-@pytest.mark.parametrize("slices", [2, 4, 9])
-def test_a_fits_cube_is_refused(tmp_path, slices):
-    (tmp_path / "a.fits").write_bytes(fits_unit(np.stack([STORED] * slices)))
-    with pytest.raises(InputError, match=f"volume of {slices} slices"):
-        read_image(tmp_path / "a.fits")
 
 
 @pytest.mark.parametrize(

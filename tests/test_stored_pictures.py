@@ -246,7 +246,7 @@ def test_jpeg_oddities():
     round_trip(jpeg, ".png", ("the IPTC and Photoshop data", "5 bytes after the picture"))
     assert shown(BACK) == expected
     SOURCE.write_bytes(data[:-40] + data[-2:])
-    with pytest.raises(DamagedFileError, match="end early"):
+    with pytest.raises(DamagedFileError, match="pixels is missing"):
         jpeg.read(SOURCE)
 
 

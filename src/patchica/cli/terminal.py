@@ -25,7 +25,7 @@ def plain_messages(can_skip: bool = False) -> Iterator[None]:
             yield
     except (InputError, OSError) as error:
         skippable = can_skip and isinstance(error, DamagedFileError)
-        say(f"Error: {error}{' Replace it, or pass --skip-damaged.' * skippable}", err=True)
+        say(f"Error: {error}{' To go on without it, pass --skip-damaged.' * skippable}", err=True)
         raise typer.Exit(1) from None
     except MemoryError:
         say("Error: Out of memory. Use smaller inputs, or --memory where it is offered.", err=True)

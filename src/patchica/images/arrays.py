@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 from zipfile import ZipFile
 
 import numpy as np
@@ -12,13 +12,10 @@ from numpy.lib import format as npy
 
 from patchica.common.arrays import Array
 from patchica.common.errors import DamagedFileError, InputError, some_names
+from patchica.images import matlab
 
 MAX_VALUES = 100_000_000
 _MOST_LISTED = 8
-
-_MATLAB_NUMBERS = {"double", "single", "logical"} | {
-    f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)
-}
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -58,9 +55,24 @@ def map_array(path: Path) -> Array:
     return _real(array, path)
 
 
+def read_matlab_part(path: Path, name: str, part: tuple[Any, ...]) -> Array:
+    """Of a version 7.3 file of any size."""
+    with _named_errors(path):
+        array = matlab.read_variable(path, name, part)
+    return _real(array, path)
+
+
+def variable_kinds(path: Path) -> dict[str, str]:
+    """The class of each variable of a .mat file, whatever it holds."""
+    with _named_errors(path):
+        return {name: each.kind for name, each in matlab.variables(path).items()}
+
+
 def choose_array(path: Path, shapes: Shapes, key: str | None, likely: list[str]) -> str:
     """The array that the user named, or else the only likely one, or the only matrix."""
     names = likely or [name for name, shape in shapes.items() if len(shape) > 1]
+    if key not in shapes and not (key is None and likely):
+        _refuse_other_variables(path, shapes, key)
     if not shapes or (key is None and not names):
         raise InputError(f"{path} holds no plain array of numbers with two or more axes.")
     if key is None and len(names) > 1:
@@ -70,13 +82,27 @@ def choose_array(path: Path, shapes: Shapes, key: str | None, likely: list[str])
     return key or names[0]
 
 
+def _refuse_other_variables(path: Path, shapes: Shapes, key: str | None) -> None:
+    """Where what was wanted is a MATLAB cell, struct or sparse matrix, say so."""
+    kinds = variable_kinds(path) if path.suffix.lower() == ".mat" else {}
+    others = [f"{name} ({kind})" for name, kind in kinds.items() if name not in shapes]
+    if key in kinds or (key is None and others and not any(min(s) > 1 for s in shapes.values())):
+        raise InputError(
+            f"{path} holds no plain array of numbers in {some_names(others, _MOST_LISTED)}. Save "
+            "it as a full numeric array, such as with full(x) or cat(3, x{:})."
+        )
+
+
 def _list(names: list[str], shapes: Shapes) -> str:
     return some_names([f"{name} {shapes[name]}" for name in names], _MOST_LISTED)
 
 
 def _real(array: Array, path: Path) -> Array:
     if array.dtype.kind not in "biuf":
-        raise InputError(f"{path} holds {array.dtype}, and not real numbers.")
+        raise InputError(
+            f"{path} holds {array.dtype}, and not real numbers. Save the real part or the "
+            "magnitude."
+        )
     return array
 
 
@@ -88,7 +114,8 @@ def _named_errors(path: Path) -> Iterator[None]:
         raise
     except Exception as error:  # A damaged archive can raise nearly anything.
         raise DamagedFileError(
-            f"Cannot read {path}: it is damaged, or not what its suffix says."
+            f"Cannot read {path}: it is damaged, or not what its suffix says. Restore it from a "
+            "copy."
         ) from error
 
 
@@ -106,7 +133,7 @@ def _npy_shapes(path: Path) -> Shapes:
 def _npz_shapes(path: Path) -> Shapes:
     shapes: Shapes = {}
     with ZipFile(path) as archive:
-        for member in archive.namelist():
+        for member in (name for name in archive.namelist() if name.endswith(".npy")):
             with archive.open(member) as file:
                 shapes |= _npy_header(file, member.removesuffix(".npy"))
     return shapes
@@ -117,50 +144,12 @@ def _npz_read(path: Path, name: str) -> Array:
         return arrays[name]
 
 
-# The libraries below are imported on use, as few runs need any of them.
-
-
 def _mat_shapes(path: Path) -> Shapes:
-    import h5py
-    from scipy.io import whosmat
-
-    if not h5py.is_hdf5(path):
-        return {name: shape for name, shape, kind in whosmat(path) if kind in _MATLAB_NUMBERS}
-    # Version 7.3 is HDF5, with the axes in reverse.
-    with h5py.File(path) as file:
-        return {
-            name: item.shape[::-1]
-            for name, item in file.items()
-            if isinstance(item, h5py.Dataset)
-            and np.bytes_(item.attrs.get("MATLAB_class", "double")).decode() in _MATLAB_NUMBERS
-        }
-
-
-def variable_names(path: Path) -> list[str]:
-    """Of a .mat file, whatever they hold."""
-    import h5py
-    from scipy.io import whosmat
-
-    with _named_errors(path):
-        if not h5py.is_hdf5(path):
-            return [name for name, _, _ in whosmat(path)]
-        with h5py.File(path) as file:
-            return [name for name in file if not name.startswith("#")]
-
-
-def _mat_read(path: Path, name: str) -> Array:
-    import h5py
-    from scipy.io import loadmat
-
-    if not h5py.is_hdf5(path):
-        # MATLAB stores doubles that are whole numbers as integers, whose full scale differs.
-        return loadmat(path, variable_names=[name], mat_dtype=True)[name]
-    with h5py.File(path) as file:
-        return file[name][()].T
+    return {name: each.shape for name, each in matlab.variables(path).items() if each.is_array}
 
 
 def _safetensors_shapes(path: Path) -> Shapes:
-    from safetensors import safe_open
+    from safetensors import safe_open  # On use, as few runs need it.
 
     with safe_open(path, "numpy") as file:
         names = file.keys()
@@ -179,6 +168,6 @@ def _safetensors_read(path: Path, name: str) -> Array:
 _FORMATS = {
     ".npy": _Format(_npy_shapes, lambda path, _: np.load(path, allow_pickle=False)),
     ".npz": _Format(_npz_shapes, _npz_read),
-    ".mat": _Format(_mat_shapes, _mat_read),
+    ".mat": _Format(_mat_shapes, matlab.read_variable),
     ".safetensors": _Format(_safetensors_shapes, _safetensors_read),
 }

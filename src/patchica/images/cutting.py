@@ -1,5 +1,6 @@
 """Patches at distinct random positions of one image."""
 
+import hashlib
 import math
 from dataclasses import dataclass
 
@@ -39,6 +40,7 @@ class Survey:
     use: ImageUse
     flat: bool
     lacks_color: bool
+    digest: bytes  # of the prepared picture, which is the same however the image was saved
 
 
 def prepared_picture(source: Source, pixels: Array, sampling: Sampling) -> Array:
@@ -73,7 +75,9 @@ def cut_patches(
     sha256 = source.sha256(pixels)
     use = ImageUse(source.name, sha256, height, width, factor, len(corners), len(chosen))
     flat = bool(len(corners) and np.nanmin(picture) == np.nanmax(picture))
-    return patches, np.column_stack(places), Survey(use, flat, lacks_color)
+    digest = hashlib.sha256(repr(picture.shape).encode())
+    digest.update(picture.ravel().data)
+    return patches, np.column_stack(places), Survey(use, flat, lacks_color, digest.digest())
 
 
 def _free_corners(picture: Array, size: int) -> Array:

@@ -6,15 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchica.common.errors import InputError, some_names
-from patchica.images.reading import RAW_SUFFIXES, VAN_HATEREN_SUFFIXES
-from patchica.images.stacks import STACK_SUFFIXES
+from patchica.images.formats.files import (
+    IMAGE_SUFFIXES,
+    STACK_SUFFIXES,
+    UNREAD_SUFFIXES,
+    image_suffix,
+)
 
-IMAGE_SUFFIXES = VAN_HATEREN_SUFFIXES | {
-    *(".bmp", ".exr", ".gif", ".hdr", ".png", ".tga", ".tif", ".tiff", ".webp"),
-    *(".j2c", ".j2k", ".jfif", ".jp2", ".jpe", ".jpeg", ".jpg", ".jxl"),
-    *(".fit", ".fits", ".fts", ".pbm", ".pfm", ".pgm", ".pnm", ".ppm"),
-}
-_UNREAD_SUFFIXES = RAW_SUFFIXES | {".avif", ".heic", ".heif"}
 _SYSTEM_NAMES = (".", "@eaDir", "$RECYCLE.BIN")
 _REPORT_MARK = b'<meta name="generator" content="patchica">'
 
@@ -43,8 +41,8 @@ def find_images(where: str | os.PathLike[str]) -> Found:
     visited: set[Path] = set()
     files = [file for match in matches for file in _files_below(match, visited)]
     images, arrays, unread = (
-        [file for file in files if file.suffix.lower() in suffixes]
-        for suffixes in (IMAGE_SUFFIXES, STACK_SUFFIXES, _UNREAD_SUFFIXES)
+        [file for file in files if image_suffix(file).lower() in suffixes]
+        for suffixes in (IMAGE_SUFFIXES, STACK_SUFFIXES, UNREAD_SUFFIXES)
     )
     refusals = {
         "Camera RAW, HEIC and AVIF files are not read until you convert them to TIFF": unread,

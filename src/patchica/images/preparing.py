@@ -8,7 +8,7 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.settings import Downscale
-from patchica.images.reading import full_scale
+from patchica.images.appearance import full_scale
 
 REC_601 = (0.299, 0.587, 0.114)
 AUTO_PIXELS = 2_000_000
@@ -56,16 +56,22 @@ def to_picture(pixels: Array, factor: int = 1, filler: int = 0, color: bool = Fa
 
 def _values(pixels: Array, color: bool) -> Array:
     white = full_scale(pixels.dtype)
-    values = np.atleast_3d(np.ma.filled(pixels.astype(np.float64), np.nan))
-    if pixels.dtype.kind == "f":
-        values[np.isinf(values)] = np.nan
-    channels = values.shape[2]
+    samples = np.atleast_3d(np.ma.getdata(pixels))
+    channels = samples.shape[2]
     weights = REC_601 if channels >= 3 else (1.0,)
-    grey = np.sum([weight * values[..., index] for index, weight in enumerate(weights)], axis=0)
+    grey = np.zeros(samples.shape[:2])
+    with np.errstate(invalid="ignore"):  # Infinities of both signs are masked like any other.
+        for index, weight in enumerate(weights):
+            grey += np.multiply(samples[..., index], weight, dtype=np.float64)
+    if pixels.dtype.kind == "f":
+        grey[~np.isfinite(samples).all(2)] = np.nan
+    if np.ma.is_masked(pixels):
+        grey[np.atleast_3d(np.ma.getmaskarray(pixels)).any(2)] = np.nan
     if channels in (2, 4):
-        grey[~(values[..., -1] >= white)] = np.nan
+        grey[samples[..., -1] < white] = np.nan
     if color:
-        return np.where(np.isnan(grey)[..., None], np.nan, values[..., : len(weights)] / white)
+        colors = np.divide(samples[..., : len(weights)], white, dtype=np.float64)
+        return np.where(np.isnan(grey)[..., None], np.nan, colors)
     return grey / white
 
 

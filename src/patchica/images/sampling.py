@@ -1,5 +1,6 @@
 """Seeded sampling of distinct patch positions from a collection of images."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar, Unpack
@@ -14,6 +15,9 @@ from patchica.images.cutting import ImageUse, Survey
 from patchica.images.dealing import Batch, fair_shares, first_shares, plan_batches
 from patchica.images.sources import Gathering, Images, gather_sources
 
+# Copies in other formats mostly keep the names, such as imk00152.tif.
+_VAN_HATEREN = re.compile(r"\.im[lc]$|\bimk\d{5}", re.IGNORECASE)
+
 Held = TypeVar("Held")
 Hold = Callable[[Sequence[Batch], Callable[[float], None]], tuple[Held, list[dict[int, Survey]]]]
 """Runs the batches, tells the share that is done, and returns their patches and surveys."""
@@ -25,6 +29,7 @@ class Account:
 
     images: list[ImageUse]
     notes: list[str]
+    indices: list[int]  # of the `images` among those gathered, as copies are left out
 
 
 @dataclass(frozen=True)
@@ -32,7 +37,7 @@ class Sample(Account):
     """Patches in memory, in random order."""
 
     patches: Array
-    origins: Array  # (patches, 3): the index of the image, and the row and column of the corner
+    origins: Array  # (patches, 3): the image among those gathered, and the corner's row and column
 
 
 def sample_patches(
@@ -50,7 +55,7 @@ def sample_patches(
     """Cut square patches at distinct random positions.
 
     Images contribute equally, up to the positions that they have. If they have fewer than `count`
-    in all, every position is used and a `DataWarning` says so.
+    in all, every position is used and a `DataWarning` says so. Identical images count once.
 
     Parameters
     ----------
@@ -80,30 +85,50 @@ def draw_sample(images: Gathering, sampling: Sampling, progress: Progress = sile
     (patches, origins), account = deal_patches(images, sampling, _hold_here, 1, progress)
     rng = np.random.default_rng(np.random.SeedSequence(sampling.seed, spawn_key=[0, 0]))
     order = rng.permutation(sum(map(len, patches)))
-    return Sample(account.images, account.notes, _mixed(patches, order), _mixed(origins, order))
+    places = _mixed(origins, order)
+    places[:, 0] = np.take(account.indices, places[:, 0])
+    return Sample(account.images, account.notes, account.indices, _mixed(patches, order), places)
 
 
 def deal_patches(
     images: Gathering, sampling: Sampling, hold: Hold[Held], hands: int, progress: Progress
 ) -> tuple[Held, Account]:
     """Have the patches cut and held, with only a few images in memory at a time."""
-    shares = first_shares(len(images.sources), sampling)
+    indices = list(range(len(images.sources)))
+    shares, notes = first_shares(len(indices), sampling), list(images.notes)
     while True:
         progress("Reading images", 0.0)
-        batches = plan_batches(images.sources, shares, sampling, hands)
+        sources = [images.sources[index] for index in indices]
+        batches = plan_batches(sources, shares, sampling, hands)
         held, found = hold(batches, lambda done: progress("Reading images", done))
         by_index = {index: survey for each in found for index, survey in each.items()}
         surveys = [by_index[index] for index in range(len(shares))]
-        fair = fair_shares(np.array([survey.use.positions for survey in surveys]), sampling)
         if all(survey.lacks_color for survey in surveys):
             raise InputError("All the images are grey. Leave out --color.")
+        copies = _copies(surveys)
+        if copies:
+            pairs = [f"{sources[i].name} repeats {sources[j].name}" for i, j in copies.items()]
+            notes.append(f"Identical images count once: {some_names(pairs)}.")
+            indices = [index for place, index in enumerate(indices) if place not in copies]
+            surveys = [survey for place, survey in enumerate(surveys) if place not in copies]
+        fair = fair_shares(np.array([survey.use.positions for survey in surveys]), sampling)
         if not fair.any():
             raise _nothing_to_cut([survey.use for survey in surveys], sampling.patch_size)
-        if (fair == shares).all():
-            notes = [*images.notes, *_notes(surveys, sampling)]
-            return held, Account([survey.use for survey in surveys], notes)
+        if np.array_equal(fair, shares):
+            notes += _notes(surveys, sampling)
+            return held, Account([survey.use for survey in surveys], notes, indices)
         shares = fair
         del held
+
+
+def _copies(surveys: list[Survey]) -> dict[int, int]:
+    """For each image that repeats an earlier one, that one. Its patches would pass for new data."""
+    firsts: dict[bytes, int] = {}
+    copies = {}
+    for index, survey in enumerate(surveys):
+        if survey.use.positions and firsts.setdefault(survey.digest, index) != index:
+            copies[index] = firsts[survey.digest]
+    return copies
 
 
 def _hold_here(
@@ -149,6 +174,11 @@ def _notes(surveys: list[Survey], sampling: Sampling) -> list[str]:
         ],
         "--color leaves out the grey": [each.use.name for each in surveys if each.lacks_color],
         "There is no contrast in": [each.use.name for each in surveys if each.flat],
+        "Pass --log for van Hateren's images, whose values are linear in light:": [
+            each.use.name
+            for each in surveys
+            if _VAN_HATEREN.search(each.use.name) and not sampling.log
+        ],
     }
     notes = [f"{remark} {some_names(names)}." for remark, names in remarks.items() if names]
     found = sum(each.use.patches for each in surveys)

@@ -2,21 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.common.errors import DamagedFileError, InputError
+from patchica.common.errors import DamagedFileError, InputError, some_names
 from patchica.common.settings import Reading
 from patchica.common.threads import map_in_order
 from patchica.images.finding import find_images
-from patchica.images.reading import VAN_HATEREN_SUFFIXES, list_pages, read_page
-from patchica.images.stacks import STACK_SUFFIXES, LastArray, Stack
+from patchica.images.formats.files import STACK_SUFFIXES, VAN_HATEREN_SUFFIXES, list_pages
+from patchica.images.matrices import refuse_patch_matrix
+from patchica.images.reading import Bookmark, Frame
+from patchica.images.stacks import LastArray, Slice, Stack
 
 Image = str | os.PathLike[str] | Array
 Images = Image | Iterable[Image]
@@ -30,9 +32,8 @@ class FileSource:
 
     name: str
     path: Path
-    page: int = 0
-    alone: bool = True  # whether the file has no other page
-    stack: Stack | None = None
+    page: Frame | Slice
+    alone: bool  # whether the file has no other page
 
     @property
     def filler(self) -> int:
@@ -40,9 +41,7 @@ class FileSource:
         return 2 if self.path.suffix.lower() in VAN_HATEREN_SUFFIXES else 0
 
     def pixels(self) -> Array:
-        if self.stack is None:
-            return read_page(self.path, self.page)
-        return self.stack.image(self.path, self.page)
+        return self.page.pixels(self.path)
 
     def sha256(self, pixels: Array) -> str:
         """Of the file, or of the pixels if they are one page of many."""
@@ -65,10 +64,12 @@ class ArraySource:
         if not (len(shape) == 2 or (len(shape) == 3 and 1 <= shape[2] <= 4)):
             raise InputError(
                 f"{self.name} has shape {shape}, and an image is (H, W) or (H, W, 1 to 4). "
-                "Pass a stack as a list of images."
+                "Pass a stack as a list of images, such as list(stack)."
             )
         if dtype.kind not in "biuf":
             raise InputError(f"{self.name} has dtype {dtype}, and pixels are real numbers.")
+        if len(shape) == 2:
+            refuse_patch_matrix(self.array, self.name, "give it a channel axis: X[..., None]")
 
     def pixels(self) -> Array:
         return self.array
@@ -117,7 +118,7 @@ def list_inputs(images: Images) -> tuple[dict[Any, Path | Array], list[str]]:
             for path in files:
                 found.setdefault(os.path.realpath(path), path)  # A file counts once.
         else:
-            found[index] = np.asanyarray(item)
+            found[index] = item if np.ma.isMaskedArray(item) else np.asarray(item)
     if not found:
         raise InputError("No images found: the list is empty.")
     return found, notes
@@ -130,10 +131,21 @@ def gather_sources(images: Images, reading: Reading) -> Gathering:
         item if isinstance(item, Path) else ArraySource(f"array {index}", item)
         for index, item in inputs.items()
     ]
-    names, last = short_names([item for item in found if isinstance(item, Path)]), LastArray()
+    names = short_names([item for item in found if isinstance(item, Path)])
+    last, bookmark = LastArray(), Bookmark()
 
-    def expand(item: Path | ArraySource) -> list[Source]:
-        return _pages(item, names[item], reading, last) if isinstance(item, Path) else [item]
+    def expand(item: Path | ArraySource) -> Sequence[Source]:
+        if isinstance(item, ArraySource):
+            return [item]
+        try:
+            sources = _file_sources(item, names[item], _pages(item, reading, last, bookmark))
+            for source in sources if reading.skip_damaged else ():
+                source.pixels()  # It takes a reading of each to tell.
+        except DamagedFileError:
+            if not reading.skip_damaged:
+                raise
+            return []
+        return sources
 
     pages = dict(zip(found, map_in_order(expand, found), strict=True))
     sources = [source for own in pages.values() for source in own]
@@ -142,33 +154,50 @@ def gather_sources(images: Images, reading: Reading) -> Gathering:
         raise InputError(f"All the files are damaged, such as {skipped[0]}.")
     if skipped:
         notes.append(f"Skipped as damaged: {', '.join(skipped)}.")
+    if partial := [name for path, name in names.items() if any(map(_drops_channels, pages[path]))]:
+        notes.append(f"Channels besides the picture's are left out of {some_names(partial)}.")
     return Gathering(sources, tuple(notes), tuple(path.absolute() for path in names))
 
 
 def short_names(paths: list[Path]) -> dict[Path, str]:
     """Reports get passed on, so names don't say where on the user's disk the collection lies."""
-    whole = {path: Path(os.path.normpath(path.absolute())) for path in paths}
-    root = os.path.commonpath([path.parent for path in whole.values()]) if whole else ""
-    return {path: place.relative_to(root).as_posix() for path, place in whole.items()}
+    whole = [Path(os.path.normpath(path.absolute())) for path in paths]
+    return dict(zip(paths, names_below_root(whole), strict=True))
 
 
-def _pages(path: Path, name: str, reading: Reading, last: LastArray) -> list[Source]:
-    """None of a damaged file that is to be skipped. It takes a reading of each to tell."""
-    try:
-        stack = Stack.open(path, reading, last) if path.suffix.lower() in STACK_SUFFIXES else None
-        pages = list_pages(path) if stack is None else range(len(stack))
-        alone = len(pages) == 1
-        sources: list[Source] = [
-            FileSource(name if alone else f"{name}[{page}]", path, page, alone, stack)
-            for page in pages
-        ]
-        for source in sources if reading.skip_damaged else ():
-            source.pixels()
-    except DamagedFileError:
-        if not reading.skip_damaged:
-            raise
-        return []
-    return sources
+def names_below_root(paths: Sequence[PurePath]) -> list[str]:
+    """Below the folder that they share. On several drives, each has its own, after its letter."""
+    roots: dict[str, tuple[str, ...]] = {}
+    for path in paths:
+        folders = path.parts[:-1]
+        root = roots.get(path.anchor, folders)
+        while folders[: len(root)] != root:
+            root = root[:-1]
+        roots[path.anchor] = root
+    names = ["/".join(path.parts[len(roots[path.anchor]) :]) for path in paths]
+    if len(roots) == 1:
+        return names
+    return [f"{path.drive}/{name}" for path, name in zip(paths, names, strict=True)]
+
+
+def _pages(
+    path: Path, reading: Reading, last: LastArray, bookmark: Bookmark
+) -> list[Frame | Slice]:
+    if path.suffix.lower() in STACK_SUFFIXES:
+        stack = Stack.open(path, reading, last)
+        return [Slice(stack, index) for index in range(len(stack))]
+    return [Frame(run, place, bookmark) for run in list_pages(path) for place in range(run.count)]
+
+
+def _file_sources(path: Path, name: str, pages: list[Frame | Slice]) -> list[FileSource]:
+    if len(pages) == 1:
+        return [FileSource(name, path, pages[0], alone=True)]
+    return [FileSource(f"{name}[{i}]", path, page, alone=False) for i, page in enumerate(pages)]
+
+
+def _drops_channels(source: Source) -> bool:
+    page = source.page if isinstance(source, FileSource) else None
+    return isinstance(page, Frame) and page.run.drops_channels
 
 
 def _hash_of(pixels: Array) -> str:

@@ -1,5 +1,6 @@
 """Images, and stacks of them, in NumPy and MATLAB files."""
 
+import math
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,18 +11,25 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.settings import Reading
-from patchica.images.arrays import array_shapes, choose_array, map_array, read_array
-from patchica.images.reading import check_pages, check_pixels
-
-STACK_SUFFIXES = frozenset({".mat", ".npy"})
+from patchica.images import matlab
+from patchica.images.arrays import (
+    array_shapes,
+    choose_array,
+    map_array,
+    read_array,
+    read_matlab_part,
+)
+from patchica.images.formats.refusals import check_pages, check_pixels
+from patchica.images.matrices import refuse_patch_matrix
 
 _MIN_SIDE = 5  # A shorter axis counts channels or images.
 _MAX_ASPECT = 3
+_MOST_KEPT = 1 << 22  # values. To read more whole is no quicker than a page at a time.
 _LAYOUTS = ("hw", "hwc", "chw", "khw", "hwk", "khwc", "kchw", "hwck")
 
 
 class LastArray:
-    """A MATLAB file can only be read whole, so the latest is kept for its other images."""
+    """An old MATLAB file can only be read whole, so the latest is kept for its other images."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -40,11 +48,15 @@ class LastArray:
 
 @dataclass(frozen=True)
 class Stack:
-    """An array in a file, whose `axes` are k images, h rows, w columns and c channels."""
+    """An array in a file, whose `axes` are k images, h rows, w columns and c channels.
+
+    An axis of length 1 that means nothing is marked with a 1.
+    """
 
     key: str
     axes: str
-    shape: tuple[int, ...]
+    shape: tuple[int, ...]  # as stored
+    is_guessed: bool
     last: LastArray = field(repr=False, compare=False)
 
     @classmethod
@@ -63,16 +75,39 @@ class Stack:
             raise InputError(f"--axes {axes} does not fit {path}, which has shape {shapes[key]}.")
         check_pixels(path, sizes["w"], sizes["h"])
         check_pages(path, sizes.get("k", 1))
-        return cls(key, axes, shape, last)
+        letters = iter(axes)
+        if shape != shapes[key]:
+            axes = "".join("1" if length == 1 else next(letters) for length in shapes[key])
+        return cls(key, axes, shapes[key], reading.axes is None, last)
 
     def __len__(self) -> int:
         return self.shape[self.axes.index("k")] if "k" in self.axes else 1
 
     def image(self, path: Path, index: int) -> Array:
-        mapped = path.suffix.lower() == ".npy"
-        array = (map_array(path) if mapped else self.last.read(path, self.key)).reshape(self.shape)
-        array = array.transpose([self.axes.index(axis) for axis in "khwc" if axis in self.axes])
-        return np.array(array[index] if "k" in self.axes else array, order="C")
+        chosen = {"k": index, "1": 0}
+        part = tuple(chosen.get(axis, slice(None)) for axis in self.axes)
+        if path.suffix.lower() == ".npy":
+            page = map_array(path)[part]
+        elif math.prod(self.shape) > _MOST_KEPT and matlab.is_hdf5(path):
+            page = read_matlab_part(path, self.key, part)
+        else:
+            page = self.last.read(path, self.key)[part]
+        own = [axis for axis in self.axes if axis not in chosen]
+        page = page.transpose([own.index(axis) for axis in "hwc" if axis in own])
+        if self.is_guessed and page.ndim == 2 and len(self) == 1:
+            refuse_patch_matrix(page, str(path), "say so with --axes hw")
+        return np.array(page, page.dtype.newbyteorder("="), order="C")
+
+
+@dataclass(frozen=True)
+class Slice:
+    """One image of a stack."""
+
+    stack: Stack
+    index: int
+
+    def pixels(self, path: Path) -> Array:
+        return self.stack.image(path, self.index)
 
 
 def _only_layout(path: Path, shape: tuple[int, ...]) -> str:

@@ -21,6 +21,7 @@ from patchica.images.sources import Gathering
 
 MIN_PATCHES_PER_COMPONENT = 10
 _SCARCE_PATCHES_PER_COMPONENT = 30
+_READERS = ("astropy", "h5py", "imagecodecs", "openimageio", "pillow", "tifffile")
 
 
 def draw_enough(images: Gathering, settings: Separation, progress: Progress) -> Sample:
@@ -67,7 +68,7 @@ def solution_notes(solution: Solution, patches: int) -> list[str]:
 def provenance(settings: Separation, inputs: Iterable[ImageUse]) -> dict[str, Any]:
     return {
         "settings": _plain(asdict(settings)),
-        "versions": versions("scipy", "openimageio"),
+        "versions": versions("scipy", *_READERS),
         "inputs": [_plain(asdict(use)) for use in inputs],
     }
 

@@ -41,6 +41,8 @@ class Decompressed:
 def compress_file(
     source: Path, output: Path, options: Compressing, progress: Progress, origin: bytes = b""
 ) -> Compressed:
+    if not source.is_file():  # First, as a folder would have had a folder for its output.
+        raise InputError(f"{source} is not a file. Check the path.")
     model = options.request.model
     check_file(output, options.force, [source, model if isinstance(model, Path) else source])
     if suffix := files.image_suffix(output):
@@ -72,9 +74,10 @@ def compress_file(
 def decompress_file(
     source: Path, output: Path, model: Path | None, force: bool, progress: Progress
 ) -> Decompressed:
+    coded = Source.of_path(source)  # First, for the same reason as in `compress_file`.
     files.check_written_format(output)
     check_file(output, force, [source, model or source])
-    contents = read_contents(Source.of_path(source))
+    contents = read_contents(coded)
     images = stored_images(contents, model, progress)
     with staged(output, force) as draft:
         try:

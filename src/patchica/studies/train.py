@@ -74,7 +74,7 @@ def _read(
 
     def read(index: int) -> tuple[Array, str]:
         source = sources[index]
-        whole = source.pixels()
+        whole = np.asarray(source.pixels())  # The codec stores missing pixels too.
         pixels = without_alpha(_levels(whole, source.name))
         top, left = (places[index] * np.maximum(np.array(pixels.shape[:2]) - side, 0)).astype(int)
         return pixels[top : top + side, left : left + side].copy(), source.sha256(whole)

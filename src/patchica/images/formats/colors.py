@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.images.formats.stored import Metadata, StoredImage
+from patchica.images.formats.stored import Metadata, StoredImage, strips
 
 _KEY_CHUNK = "tRNS"
 
@@ -28,28 +29,39 @@ def without_color_codes(image: StoredImage) -> StoredImage:
         return _through_palette(image, metadata)
     if (key := _color_key(metadata)) is not None:
         chunks = [chunk for chunk in metadata.native["chunks"] if chunk[0] != _KEY_CHUNK]
-        opaque = image.dtype.type(np.iinfo(image.dtype).max)
-
-        def with_alpha(page: Array) -> Array:
-            return np.dstack([page, opaque * (page != key).any(2)])
-
+        with_alpha = partial(with_key_as_alpha, key=key, opaque=np.iinfo(image.dtype).max)
         metadata = replace(metadata, native=metadata.native | {"chunks": chunks})
         return _mapped(image, with_alpha, 4, image.dtype, metadata)
     return replace(image, metadata=metadata)
 
 
-def _through_palette(image: StoredImage, metadata: Metadata) -> StoredImage:
-    colors = np.array(metadata.palette, np.uint16)
+def palette_colors(palette: list[list[int]]) -> Array:
+    """In 8 bits, unless they have more."""
+    colors = np.array(palette, np.uint16)
     high, low = np.divmod(colors, 256)
-    if ((low == 0) | (low == high)).all():  # Both are ways to widen 8 bits.
-        colors = high.astype(np.uint8)
+    is_widened = ((low == 0) | (low == high)).all()  # Both are ways to widen 8 bits.
+    return high.astype(np.uint8) if is_widened else colors
+
+
+def look_up(colors: Array, indices: Array) -> Array:
+    """A strip at a time, as NumPy first widens the indices to 64 bits."""
+    pixels = np.empty((*indices.shape, *colors.shape[1:]), colors.dtype)
+    for rows in strips(indices):
+        colors.take(indices[rows], axis=0, out=pixels[rows], mode="clip")
+    return pixels
+
+
+def with_key_as_alpha(page: Array, key: Array, opaque: int) -> Array:
+    return np.dstack([page, page.dtype.type(opaque) * (page != key).any(2)])
+
+
+def _through_palette(image: StoredImage, metadata: Metadata) -> StoredImage:
+    colors = palette_colors(metadata.palette or [])
     alpha: Any = "straight" if colors.shape[1] == 4 else None
     metadata = replace(metadata, color="rgb", alpha=alpha, palette=None, maximum=None, no_data=None)
-
-    def look_up(page: Array) -> Array:
-        return colors.take(page[..., 0], axis=0, mode="clip")
-
-    return _mapped(image, look_up, colors.shape[1], colors.dtype, metadata)
+    return _mapped(
+        image, lambda page: look_up(colors, page[..., 0]), colors.shape[1], colors.dtype, metadata
+    )
 
 
 def _mapped(

@@ -8,8 +8,6 @@ from copy import deepcopy
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from patchica.common.arrays import Array
 from patchica.images.formats.stored import StoredImage
 
@@ -80,15 +78,19 @@ def upright_xmp(xmp: bytes | None) -> bytes | None:
 
 def turned(pixels: Array, orientation: int) -> Array:
     transpose, down, across = _UPRIGHT.get(orientation, (False, 1, 1))
-    return np.ascontiguousarray((pixels.swapaxes(0, 1) if transpose else pixels)[::down, ::across])
+    view = (pixels.swapaxes(0, 1) if transpose else pixels)[::down, ::across]
+    return view if view.flags.c_contiguous else view.copy()
+
+
+def orientation_of(exif: bytes | None) -> int:
+    return whole_number((exif or b"").removeprefix(EXIF_PREFIX), _ORIENTATION) or 1
 
 
 def upright(image: StoredImage) -> StoredImage:
     """Turned as its EXIF data says, which then says that it is upright."""
-    exif = (image.metadata.exif or b"").removeprefix(EXIF_PREFIX)
-    metadata = replace(image.metadata, exif=upright_exif(exif))
-    orientation = whole_number(exif, _ORIENTATION)
-    if orientation is None or orientation not in _UPRIGHT:
+    metadata = replace(image.metadata, exif=upright_exif(image.metadata.exif))
+    orientation = orientation_of(image.metadata.exif)
+    if orientation not in _UPRIGHT:
         return replace(image, metadata=metadata)
     transpose, _, _ = _UPRIGHT[orientation]
 

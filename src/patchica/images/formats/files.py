@@ -1,66 +1,111 @@
 """Which module reads and writes a file. Each is imported on use, as astropy is slow to load."""
 
+import re
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import NamedTuple
 
-from patchica.common.errors import DamagedFileError, InputError
+from patchica.common.errors import InputError
+from patchica.images.formats.pages import Run
+from patchica.images.formats.refusals import camera_raw, check_pages, damaged, forbidden
 from patchica.images.formats.stored import StoredImage
 
 
 class _Format(NamedTuple):
     module: str
     suffixes: str
-    signatures: tuple[bytes, ...] = ()
+    signature: bytes | None = None  # a pattern for the first bytes
     writer: str | None = "write"
 
 
+_TIFF = rb"II[*+]\0|MM\0[*+]"
+_GZIP_OR_OTHER_ARCHIVE = rb"\x1f[\x8b\x9d]|BZh|PK|\xfd7zXZ"
 _FORMATS = (
-    _Format("pictures.png", ".png .apng", (b"\x89PNG",)),
-    _Format(
-        "tiff",
-        ".tif .tiff .btf .tf2 .tf8 .gtif .gtiff .svs .scn .qptiff",
-        (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
-    ),
-    _Format("tiff", ".lsm .ndpi .stk", writer=None),
-    _Format("fits", ".fits .fit .fts", (b"SIMPLE ",)),
-    _Format("fits", ".fits.fz .fz .fits.gz .fit.gz .fts.gz", writer=None),
-    _Format("pictures.jpeg", ".jpg .jpeg .jpe .jfif .mpo", (b"\xff\xd8\xff",), writer=None),
-    _Format("pictures.jpeg2000", ".jp2", (b"\0\0\0\x0cjP  ",)),
-    _Format("pictures.jpeg2000", ".j2k .j2c", (b"\xff\x4f\xff\x51",), "write_codestream"),
-    _Format("pictures.jpegxl", ".jxl", (b"\xff\x0a", b"\0\0\0\x0cJXL ")),
-    _Format("pictures.webp", ".webp", (b"RIFF",)),
-    _Format("pictures.gif", ".gif", (b"GIF8",)),
-    _Format("pictures.bmp", ".bmp", (b"BM",)),
+    _Format("pictures.png", ".png .apng", rb"\x89PNG"),
+    _Format("tiff", ".tif .tiff .btf .tf2 .tf8 .gtif .gtiff .svs .scn .qptiff", _TIFF),
+    _Format("tiff", ".lsm .ndpi .stk", _TIFF, writer=None),
+    _Format("fits", ".fits .fit .fts", rb"SIMPLE "),
+    _Format("fits", ".fits.fz .fz .fits.gz .fit.gz .fts.gz", rb"SIMPLE ", writer=None),
+    _Format("pictures.jpeg", ".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", writer=None),
+    _Format("pictures.jpeg2000", ".jp2", rb"\0\0\0\x0cjP  "),
+    _Format("pictures.jpeg2000", ".j2k .j2c", rb"\xff\x4f\xff\x51", "write_codestream"),
+    _Format("pictures.jpegxl", ".jxl", rb"\xff\x0a|\0\0\0\x0cJXL "),
+    _Format("pictures.webp", ".webp", rb"RIFF....WEBP"),
+    _Format("pictures.gif", ".gif", rb"GIF8"),
+    _Format("pictures.bmp", ".bmp", rb"BM.{12}.\0\0\0"),
     _Format("pictures.tga", ".tga"),
-    _Format("pictures.netpbm", ".pbm .pgm .ppm .pnm .pam", tuple(b"P%d" % n for n in range(1, 8))),
-    _Format("pictures.netpbm", ".pfm", writer=None),
+    _Format("pictures.netpbm", ".pbm .pgm .ppm .pnm .pam", rb"P[1-7][\s#]"),
+    _Format("pictures.netpbm", ".pfm", rb"P[Ff]\s", writer=None),
+    _Format("film", ".exr", rb"v/1\x01", writer=None),
+    _Format("film", ".hdr", rb"#\?", writer=None),
     _Format("van_hateren", ".iml .imc"),
     _Format("numpy_files", ".npy"),
     _Format("numpy_files", ".mat", writer=None),
 )
-_FLOAT_SUFFIXES = (".exr", ".hdr")
-_UNREAD_SUFFIXES = (".avif", ".heic", ".heif")
-_SIGNATURE_BYTES = 12
+# Read only where they are named outright, as other kinds of file have some of these suffixes.
+_RARE = _Format(
+    "film", ".cin .dds .dpx .ico .iff .pic .psb .psd .rgb .rla .sgi", rb"8BPS|SDPX|XPDS|DDS ", None
+)
+# What hides behind an image's suffix, and is neither read nor damaged.
+_FOREIGN = {
+    "a HEIC or AVIF file": rb"....ftyp",
+    "a DICOM file": rb".{128}DICM",
+    "a JPEG XR file": rb"II\xbc",
+    "a PDF file": rb"%PDF",
+    "a NumPy file": rb"\x93NUMPY",
+    "the header of an ENVI file": rb"ENVI\s",
+    "the header of an Analyze or NIfTI file": rb"\x5c\x01\0\0|\0\0\x01\x5c",
+}
+_SIGNATURE_BYTES = 132
+
+
+def _suffixes(module: str) -> frozenset[str]:
+    return frozenset(s for each in _FORMATS if each.module == module for s in each.suffixes.split())
+
+
+STACK_SUFFIXES = _suffixes("numpy_files")
+VAN_HATEREN_SUFFIXES = _suffixes("van_hateren")
+IMAGE_SUFFIXES = frozenset(s for each in _FORMATS for s in each.suffixes.split()) - STACK_SUFFIXES
+# Most of these open as TIFF, and would give a thumbnail or the sensor's mosaic.
+RAW_SUFFIXES = {
+    *(".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc"),
+    *(".mef", ".mos", ".mrw", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2"),
+    *(".srf", ".srw", ".x3f"),
+}
+UNREAD_SUFFIXES = RAW_SUFFIXES | {".avif", ".heic", ".heif"}
+_KNOWN_SUFFIXES = IMAGE_SUFFIXES | STACK_SUFFIXES | UNREAD_SUFFIXES
+_NAMED = {suffix: each for each in (*_FORMATS, _RARE) for suffix in each.suffixes.split()}
 
 
 def image_suffix(path: Path) -> str:
     """The end of the name that makes it an image's, as it is spelled there, or ""."""
-    from patchica.images.reading import RAW_SUFFIXES
+    endings = "".join(path.suffixes[-2:]), path.suffix
+    return next((ending for ending in endings if ending.lower() in _KNOWN_SUFFIXES), "")
 
-    known = [suffix for each in _FORMATS for suffix in each.suffixes.split()]
-    known += [*_FLOAT_SUFFIXES, *_UNREAD_SUFFIXES, *RAW_SUFFIXES]
-    return next((path.name[-len(s) :] for s in known if path.name.lower().endswith(s)), "")
+
+def list_pages(path: Path) -> list[Run]:
+    """The pictures of an image file, from its headers."""
+    runs: list[Run] = _module(_format_to_read(path).module).list_pages(path)
+    check_pages(path, sum(run.count for run in runs))
+    return runs
+
+
+def is_fits(path: Path) -> bool:
+    return _format_to_read(path).module == "fits"
 
 
 def read_stored(path: Path, strip: bool = False, axes: str | None = None) -> list[StoredImage]:
     """All the arrays of a file. `axes` are for a bare array; other files state their own."""
     own = _format_to_read(path)
-    module = import_module(f"{__package__}.{own.module}")
+    if own is _RARE:
+        raise InputError(f"{path} is in no format that patchica compresses. Convert it to TIFF.")
+    if own.module == "film":
+        raise InputError(f"{path} has floating-point pixels, which a .pica file can't hold.")
     if own.module == "numpy_files":
-        return [module.read(path, axes)]
-    return module.read(path, strip)
+        return [_module(own.module).read(path, axes)]
+    return _module(own.module).read(path, strip)
 
 
 def is_written_as(path: Path, suffix: str) -> bool:
@@ -75,7 +120,11 @@ def check_written_format(path: Path) -> None:
 def write_stored(draft: Path, name: Path, images: Sequence[StoredImage]) -> list[str]:
     """In the format that `name` has. Returns what that format could not hold."""
     module, function = _writer(name)
-    return getattr(import_module(f"{__package__}.{module}"), function)(draft, images)
+    return getattr(_module(module), function)(draft, images)
+
+
+def _module(name: str) -> ModuleType:
+    return import_module(f"{__package__}.{name}")
 
 
 def _writer(path: Path) -> tuple[str, str]:
@@ -90,30 +139,34 @@ def _writer(path: Path) -> tuple[str, str]:
 
 
 def _named(path: Path) -> _Format | None:
-    suffix = image_suffix(path).lower()
-    return next((each for each in _FORMATS if suffix in each.suffixes.split()), None)
+    return _NAMED.get((image_suffix(path) or path.suffix).lower())
 
 
 def _format_to_read(path: Path) -> _Format:
     """By its signature, since files get misnamed; by its name, if its format has none."""
-    from patchica.images.reading import RAW_SUFFIXES, camera_raw
-
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
     suffix, named = path.suffix.lower(), _named(path)
     if suffix in RAW_SUFFIXES:
         raise camera_raw(path)
-    if suffix in _FLOAT_SUFFIXES:
-        raise InputError(f"{path} has floating-point pixels, which a .pica file can't hold.")
-    if named and not named.signatures:
+    if named and suffix in STACK_SUFFIXES | VAN_HATEREN_SUFFIXES:
         return named
-    with path.open("rb") as file:
-        start = file.read(_SIGNATURE_BYTES)
-    if signed := next((each for each in _FORMATS if start.startswith(each.signatures)), None):
+    try:
+        with path.open("rb") as file:
+            start = file.read(_SIGNATURE_BYTES)
+    except PermissionError as error:
+        raise forbidden(path, error) from error
+
+    def starts_as(signature: bytes | None) -> bool:
+        return bool(signature and re.match(signature, start, re.DOTALL))
+
+    if signed := next((each for each in (*_FORMATS, _RARE) if starts_as(each.signature)), None):
         return signed
-    if named:
-        raise DamagedFileError(
-            f"Cannot read {path} as an image (it doesn't start as its suffix says). Restore it "
-            "from a copy."
-        )
-    raise InputError(f"{path} is in no format that patchica compresses. Convert it to TIFF.")
+    if kind := next((kind for kind, signature in _FOREIGN.items() if starts_as(signature)), None):
+        raise InputError(f"{path} is {kind}, and not read as an image. Convert it to TIFF.")
+    if named is None:
+        raise InputError(f"{path} is in no format that patchica reads. Convert it to TIFF.")
+    is_packed_fits = named.module == "fits" and starts_as(_GZIP_OR_OTHER_ARCHIVE)
+    if named.signature is None or named is _RARE or is_packed_fits:
+        return named
+    raise damaged(path, "it doesn't start as its suffix says")

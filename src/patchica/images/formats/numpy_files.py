@@ -13,7 +13,7 @@ from numpy.lib import format as npy
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, some_names
-from patchica.images.arrays import array_shapes, map_array, read_array, variable_names
+from patchica.images.arrays import array_shapes, map_array, read_array, variable_kinds
 from patchica.images.formats.axes import array_image
 from patchica.images.formats.losses import names_of_metadata
 from patchica.images.formats.stored import Metadata, StoredImage, page_view
@@ -33,7 +33,7 @@ def read(path: Path, axes: str | None) -> StoredImage:
             yield page_view(map_array(path), image.axes)[index].astype(image.dtype)
 
     if path.suffix.lower() != SUFFIX:
-        others = [name for name in variable_names(path) if name != _image_name(path)]
+        others = [name for name in variable_kinds(path) if name != _image_name(path)]
         return replace(image, not_kept=tuple(f"the variable {name}" for name in others))
     return replace(image, pages=pages) if path.stat().st_size > _BATCH_BYTES else image
 

@@ -13,6 +13,8 @@ Color = Literal["grey", "inverted", "rgb", "palette", "cmyk", "other"]
 Alpha = Literal["straight", "premultiplied"]
 Unit = Literal["inch", "centimeter", "millimeter", "micrometer", "meter"]
 
+_STRIP_SAMPLES = 1 << 17
+
 
 @dataclass(frozen=True)
 class Resolution:
@@ -105,3 +107,9 @@ def page_view(array: Array, axes: str) -> Array:
     if "c" not in axes:
         array, axes = array[..., None], axes + "c"
     return np.moveaxis(array, [axes.index(axis) for axis in "hwc"], [-3, -2, -1])
+
+
+def strips(image: Array) -> list[slice]:
+    """Rows few enough for arithmetic in 64 bits to stay in the cache."""
+    step = max(1, _STRIP_SAMPLES // max(1, math.prod(image.shape[1:])))
+    return [slice(top, top + step) for top in range(0, len(image), step)]

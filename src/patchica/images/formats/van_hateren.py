@@ -1,15 +1,20 @@
 """van Hateren's .iml and .imc files: 1536×1024 big-endian samples of 16 bits, and no header."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.common.errors import DamagedFileError, InputError
+from patchica.common.errors import InputError
+from patchica.images.formats.files import VAN_HATEREN_SUFFIXES
 from patchica.images.formats.losses import names_of_metadata
+from patchica.images.formats.pages import Run, stored_pages
+from patchica.images.formats.refusals import damaged
 from patchica.images.formats.stored import Metadata, StoredImage
-from patchica.images.reading import VAN_HATEREN_SHAPE, VAN_HATEREN_SUFFIXES
+
+VAN_HATEREN_SHAPE = (1024, 1536)
 
 _PAGE_SHAPE = (*VAN_HATEREN_SHAPE, 1)
 _SIZE = 2 * VAN_HATEREN_SHAPE[0] * VAN_HATEREN_SHAPE[1]
@@ -33,6 +38,10 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
     return [StoredImage(VAN_HATEREN_SHAPE, "hw", np.dtype(np.uint16), pages, metadata)]
 
 
+def list_pages(path: Path) -> list[Run]:
+    return [Run(partial(stored_pages, read))]
+
+
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
     """Returns what the file could not hold."""
     found = [(image.page_count, image.page_shape, image.dtype) for image in images]
@@ -48,7 +57,4 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
 
 def _check_size(path: Path, size: int) -> None:
     if size != _SIZE:
-        raise DamagedFileError(
-            f"Cannot read {path} as an image (it has {size:,} bytes, a van Hateren image has "
-            f"{_SIZE:,}). Get another copy of it."
-        )
+        raise damaged(path, f"it has {size:,} bytes, a van Hateren image has {_SIZE:,}")

@@ -1,5 +1,6 @@
 """FITS headers as lists of cards. astropy would mend or refuse those that break the standard."""
 
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,12 +19,13 @@ SCALING = ("BSCALE", "BZERO", "BLANK", "BUNIT")
 NO_CHECKSUM = "0" * 16
 
 _STORED = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
+_WARNING_FILTERS = threading.RLock()  # Threads would restore each other's.
 
 
 @contextmanager
 def quiet() -> Iterator[None]:
     """astropy warns about the odd cards that are kept here as they are."""
-    with warnings.catch_warnings():
+    with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", AstropyWarning)
         yield
 
@@ -55,7 +57,7 @@ class Samples:
         return cls(shape, stored, dtype, blank + zero if dtype == other else blank)
 
     def from_stored(self, values: Array) -> Array:
-        return _with_sign(values.astype(self.stored.newbyteorder("=")), self.dtype)
+        return _with_sign(values.astype(self.stored.newbyteorder("="), order="C"), self.dtype)
 
     def to_stored(self, values: Array) -> Array:
         values = values.astype(self.dtype, copy=False)

@@ -4,24 +4,28 @@ import io
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 from PIL import BmpImagePlugin
 
 from patchica.common.arrays import Array
+from patchica.images.formats.pages import Run, stored_pages
 from patchica.images.formats.pictures.png_pixels import packed_rows
 from patchica.images.formats.pictures.reading import (
     SCALED_UP,
+    Data,
     Flaw,
     covering,
     decoding,
     exactly,
-    file_bytes,
     finished,
+    mapped,
     per_meter,
+    pillow_pixels,
     still,
-    unsupported,
     wide_palette,
 )
 from patchica.images.formats.pictures.writing import (
@@ -31,8 +35,8 @@ from patchica.images.formats.pictures.writing import (
     untrusted,
     whole_density,
 )
+from patchica.images.formats.refusals import check_pixels, unsupported
 from patchica.images.formats.stored import Metadata, StoredImage
-from patchica.images.reading import check_pixels
 
 _BMP = Format(
     "BMP",
@@ -56,7 +60,7 @@ _BLACK_AND_WHITE = _GREYS[[0, 255]]
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     with decoding(path):
-        data = file_bytes(path)
+        data = mapped(path)
         magic, _, start, length = _FILE.unpack(exactly(data, 0, _FILE.size))
         if magic != b"BM":
             raise Flaw("it does not start as a BMP file does")
@@ -74,8 +78,10 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
         table_start, entry = _FILE_LENGTH + length, 3 if length == _OLDEST else 4
         table = exactly(data, table_start, entry * (count or 2**bits)) if bits <= 8 else b""
         # Pillow takes the depth from a palette of greys, and misreads the rows if that is wrong.
-        masked = data[:table_start] + b"\1" * len(table) + data[table_start + len(table) :]
-        pixels = _decoded(path, masked)
+        if table:
+            masked = data[:table_start] + b"\1" * len(table) + data[table_start + len(table) :]
+        with io.BytesIO(masked) if table else path.open("rb") as file:
+            pixels = _decoded(path, file)
         if table:
             colors = np.frombuffer(table, np.uint8).reshape(-1, entry)[:256, 2::-1]
             if bits == 1 and np.array_equal(colors, _BLACK_AND_WHITE):
@@ -90,6 +96,10 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
             if unused.strip(b"\0") and unused.strip(b"\xff"):
                 lost.append("the fourth byte of each pixel, which the file calls unused")
         return [finished(still(pixels, metadata), strip, lost)]
+
+
+def list_pages(path: Path) -> list[Run]:
+    return [Run(partial(stored_pages, read))]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
@@ -141,18 +151,18 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
     return lost + left_out(metadata, held)
 
 
-def _decoded(path: Path, data: bytes) -> Array:
+def _decoded(path: Path, source: IO[bytes]) -> Array:
     try:
-        file = BmpImagePlugin.BmpImageFile(io.BytesIO(data))
+        file = BmpImagePlugin.BmpImageFile(source)
     except OSError as error:
         if "Unsupported" in str(error):
             raise unsupported(path, "an unusual depth, layout or compression") from error
         raise
     with file:
-        return np.array(file)
+        return pillow_pixels(file)
 
 
-def _color_space(data: bytes, header: bytes) -> tuple[Metadata, list[str]]:
+def _color_space(data: Data, header: bytes) -> tuple[Metadata, list[str]]:
     space, profile = header[_COLOR_SPACE] if len(header) >= 108 else b"", None
     if space.startswith(_LINKED):
         return Metadata(".bmp"), ["the link to a colour profile"]

@@ -8,6 +8,10 @@ from typing import Any
 import numpy as np
 
 from patchica.common.arrays import Array
+from patchica.images.formats.pages import (
+    Page,
+    Run,
+)
 from patchica.images.formats.pictures import gif_blocks
 from patchica.images.formats.pictures.gif_blocks import CLEAR, KEEP, RESTORE, Contents
 from patchica.images.formats.pictures.reading import (
@@ -28,8 +32,8 @@ from patchica.images.formats.pictures.writing import (
     timing,
     untrusted,
 )
-from patchica.images.formats.stored import Metadata, Resolution, StoredImage
-from patchica.images.reading import check_pages, check_pixels
+from patchica.images.formats.refusals import check_pages, check_pixels
+from patchica.images.formats.stored import Metadata, Resolution, StoredImage, strips
 
 _GIF = Format(
     "GIF",
@@ -48,10 +52,8 @@ _GREYS = [[257 * value] * 3 for value in range(256)]
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     with decoding(path):
-        contents = gif_blocks.split(file_bytes(path))
+        contents = _contents(path)
         count, first = len(contents.frames), contents.frames[0]
-        check_pixels(path, contents.width, contents.height)
-        check_pages(path, count)
         metadata, lost_tags = _metadata(contents), trailing(contents.rest)
 
         colors = first.colors(np.array(0))
@@ -78,6 +80,11 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
                 yield indices.copy() if indexed else shown[..., : 3 if opaque else 4].copy()
 
         return [finished(frames(path, count, decode, metadata), strip, lost_tags=lost_tags)]
+
+
+def list_pages(path: Path) -> list[Run]:
+    with decoding(path):
+        return [Run(_pages, len(_contents(path).frames))]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
@@ -117,25 +124,45 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
     return lost + left_out(metadata, held)
 
 
+def _pages(path: Path) -> Iterator[Page]:
+    """As RGBA, since any frame may have transparent pixels."""
+    with decoding(path):
+        contents = _contents(path)
+        for _, shown in _composed(contents):
+            yield Page(shown.copy() if len(contents.frames) > 1 else shown)
+
+
+def _contents(path: Path) -> Contents:
+    contents = gif_blocks.split(file_bytes(path))
+    check_pixels(path, contents.width, contents.height)
+    check_pages(path, len(contents.frames))
+    return contents
+
+
 def _composed(contents: Contents) -> Iterator[tuple[Array, Array]]:
     """Each frame as a viewer shows it: as indices, which may be of several palettes, and RGBA."""
     first = contents.frames[0]
     blank = first.key if first.key is not None else contents.background if contents.table else 0
-    blank_color = _shown(first.colors(np.array(blank)), np.array(blank))
+    # A colour is copied as one number, which is quicker than as four.
+    (blank_color,) = _shown(first.colors(np.array(blank)), np.array(blank)).view(np.uint32)
     indices = np.full((contents.height, contents.width), blank, np.uint8)
-    shown = np.full((*indices.shape, 4), blank_color)
+    colors = np.full(indices.shape, blank_color)
     for frame in contents.frames:
         region = np.s_[frame.top : frame.top + frame.height, frame.left : frame.left + frame.width]
-        before = indices[region].copy(), shown[region].copy()
+        restores = frame.disposal == RESTORE and (frame is not first or first.key is not None)
+        if restores:
+            before = indices[region].copy(), colors[region].copy()
         own = frame.indices()
-        drawn = own != frame.key
-        np.copyto(indices[region], own, where=drawn)
-        np.copyto(shown[region], frame.colors(own)[own], where=drawn[..., None])
-        yield indices, shown
+        table = frame.colors(own).view(np.uint32)[:, 0]
+        for rows in strips(own):
+            drawn = frame.key is None or own[rows] != frame.key
+            np.copyto(indices[region][rows], own[rows], where=drawn)
+            np.copyto(colors[region][rows], table.take(own[rows]), where=drawn)
+        yield indices, colors[..., None].view(np.uint8)
         if frame.disposal == CLEAR:
-            indices[region], shown[region] = blank, blank_color if frame.key is None else 0
-        elif frame.disposal == RESTORE and (frame is not first or first.key is not None):
-            indices[region], shown[region] = before
+            indices[region], colors[region] = blank, blank_color if frame.key is None else 0
+        elif restores:
+            indices[region], colors[region] = before
 
 
 def _shown(colors: Array, indices: Array) -> Array:

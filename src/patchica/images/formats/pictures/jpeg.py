@@ -2,15 +2,18 @@
 
 import re
 import struct
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.images.formats.exif import EXIF_PREFIX, whole_number
+from patchica.images.formats.exif import EXIF_PREFIX, orientation_of, whole_number
+from patchica.images.formats.pages import Page, Run
 from patchica.images.formats.pictures.reading import (
     METERS_PER_INCH,
     Flaw,
@@ -20,17 +23,21 @@ from patchica.images.formats.pictures.reading import (
     file_bytes,
     finished,
     frames,
+    mapped,
     maximum_of,
     per_meter,
     trailing,
-    unsupported,
 )
+from patchica.images.formats.refusals import check_pixels, unsupported
 from patchica.images.formats.stored import Metadata, Resolution, StoredImage
-from patchica.images.reading import check_pixels
 
 _START = b"\xff\xd8\xff"
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # but for the restarts within a scan
-_END, _COMMENT, _APPLICATIONS = 0xD9, 0xFE, range(0xE0, 0xF0)
+_RESTART = re.compile(rb"\xff([\xd0-\xd7])")
+_FIRST_RESTART, _RESTARTS = 0xD0, 8
+_PADDING = b"\x55" * 16
+_HEAD_BYTES = 1 << 18  # The index of an MPO file follows its EXIF data, which has at most 64 kB.
+_SCAN, _END, _COMMENT, _APPLICATIONS = 0xDA, 0xD9, 0xFE, range(0xE0, 0xF0)
 _HUFFMAN, _ARITHMETIC = {0xC0, 0xC1, 0xC2, 0xC3}, {0xC9, 0xCA}
 _OTHER_PROCESSES = {0xC5, 0xC6, 0xC7, 0xCB, 0xCD, 0xCE, 0xCF, 0xF7}
 
@@ -47,8 +54,10 @@ _SEGMENT_NAMES = {
 
 @dataclass(frozen=True)
 class _Picture:
+    start: int
     stream: bytes
     segments: list[tuple[int, bytes]]
+    scans: list[slice]  # the coded data in the stream
     process: int
     bits: int
     shape: tuple[int, int, int]
@@ -86,6 +95,22 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
         return [finished(image, strip, lost, lost_tags + trailing(rest))]
 
 
+def list_pages(path: Path) -> list[Run]:
+    """The frames of an MPO file count, but not its previews, depth maps or gain maps."""
+    with decoding(path):
+        if mapped(path).find(_INDEX, 0, _HEAD_BYTES) < 0:
+            return [Run(partial(_pages, 0))]
+        pictures, _, _ = _pictures(path, file_bytes(path))
+        return [Run(partial(_pages, picture.start)) for picture in pictures]
+
+
+def _pages(start: int, path: Path) -> Iterator[Page]:
+    with decoding(path):
+        picture = _picture(path, file_bytes(path), start)
+        metadata = _metadata(picture)
+        yield Page(np.atleast_3d(_pixels(picture)), metadata, orientation_of(metadata.exif))
+
+
 def _pictures(path: Path, data: bytes) -> tuple[list[_Picture], list[str], bytes]:
     """The frames, the names of the other pictures, and the bytes after them all."""
     first = _picture(path, data, 0)
@@ -111,11 +136,14 @@ def _pictures(path: Path, data: bytes) -> tuple[list[_Picture], list[str], bytes
 def _picture(path: Path, data: bytes, start: int) -> _Picture:
     if not data.startswith(_START, start):
         raise Flaw("it does not start as a JPEG file does")
-    segments, position = [], start + 2
+    segments: list[tuple[int, bytes]] = []
+    scans, position = [], start + 2
     while True:
         found = _MARKER.search(data, position)
         if not found:
             raise Flaw("it is cut short")
+        if segments and segments[-1][0] == _SCAN:
+            scans.append(slice(position - start, found.start() - start))
         marker, position = found[0][1], found.end()
         if marker == _END:
             break
@@ -131,19 +159,39 @@ def _picture(path: Path, data: bytes, start: int) -> _Picture:
         raise unsupported(path, "its height after its pixels")
     if channels not in (1, 3, 4):
         raise unsupported(path, f"{channels} channels")
-    return _Picture(data[start:position], segments, process, bits, (height, width, channels))
+    shape = height, width, channels
+    return _Picture(start, data[start:position], segments, scans, process, bits, shape)
 
 
 def _pixels(picture: _Picture) -> Array:
+    """libjpeg fills in coded data that ends early, and says nothing. Only then does padding matter.
+
+    Arithmetic coding may end early by right.
+    """
+    is_checked = picture.process in _HUFFMAN
+    padded = is_checked and zlib.crc32(imagecodecs.jpeg8_decode(_padded(picture)).data)
     pixels = imagecodecs.jpeg8_decode(picture.stream)
-    # libjpeg fills in a scan that ends early, and says nothing. Only then do more bytes matter.
-    if picture.process in _HUFFMAN:
-        longer = picture.stream[:-2].rstrip(b"\xff") + b"\x55" * 64 + picture.stream[-2:]
-        if not np.array_equal(pixels, imagecodecs.jpeg8_decode(longer)):
-            raise Flaw("its pixels end early")
+    if is_checked and zlib.crc32(pixels.data) != padded:
+        raise Flaw("a part of its pixels is missing")
     if picture.shape[2] == 4:  # Adobe's convention, which Pillow follows too
-        return 2**picture.bits - 1 - pixels
+        np.subtract(2**picture.bits - 1, pixels, out=pixels)
     return pixels
+
+
+def _padded(picture: _Picture) -> bytes:
+    """With more data at the end of each scan and restart interval, and one more interval."""
+    stream, pieces, position = picture.stream, [], 0
+    for scan in picture.scans:
+        pieces.append(stream[position : scan.start])
+        parts = _RESTART.split(stream[scan])
+        for index, coded in enumerate(parts[::2]):
+            restart = bytes([_FIRST_RESTART + index % _RESTARTS])
+            if parts[2 * index + 1 : 2 * index + 2] not in ([], [restart]):
+                raise Flaw("a part of its pixels is missing")
+            pieces += [coded.rstrip(b"\xff"), _PADDING, b"\xff", restart]
+        pieces.append(_PADDING)
+        position = scan.stop
+    return b"".join([*pieces, stream[position:]])
 
 
 def _metadata(picture: _Picture) -> Metadata:

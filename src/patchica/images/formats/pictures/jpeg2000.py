@@ -3,10 +3,19 @@
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import imagecodecs
 
+from patchica.images.formats.pages import (
+    Run,
+    band_count,
+    decoder_threads,
+    drops_channels,
+    stored_pages,
+)
 from patchica.images.formats.pictures.boxes import box_names, joined_boxes, split_boxes
 from patchica.images.formats.pictures.jpeg2000_boxes import SIGNATURE, SYCC, jp2_boxes, read_boxes
 from patchica.images.formats.pictures.reading import (
@@ -17,12 +26,11 @@ from patchica.images.formats.pictures.reading import (
     file_bytes,
     finished,
     still,
-    unsupported,
     with_depth,
 )
 from patchica.images.formats.pictures.writing import Format, depth_of, left_out, parts_of, untrusted
+from patchica.images.formats.refusals import check_pixels, unsupported
 from patchica.images.formats.stored import Metadata, StoredImage
-from patchica.images.reading import check_pixels
 
 _CODESTREAM = Format(
     "bare JPEG 2000",
@@ -34,47 +42,47 @@ _CODESTREAM = Format(
 _JP2 = replace(_CODESTREAM, name="JPEG 2000", features={"palette", "premultiplied", "other colors"})
 _START, _SIZE, _STYLE, _COMMENT, _TILE = b"\xff\x4f", 0xFF51, 0xFF52, 0xFF64, 0xFF90
 _TEXT, _REVERSIBLE = b"\0\1", 1
+_MOST_BITS = 31  # OpenJPEG's limit
 _ENCODER_NOTE = _TEXT + b"Created by OpenJPEG"
+
+
+class _Contents(NamedTuple):
+    coded: bytes  # what the library is to decode
+    segments: list[tuple[int, bytes]]
+    channels: int
+    bits: int
+    is_ycbcr: bool
+    metadata: Metadata
+    lost_tags: list[str]
 
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     with decoding(path):
-        data = file_bytes(path)
-        boxes = split_boxes(data) if data.startswith(SIGNATURE) else []
-        stream = dict(boxes)[b"jp2c"] if boxes else data
-        segments = _main_header(stream)
-        size = dict(segments)[_SIZE]
-        right, bottom, left, top, channels = struct.unpack_from(">2xIIII16xH", size)
-        check_pixels(path, right - left, bottom - top)
-        depths, steps = set(size[36::3]), {*size[37::3], *size[38::3]}
-        if len(depths) > 1:
-            raise unsupported(path, "channels of different depths")
-        if boxes:
-            metadata, lost_tags = read_boxes(path, boxes, channels)
-        else:
-            metadata, lost_tags = Metadata(".j2k", color="grey" if channels > 4 else None), []
-        ycc = metadata.native.get("color_space", "")[3:] == SYCC.to_bytes(4).decode()
-        if steps != {1} and (channels != 3 or size[37:39] != b"\1\1"):
-            raise unsupported(path, "channels of different sizes")
-        converted = ycc or steps != {1}
-        # Given the boxes, the library would apply the profile and the palette.
-        pixels = imagecodecs.jpeg2k_decode(data if converted else stream, planar=False)
-
+        coded, segments, channels, bits, converted, metadata, lost_tags = _contents(path)
+        pixels = imagecodecs.jpeg2k_decode(coded, planar=False, numthreads=decoder_threads())
         comments = [
             contents.decode("latin-1")
             for marker, contents in segments
             if marker == _COMMENT and not contents.startswith(_ENCODER_NOTE)
         ]
         metadata = replace(metadata, native=metadata.native | {"comments": comments})
-        pixels, metadata = with_depth(pixels, depths.pop() % 128 + 1, metadata)
+        pixels, metadata = with_depth(pixels, bits, metadata)
         lost = ["the YCbCr samples (they are turned into RGB)"] if converted else []
-        if left or top:
-            lost_tags.append("the picture's offset on its grid")
         if converted or dict(segments)[_STYLE][9] != _REVERSIBLE:
             fits_png = pixels.dtype.name in ("bool", "uint8", "uint16") and channels < 5
             metadata, unfit = _for_another_format(metadata, fits_png)
             lost_tags += unfit
         return [finished(still(pixels, metadata), strip, lost, lost_tags)]
+
+
+def list_pages(path: Path) -> list[Run]:
+    with decoding(path):
+        contents = _contents(path)
+    channels, metadata = contents.channels, contents.metadata
+    if metadata.color == "other":
+        raise unsupported(path, "a colour space other than grey, RGB, YCbCr and CMYK")
+    count, drops = band_count(channels, metadata), drops_channels(channels, metadata)
+    return [Run(partial(stored_pages, read), count, drops)]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
@@ -98,6 +106,34 @@ def write_codestream(path: Path, images: Sequence[StoredImage]) -> list[str]:
     lost += box_names(parts_of(image.metadata.native, "boxes", ()))
     path.write_bytes(_encoded(image, bits))
     return lost + left_out(image.metadata, held)
+
+
+def _contents(path: Path) -> _Contents:
+    data = file_bytes(path)
+    boxes = split_boxes(data) if data.startswith(SIGNATURE) else []
+    stream = dict(boxes)[b"jp2c"] if boxes else data
+    segments = _main_header(stream)
+    size = dict(segments)[_SIZE]
+    right, bottom, left, top, channels = struct.unpack_from(">2xIIII16xH", size)
+    check_pixels(path, right - left, bottom - top)
+    depths, steps = set(size[36::3]), {*size[37::3], *size[38::3]}
+    if len(depths) > 1:
+        raise unsupported(path, "channels of different depths")
+    if boxes:
+        metadata, lost_tags = read_boxes(path, boxes, channels)
+    else:
+        metadata, lost_tags = Metadata(".j2k", color="grey" if channels > 4 else None), []
+    if left or top:
+        lost_tags.append("the picture's offset on its grid")
+    if steps != {1} and (channels != 3 or size[37:39] != b"\1\1"):
+        raise unsupported(path, "channels of different sizes")
+    space = metadata.native.get("color_space", "")[3:]
+    is_ycbcr = space == SYCC.to_bytes(4).decode() or steps != {1}
+    # Given the boxes, the library would apply the profile and the palette.
+    coded, bits = data if is_ycbcr else stream, depths.pop() % 128 + 1
+    if bits > _MOST_BITS:
+        raise unsupported(path, f"samples of {bits} bits")
+    return _Contents(coded, segments, channels, bits, is_ycbcr, metadata, lost_tags)
 
 
 def _main_header(stream: bytes) -> list[tuple[int, bytes]]:

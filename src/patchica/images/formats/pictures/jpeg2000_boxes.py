@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from patchica.images.formats.pictures.boxes import joined_boxes, split_boxes
-from patchica.images.formats.pictures.reading import METERS_PER_INCH, Part, as_text, unsupported
+from patchica.images.formats.pictures.reading import METERS_PER_INCH, Part, as_text
 from patchica.images.formats.pictures.writing import in_meters, parts_of, untrusted
+from patchica.images.formats.refusals import unsupported
 from patchica.images.formats.stored import Alpha, Color, Metadata, Resolution, StoredImage
 
 SIGNATURE = joined_boxes([(b"jP  ", b"\r\n\x87\n")])

@@ -1,16 +1,20 @@
 """JPEG XL files, still or animated."""
 
 import tempfile
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import imagecodecs
 import numpy as np
-import OpenImageIO
 
+from patchica.common.arrays import Array
+from patchica.common.settings import MAX_PAGES
 from patchica.images.formats.exif import upright_exif, upright_xmp
+from patchica.images.formats.pages import Page, Run, decoder_threads
 from patchica.images.formats.pictures.boxes import box_names, joined_boxes, split_boxes
 from patchica.images.formats.pictures.jpegxl_header import (
     GREY_SRGB,
@@ -28,12 +32,11 @@ from patchica.images.formats.pictures.reading import (
     file_bytes,
     finished,
     frames,
-    unsupported,
     with_depth,
 )
 from patchica.images.formats.pictures.writing import Format, depth_of, left_out, parts_of, untrusted
+from patchica.images.formats.refusals import check_pixels, unsupported
 from patchica.images.formats.stored import Metadata, StoredImage
-from patchica.images.reading import check_pixels
 
 _JPEG_XL = Format(
     "JPEG XL",
@@ -51,17 +54,8 @@ _DELAY = (1, 10)  # The library neither tells nor takes the true ones.
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     with decoding(path):
         data = file_bytes(path)
-        boxes = split_boxes(data) if data.startswith(_SIGNATURE) else [(b"jxlc", data)]
-        header = read_header(_codestream(boxes))
-        check_pixels(path, header.width, header.height)
-        if header.other_channels:
-            raise unsupported(path, "channels besides grey or RGB and alpha")
-        sides = header.height, header.width
-        if header.orientation > 4:
-            sides = header.width, header.height
-        channels = (1 if header.color.grey else 3) + header.alpha
-        stack = imagecodecs.jpegxl_decode(data).reshape(-1, *sides, channels)
-
+        boxes, header = _contents(path, data)
+        stack = _decoded(data, header)
         metadata, lost_tags = _metadata(header, boxes)
         stack, metadata = with_depth(stack, header.bits, metadata)
         lost = header.extras
@@ -72,6 +66,14 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
             if metadata.suffix != ".tif":
                 metadata.native["animation"] = animation([_DELAY] * len(stack), 0)
         return [finished(frames(path, len(stack), lambda: stack, metadata), strip, lost, lost_tags)]
+
+
+def list_pages(path: Path) -> list[Run]:
+    with decoding(path):
+        data = file_bytes(path)
+        _, header = _contents(path, data)
+        count = _frame_count(data) if header.animated else 1
+    return [Run(partial(_pages, index)) for index in range(count)]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
@@ -109,6 +111,45 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
         stream = joined_boxes([*opening, *tags, (b"jxlc", stream)])
     path.write_bytes(stream)
     return lost + left_out(metadata, [*held, "exif", "xmp"])
+
+
+def _pages(index: int, path: Path) -> Iterator[Page]:
+    with decoding(path):
+        data = file_bytes(path)
+        _, header = _contents(path, data)
+        (samples,) = _decoded(data, header, index if header.animated else None)
+    yield Page(*with_depth(samples, header.bits, Metadata()))
+
+
+def _contents(path: Path, data: bytes) -> tuple[list[Part], Header]:
+    boxes = split_boxes(data) if data.startswith(_SIGNATURE) else [(b"jxlc", data)]
+    header = read_header(_codestream(boxes))
+    check_pixels(path, header.width, header.height)
+    if header.other_channels:
+        raise unsupported(path, "channels besides grey or RGB and alpha")
+    return boxes, header
+
+
+def _decoded(data: bytes, header: Header, index: int | None = None) -> Array:
+    """(frames, H, W, C), upright: all the frames, or the one of this index."""
+    sides = (
+        (header.width, header.height) if header.orientation > 4 else (header.height, header.width)
+    )
+    channels = (1 if header.color.grey else 3) + header.alpha
+    stack = imagecodecs.jpegxl_decode(data, index, numthreads=decoder_threads())
+    return stack.reshape(-1, *sides, channels)
+
+
+def _frame_count(data: bytes) -> int:
+    """No header tells it. For a frame past the last, the library leaves its output untouched."""
+    frame = imagecodecs.jpegxl_decode(data, 0)
+    noise = np.random.default_rng(0).bytes(frame.nbytes)
+
+    def is_past_the_end(index: int) -> bool:
+        frame[...] = np.frombuffer(noise, frame.dtype).reshape(frame.shape)
+        return imagecodecs.jpegxl_decode(data, index, out=frame).tobytes() == noise
+
+    return bisect_left(range(MAX_PAGES + 1), True, key=is_past_the_end)
 
 
 def _codestream(boxes: list[Part]) -> bytes:
@@ -152,6 +193,8 @@ def _metadata(header: Header, boxes: list[Part]) -> tuple[Metadata, list[str]]:
 
 def _profile(stream: bytes) -> bytes:
     """The file's own, or one that libjxl makes from its colour encoding."""
+    import OpenImageIO  # imagecodecs does not tell the profile. Few files need this.
+
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "copy.jxl")
         copy.write_bytes(stream + bytes(128))  # OpenImageIO opens no file shorter than this.

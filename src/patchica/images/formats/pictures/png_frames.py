@@ -17,7 +17,8 @@ from patchica.images.formats.pictures.png_pixels import (
     decode,
     encode,
 )
-from patchica.images.formats.pictures.reading import Flaw, Part, unsupported
+from patchica.images.formats.pictures.reading import Flaw, Part
+from patchica.images.formats.refusals import unsupported
 
 _CONTROL = struct.Struct(">IIIIIHHBB")
 _CLEAR, _RESTORE = 1, 2  # what becomes of a frame's region before the next frame

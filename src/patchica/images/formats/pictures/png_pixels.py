@@ -3,14 +3,14 @@
 import logging
 import struct
 import zlib
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.images.formats.pictures.reading import Flaw, Part, exactly
+from patchica.images.formats.pictures.reading import Data, Flaw, Part, exactly
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
@@ -40,40 +40,54 @@ class Header(NamedTuple):
         return b"IHDR", struct.pack(">IIBBBBB", *self)
 
 
-def split(data: bytes) -> tuple[list[Part], bytes]:
-    """The chunks before IEND, and the bytes after it."""
-    if not data.startswith(SIGNATURE):
+def walk(data: Data) -> Iterator[tuple[bytes, int, int]]:
+    """Each chunk's type, and the start and length of its contents."""
+    if data[: len(SIGNATURE)] != SIGNATURE:
         raise Flaw("it does not start as a PNG file does")
-    chunks: list[Part] = []
-    position = len(SIGNATURE)
-    while True:
+    position, kind = len(SIGNATURE), b""
+    while kind != b"IEND":
         length, kind = struct.unpack(">I4s", exactly(data, position, 8))
-        contents = exactly(data, position + 8, length)
-        if exactly(data, position + 8 + length, 4) != _checksum(kind, contents):
-            raise Flaw("a chunk fails its checksum")
+        yield kind, position + 8, length
         position += 12 + length
-        if kind == b"IEND":
-            return chunks, data[position:]
-        chunks.append((kind, contents))
 
 
-def joined(chunks: Iterable[Part]) -> bytes:
-    return b"".join(
-        len(contents).to_bytes(4) + kind + contents + _checksum(kind, contents)
-        for kind, contents in chunks
-    )
+def split(data: bytes, ancillary: Container[bytes] | None = None) -> tuple[list[Part], bytes]:
+    """The chunks before IEND, and the bytes after it. It may keep only some ancillary ones."""
+    chunks: list[Part] = []
+    for kind, start, length in walk(data):
+        if ancillary is None or kind in ancillary or not kind[:1].islower():
+            contents = exactly(data, start, length)
+            if exactly(data, start + length, 4) != _checksum(kind, contents):
+                raise Flaw("a chunk fails its checksum")
+            chunks.append((kind, contents))
+    return chunks[:-1], data[start + length + 4 :]
+
+
+def joined(chunks: Iterable[Part], opening: bytes = b"") -> bytes:
+    pieces = [opening]
+    for kind, contents in chunks:
+        pieces += [len(contents).to_bytes(4), kind, contents, _checksum(kind, contents)]
+    return b"".join(pieces)
 
 
 def decode(header: Header, streams: Iterable[bytes]) -> Array:
-    """(H, W, C) as stored. libpng would expand a palette, so it is told that indices are grey."""
-    indexed = header.color_type == PALETTE
-    bare = header._replace(color_type=GREY) if indexed else header
+    """(H, W, C) as stored."""
+    return decode_bare(header, bare_file(header, streams))
+
+
+def bare_file(header: Header, streams: Iterable[bytes]) -> bytes:
+    """libpng would expand a palette, so it is told that indices are grey."""
+    bare = header._replace(color_type=GREY) if header.color_type == PALETTE else header
     chunks = [bare.chunk(), *((b"IDAT", stream) for stream in streams), (b"IEND", b"")]
-    pixels = imagecodecs.png_decode(SIGNATURE + joined(chunks))
+    return joined(chunks, SIGNATURE)
+
+
+def decode_bare(header: Header, data: bytes) -> Array:
+    pixels = imagecodecs.png_decode(data)
     pixels = pixels.reshape(header.height, header.width, CHANNELS[header.color_type])
     if header.bits < 8:
         pixels >>= 8 - header.bits
-    return pixels.view(bool) if header.bits == 1 and not indexed else pixels
+    return pixels.view(bool) if header.bits == 1 and header.color_type != PALETTE else pixels
 
 
 def encode(page: Array, bits: int) -> list[bytes]:

@@ -13,7 +13,6 @@ from patchica.images.formats.pictures.reading import (
     Part,
     as_text,
     per_meter,
-    unsupported,
     wide_palette,
 )
 from patchica.images.formats.pictures.writing import (
@@ -23,6 +22,7 @@ from patchica.images.formats.pictures.writing import (
     untrusted,
     whole_density,
 )
+from patchica.images.formats.refusals import unsupported
 from patchica.images.formats.stored import Metadata, Resolution
 
 # iDOT is Apple's index into the compressed pixels, which are about to be compressed anew.

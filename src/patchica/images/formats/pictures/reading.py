@@ -1,19 +1,24 @@
 """What the readers of PNG, JPEG and the other picture formats share."""
 
+import mmap
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, TYPE_CHECKING, Any
 
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.common.errors import DamagedFileError, InputError
+from patchica.common.errors import InputError
 from patchica.images.formats.exif import upright
-from patchica.images.formats.stored import Metadata, Resolution, StoredImage
-from patchica.images.reading import check_pages
+from patchica.images.formats.refusals import check_pages, damaged, forbidden
+from patchica.images.formats.stored import Metadata, Resolution, StoredImage, strips
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+Data = bytes | mmap.mmap
 Part = tuple[bytes, bytes]  # a chunk or a box: its type and its contents
 
 METERS_PER_INCH = 0.0254
@@ -32,30 +37,47 @@ def decoding(path: Path) -> Iterator[None]:
         yield
     except InputError:
         raise
+    except PermissionError as error:
+        raise forbidden(path, error) from error
     except MemoryError as error:
         raise InputError(f"{path} does not fit in memory. Crop it or split it.") from error
     except Exception as error:  # Damaged data can make a library raise nearly anything.
-        reason = error if isinstance(error, Flaw) else "it is damaged or cut short"
-        raise DamagedFileError(
-            f"Cannot read {path} as an image ({reason}). Restore it from a copy."
-        ) from error
+        reason = str(error) if isinstance(error, Flaw) else "it is damaged or cut short"
+        raise damaged(path, reason) from error
 
 
 def file_bytes(path: Path) -> bytes:
+    with _opened(path) as file:
+        return file.read()
+
+
+def mapped(path: Path) -> mmap.mmap:
+    """Only the parts that are looked at get read."""
+    with _opened(path) as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _opened(path: Path) -> IO[bytes]:
     try:
-        return path.read_bytes()
+        return path.open("rb")
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}). Check the path.") from error
 
 
-def exactly(data: bytes, start: int, length: int) -> bytes:
+def pillow_pixels(image: "Image") -> Array:
+    """A strip at a time, as Pillow makes two copies of what it hands over."""
+    row = np.asarray(image.crop((0, 0, image.width, 1)))
+    pixels = np.empty((image.height, *row.shape[1:]), row.dtype)
+    for rows in strips(pixels):
+        box = 0, rows.start, image.width, min(rows.stop, image.height)
+        pixels[rows] = np.asarray(image.crop(box))
+    return pixels
+
+
+def exactly(data: Data, start: int, length: int) -> bytes:
     if length < 0 or start + length > len(data):
         raise Flaw("it is cut short")
     return data[start : start + length]
-
-
-def unsupported(path: Path, what: str) -> InputError:
-    return InputError(f"{path} has {what}, which patchica cannot read. Convert it to TIFF.")
 
 
 def still(pixels: Array, metadata: Metadata) -> StoredImage:

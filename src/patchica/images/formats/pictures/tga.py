@@ -4,25 +4,28 @@ import io
 import struct
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, TgaImagePlugin
 
+from patchica.images.formats.pages import Run, stored_pages
 from patchica.images.formats.pictures.reading import (
     SCALED_UP,
+    Data,
     covering,
     decoding,
     exactly,
-    file_bytes,
     finished,
+    mapped,
+    pillow_pixels,
     still,
-    unsupported,
     wide_palette,
 )
 from patchica.images.formats.pictures.writing import Format, left_out, narrow_palette, untrusted
+from patchica.images.formats.refusals import check_pixels, unsupported
 from patchica.images.formats.stored import Metadata, StoredImage
-from patchica.images.reading import check_pixels
 
 _TGA = Format(
     "TGA",
@@ -45,19 +48,19 @@ _STRAIGHT, _PREMULTIPLIED = 3, 4
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     with decoding(path):
-        data = file_bytes(path)
-        mapped, kind, entry_bits, width, height, bits, flags = _HEADER.unpack_from(data)
+        data = mapped(path)
+        has_palette, kind, entry_bits, width, height, bits, flags = _HEADER.unpack_from(data)
         check_pixels(path, width, height)
         if 15 in (bits, entry_bits) or (kind % _RUN_LENGTHS, bits) == (1, 16):
             raise unsupported(path, "an unusual depth")
-        with TgaImagePlugin.TgaImageFile(io.BytesIO(data)) as file:
-            pixels = np.array(file)
+        with TgaImagePlugin.TgaImageFile(path) as file:
+            pixels = pillow_pixels(file)
             colors = file.getpalette("RGBA") if file.mode == "P" else None
             name = file.info.get("id_section", b"")
         metadata, alpha, lost_tags = _extension(data)
         metadata.native["name"] = name.decode("latin-1")
         packed = (kind % _RUN_LENGTHS, bits) == (_TRUE_COLOR, 16)
-        if mapped and colors:
+        if has_palette and colors:
             palette = wide_palette(covering(np.array(colors, np.uint8).reshape(-1, 4), pixels))
             metadata = replace(metadata, color="palette", palette=palette)
         elif pixels.dtype == bool:
@@ -65,9 +68,14 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
         elif pixels.shape[2:] in ((2,), (4,)) and alpha == _PREMULTIPLIED:
             grey = pixels.shape[2] == 2
             metadata = replace(metadata, color="grey" if grey else "rgb", alpha="premultiplied")
-        elif pixels.shape[2:] == (4,) and not flags & _ALPHA_BITS and not pixels[..., 3].any():
-            pixels = pixels[..., :3]  # The fourth byte is only padding.
+        elif pixels.shape[2:] == (4,) and not flags & _ALPHA_BITS:
+            # What would be alpha is only padding, unless a program fills it and doesn't say so.
+            pixels = pixels if pixels[..., 3].any() and not packed else pixels[..., :3]
         return [finished(still(pixels, metadata), strip, [SCALED_UP] if packed else [], lost_tags)]
+
+
+def list_pages(path: Path) -> list[Run]:
+    return [Run(partial(stored_pages, read))]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
@@ -101,9 +109,9 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
     return lost + left_out(metadata, ())
 
 
-def _extension(data: bytes) -> tuple[Metadata, int, list[str]]:
+def _extension(data: Data) -> tuple[Metadata, int, list[str]]:
     """Also what alpha means, and the names of what is not read."""
-    if not data.endswith(_SIGNATURE):
+    if data[-len(_SIGNATURE) :] != _SIGNATURE:
         return Metadata(".tga"), _STRAIGHT, []
     start, developer_start, _ = _FOOTER.unpack(data[-_FOOTER.size :])
     lost = ["the developer area"] if developer_start else []

@@ -1,15 +1,25 @@
-"""WebP files, still or animated. Only Pillow puts the frames of an animation together."""
+"""WebP files, still or animated. Only Pillow puts the frames of an animation together.
+
+It takes a still for an animation too, at thrice the time and memory that imagecodecs needs.
+"""
 
 import io
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from PIL import Image, WebPImagePlugin
 
 from patchica.common.arrays import Array
+from patchica.images.formats.exif import orientation_of
+from patchica.images.formats.pages import (
+    Page,
+    Run,
+)
 from patchica.images.formats.pictures.reading import (
     Flaw,
     Part,
@@ -20,8 +30,8 @@ from patchica.images.formats.pictures.reading import (
     file_bytes,
     finished,
     frames,
+    mapped,
     trailing,
-    unsupported,
 )
 from patchica.images.formats.pictures.writing import (
     Format,
@@ -31,8 +41,8 @@ from patchica.images.formats.pictures.writing import (
     timing,
     untrusted,
 )
+from patchica.images.formats.refusals import check_pixels, unsupported
 from patchica.images.formats.stored import Metadata, StoredImage
-from patchica.images.reading import check_pixels
 
 _WEBP = Format(
     "WebP",
@@ -44,19 +54,15 @@ _WEBP = Format(
 )
 _KNOWN = {b"VP8 ", b"VP8L", b"VP8X", b"ALPH", b"ANIM", b"ANMF", b"ICCP", b"EXIF", b"XMP "}
 _HAS_PROFILE, _HAS_ALPHA, _HAS_EXIF, _HAS_XMP, _IS_ANIMATED = 32, 16, 8, 4, 2
+_SIDE_CODES = 1 << 14
 _FRAME_HEADER, _NO_BLENDING = 16, b"\2"
 
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     with decoding(path):
         data = file_bytes(path)
-        if data[:4] + data[8:12] != b"RIFFWEBP":
-            raise Flaw("it does not start as a WebP file does")
-        end = 8 + int.from_bytes(data[4:8], "little")
-        chunks = _split(exactly(data, 12, end - 12))
+        chunks, end = _contents(path, data)
         named = dict(chunks)
-        if canvas := named.get(b"VP8X"):
-            check_pixels(path, _number(canvas, 4) + 1, _number(canvas, 7) + 1)
         animated = [contents for kind, contents in chunks if kind == b"ANMF"]
         inner = [chunk for frame in animated for chunk in _split(frame[_FRAME_HEADER:])]
         native: dict[str, Any] = {}
@@ -79,8 +85,17 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
             xmp=named.get(b"XMP ") or None,
             native=native,
         )
-        image = frames(path, len(animated) or 1, lambda: _decoded(path, data), metadata)
+        image = frames(path, len(animated) or 1, partial(_decoded, path, data, named), metadata)
         return [finished(image, strip, lost_tags=lost_tags)]
+
+
+def list_pages(path: Path) -> list[Run]:
+    with decoding(path):
+        data = mapped(path)
+        if data[12:16] != b"VP8X" or not data[20] & _IS_ANIMATED:
+            return [Run(_pages)]
+        chunks, _ = _contents(path, data[:])
+        return [Run(_pages, sum(kind == b"ANMF" for kind, _ in chunks) or 1)]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
@@ -118,7 +133,36 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
     return lost + left_out(metadata, {"icc_profile", "exif", "xmp"})
 
 
-def _decoded(path: Path, data: bytes) -> Iterator[Array]:
+def _pages(path: Path) -> Iterator[Page]:
+    with decoding(path):
+        data = file_bytes(path)
+        named = dict(_contents(path, data)[0])
+        for samples in _decoded(path, data, named):
+            yield Page(samples, orientation=orientation_of(named.get(b"EXIF")))
+
+
+def _contents(path: Path, data: bytes) -> tuple[list[Part], int]:
+    """The chunks, and where they end."""
+    if data[:4] + data[8:12] != b"RIFFWEBP":
+        raise Flaw("it does not start as a WebP file does")
+    end = 8 + int.from_bytes(data[4:8], "little")
+    chunks = _split(exactly(data, 12, end - 12))
+    named = dict(chunks)
+    if canvas := named.get(b"VP8X"):
+        check_pixels(path, _number(canvas, 4) + 1, _number(canvas, 7) + 1)
+    elif lossless := named.get(b"VP8L"):
+        height, width = divmod(int.from_bytes(lossless[1:5], "little"), _SIDE_CODES)
+        check_pixels(path, width + 1, height % _SIDE_CODES + 1)
+    else:
+        width, height = struct.unpack_from("<HH", named[b"VP8 "], 6)
+        check_pixels(path, width % _SIDE_CODES, height % _SIDE_CODES)
+    return chunks, end
+
+
+def _decoded(path: Path, data: bytes, chunks: Container[bytes]) -> Iterator[Array]:
+    if b"ANMF" not in chunks:
+        yield imagecodecs.webp_decode(data)
+        return
     try:
         file = WebPImagePlugin.WebPImageFile(io.BytesIO(data))
     except Image.DecompressionBombError as error:

@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Sequence
+from decimal import Decimal, InvalidOperation
 from fractions import Fraction
 from typing import Any
 
@@ -36,7 +37,7 @@ _LARGEST_LONG = 2**32 - 1
 
 def read_fields(tags: Sequence[Tag], dialect: Dialect, dtype: np.dtype[Any]) -> dict[str, Any]:
     return {
-        "no_data": _no_data(tags, dtype),
+        "no_data": whole_no_data(bytes_of(tags, Code.NO_DATA), dtype),
         "resolution": _resolution(tags, dialect),
         "icc_profile": bytes_of(tags, Code.ICC_PROFILE) or None,
         "exif": _exif(tags, dialect),
@@ -98,6 +99,21 @@ def has_maker_note(tags: Sequence[Tag]) -> bool:
     return bool(exif and isinstance(exif.value, tuple) and find(exif.value, Code.MAKER_NOTE))
 
 
+def no_data_number(text: bytes) -> Decimal:
+    """NaN if there is none. GDAL has written decimal commas, and floats can't hold all of int64."""
+    try:
+        return Decimal(text.rstrip(b"\0").decode("latin-1").replace(",", "."))
+    except InvalidOperation:
+        return Decimal("nan")
+
+
+def whole_no_data(text: bytes, dtype: np.dtype[Any]) -> int | None:
+    number = no_data_number(text)
+    if dtype.kind not in "iu" or not number.is_finite() or number != number.to_integral_value():
+        return None
+    return int(number) if np.iinfo(dtype).min <= number <= np.iinfo(dtype).max else None
+
+
 def _exif(tags: Sequence[Tag], dialect: Dialect) -> bytes | None:
     chosen = [tag for tag in tags if tag.code in _DESCRIPTIVE_CODES and not description_kind(tag)]
     if all(tag.code == Code.SOFTWARE for tag in chosen):
@@ -108,16 +124,6 @@ def _exif(tags: Sequence[Tag], dialect: Dialect) -> bytes | None:
 def _as_exif(tags: Sequence[Tag], dialect: Dialect) -> bytes:
     start = len(dialect.header(0))
     return dialect.header(start) + dialect.pack(tags, start)
-
-
-def _no_data(tags: Sequence[Tag], dtype: np.dtype[Any]) -> int | None:
-    try:
-        value = float(bytes_of(tags, Code.NO_DATA).rstrip(b"\0"))
-    except ValueError:
-        return None
-    if dtype.kind not in "iu" or not value.is_integer():
-        return None
-    return int(value) if np.iinfo(dtype).min <= value <= np.iinfo(dtype).max else None
 
 
 def _resolution(tags: Sequence[Tag], dialect: Dialect) -> Resolution | None:

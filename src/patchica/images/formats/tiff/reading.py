@@ -1,33 +1,31 @@
 """From a TIFF file to its images."""
 
-import logging
 import math
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-import numpy as np
-from tifffile import PHOTOMETRIC, TiffFile
+from tifffile import TiffFile
 
 from patchica.common.errors import InputError
 from patchica.images.formats.exif import upright
-from patchica.images.formats.stored import Metadata, StoredImage, page_shape, stack_shape
+from patchica.images.formats.files import RAW_SUFFIXES
+from patchica.images.formats.refusals import camera_raw, check_pages, damaged
+from patchica.images.formats.stored import Metadata, StoredImage, stack_shape
 from patchica.images.formats.tiff.directories import Dialect, DirectoryReader, Tag
-from patchica.images.formats.tiff.encoding import ALPHAS, COLORS, extra_samples, needs_shapes
+from patchica.images.formats.tiff.encoding import extra_samples, needs_shapes
 from patchica.images.formats.tiff.fields import orientation_exif, read_fields
+from patchica.images.formats.tiff.meaning import has_short_palette, stored_meaning
 from patchica.images.formats.tiff.native import SUFFIX, Native, place_runs, tag_runs
 from patchica.images.formats.tiff.samples import (
-    Layout,
     check_page,
-    damaged,
     named_errors,
     read_pages,
 )
 from patchica.images.formats.tiff.series import (
     UNKEPT_KINDS,
     Series,
-    is_one_of_a_set,
     list_directories,
     list_series,
 )
@@ -38,12 +36,8 @@ from patchica.images.formats.tiff.tags import (
     tag_name,
     with_shape,
 )
-from patchica.images.reading import RAW_SUFFIXES, camera_raw, check_pages
 
 _FOOTER_GLANCE = 1 << 16
-
-# What tifffile logs is reported here as an error or as not kept, and must not be printed too.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -74,10 +68,7 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
         directories = list_directories(path, file, reader, may_turn, not_kept)
         if not directories:
             raise damaged(path, "it holds no pixels")
-        # Left to itself, tifffile opens the other files of a set.
-        flags: dict[str, Any] = {"is_ome": False} if is_one_of_a_set(file) else {}
-        with TiffFile(path, is_mmstack=False, is_ndtiff=False, **flags) as alone:
-            found = list_series(path, alone, directories)
+        found = list_series(path, file, directories)
         check_pages(path, sum(math.prod(stack_shape(each.shape, each.axes)) for each in found))
         if not strip:
             not_kept += [f"the unreadable {tag_name(code)}" for code in sorted(reader.unreadable)]
@@ -156,22 +147,8 @@ def _images(
 
 def _image(source: _Source, series: Series, tags: list[Tag]) -> StoredImage:
     layout = series.directories[0].layout
-    palette, bits = _palette(layout, source.dialect), layout.bits
-    color = COLORS.get(layout.photometric, "other")
-    channels = page_shape(series.shape, series.axes)[2]
-    if (color == "palette" and not palette) or channels < {"rgb": 3, "cmyk": 4}.get(color, 1):
-        color = "other"
-    is_packed = layout.dtype.kind == "u" and bits != 8 * layout.dtype.itemsize
-    metadata = Metadata(
-        suffix=SUFFIX,
-        color=color,
-        alpha=ALPHAS.get(layout.extra_samples[-1])
-        if layout.extra_samples and channels > 1
-        else None,
-        palette=palette,
-        maximum=2**bits - 1 if bits and is_packed else None,
-        **read_fields(tags, source.dialect, layout.dtype),
-    )
+    fields = read_fields(tags, source.dialect, layout.dtype)
+    metadata = replace(stored_meaning(layout, source.dialect), suffix=SUFFIX, **fields)
     pages = partial(read_pages, source.path, series.directories, series.repeats)
     exif = Metadata(exif=orientation_exif(layout.orientation))
     turned = upright(StoredImage(series.shape, series.axes, layout.dtype, pages, exif))
@@ -188,23 +165,9 @@ def _native(source: _Source, series: Series, image: StoredImage) -> Native:
         predictor=layout.predictor and not source.is_imagej,
         tile=list(layout.tile) if layout.tile and not source.is_imagej else None,
         volumetric="k" in layout.axes,
-        short_palette=_is_short(layout, source.dialect),
+        short_palette=has_short_palette(layout, source.dialect),
         photometric=layout.photometric if image.metadata.color == "other" else None,
     )
     return (
         native if extras == extra_samples(image, native) else replace(native, extra_samples=extras)
     )
-
-
-def _is_short(layout: Layout, dialect: Dialect) -> bool:
-    """Old programs wrote colour maps that run to 255. libtiff scales them too."""
-    return bool(0 < np.frombuffer(layout.color_map, dialect.order + "u2").max(initial=0) <= 255)
-
-
-def _palette(layout: Layout, dialect: Dialect) -> list[list[int]] | None:
-    if layout.photometric != PHOTOMETRIC.PALETTE or not layout.color_map or not layout.bits:
-        return None
-    colors = np.frombuffer(layout.color_map, dialect.order + "u2").reshape(3, -1).T
-    palette = np.zeros((2 ** min(layout.bits, 16), 3), int)
-    palette[: len(colors)] = colors[: len(palette)]
-    return (palette * 257 if _is_short(layout, dialect) else palette).tolist()

@@ -1,24 +1,42 @@
 """What a TIFF directory's samples are, and decoding them a page at a time."""
 
+import logging
 import math
+import mmap
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+import imagecodecs
 import numpy as np
-from tifffile import PHOTOMETRIC, TIFF, TiffFile, TiffFrame, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, FILLORDER, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
 from patchica.common.arrays import Array
-from patchica.common.errors import DamagedFileError, InputError
+from patchica.common.errors import InputError
 from patchica.common.settings import MAX_PIXELS
+from patchica.images.formats.exif import turned
+from patchica.images.formats.refusals import (
+    camera_raw,
+    check_pixels,
+    damaged,
+    forbidden,
+    unsupported,
+)
+from patchica.images.formats.stored import page_shape, stack_shape
 from patchica.images.formats.tiff.directories import Code, Tag, bytes_of
 from patchica.images.formats.tiff.native import is_tile_side
-from patchica.images.reading import camera_raw, check_pixels
 
 _JPEG = {6, 7, 33007, 34892}
 _MOST_SAMPLES = 4 * MAX_PIXELS
+_MIRRORINGS = 4  # Orientations 5 to 8 are those from 1 to 4, transposed.
+_BUFFER_BYTES = 1 << 22  # of compressed strips at a time; tifffile would read 256 MB
+
+# What tifffile logs is reported here as an error or as not kept, and must not be printed too.
+logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
@@ -36,6 +54,7 @@ class Layout:
     compressed: bool
     predictor: bool
     tile: tuple[int, int] | None
+    tile_depth: int
     orientation: int  # the one to apply
 
     @classmethod
@@ -60,12 +79,40 @@ class Layout:
             compressed=page.compression != 1,
             predictor=page.compression != 1 and page.predictor != 1 and is_whole_bytes,
             tile=tile if all(map(is_tile_side, tile)) else None,
+            tile_depth=page.tiledepth,
             orientation=int(orientation) if orientation in range(1, 9) else 1,
         )
 
     @property
     def transposed(self) -> bool:
         return self.orientation > 4
+
+    @property
+    def sides(self) -> tuple[int, int]:
+        return page_shape(self.shape, self.axes)[:2]
+
+    @property
+    def area(self) -> int:
+        return math.prod(self.sides)
+
+    @property
+    def channels(self) -> int:
+        return page_shape(self.shape, self.axes)[2]
+
+    @property
+    def depth(self) -> int:
+        return math.prod(stack_shape(self.shape, self.axes))
+
+    @property
+    def slabs(self) -> list[range]:
+        """The slices of a volume that are decoded together."""
+        slices = range(self.depth)
+        return [slices[start : start + self.tile_depth] for start in slices[:: self.tile_depth]]
+
+
+class Place(NamedTuple):
+    offset: int
+    index_in_file: int
 
 
 class Directory(NamedTuple):
@@ -75,6 +122,10 @@ class Directory(NamedTuple):
     sub_ifd: int | None
     tags: list[Tag]
     layout: Layout
+
+    @property
+    def place_in_file(self) -> Place:
+        return Place(self.offset, self.index_in_file)
 
 
 def check_page(path: Path, page: TiffPage) -> None:
@@ -88,15 +139,13 @@ def check_page(path: Path, page: TiffPage) -> None:
             "Crop it or split its channels."
         )
     if page.dtype is None:
-        raise _unsupported(path, f"{page.bitspersample} bits in sample format {page.sampleformat}")
+        kind = getattr(page.sampleformat, "name", page.sampleformat)
+        raise unsupported(path, f"samples of {page.bitspersample} bits in the format {kind}")
     if page.compression not in TIFF.DECOMPRESSORS:
-        raise _unsupported(
-            path, f"compression {getattr(page.compression, 'name', page.compression)}"
-        )
-
-
-def damaged(path: Path, reason: str) -> DamagedFileError:
-    return DamagedFileError(f"Cannot read {path} as an image ({reason}). Get another copy of it.")
+        name = getattr(page.compression, "name", page.compression)
+        raise unsupported(path, f"the compression {name}")
+    if page.predictor not in TIFF.UNPREDICTORS:
+        raise unsupported(path, f"the predictor {page.predictor}")
 
 
 @contextmanager
@@ -106,9 +155,9 @@ def named_errors(path: Path) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except PermissionError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
+        raise forbidden(path, error) from error
     except NotImplementedError as error:
-        raise _unsupported(path, str(error)) from error
+        raise unsupported(path, f"a rare feature ({error})") from error
     except Exception as error:  # A damaged file can raise nearly anything.
         raise damaged(path, str(error).partition("\n")[0] or "it is damaged") from error
 
@@ -118,82 +167,110 @@ def page_at(file: TiffFile, offset: int, index: int) -> TiffPage:
     return TiffPage(file, index)
 
 
+@contextmanager
+def opened(path: Path) -> Iterator[TiffFile]:
+    with named_errors(path), TiffFile(path, is_scanimage=False) as file:
+        yield file
+
+
+def checked_page(path: Path, file: TiffFile, place: Place) -> TiffPage:
+    first = file.pages.first
+    page = first if place.offset == first.offset else page_at(file, *place)
+    if file.is_lsm:  # tifffile mends the offsets and sizes of its strips as it opens it.
+        mended = file.pages[place.index_in_file]
+        page.dataoffsets, page.databytecounts = mended.dataoffsets, mended.databytecounts
+    if page.compression in _JPEG and page.shaped[0] > 1:  # Or tifffile decodes each plane as RGB.
+        page.photometric = PHOTOMETRIC.MINISBLACK
+    _check_segments(path, page)
+    return page
+
+
 def read_pages(path: Path, directories: Sequence[Directory], repeats: int) -> Iterator[Array]:
     """`repeats` is above 1 where one directory stands for that many, which follow without gaps."""
-    with named_errors(path), TiffFile(path, is_scanimage=False) as file:
+    with opened(path) as file:
         for directory in directories:
-            # tifffile mends the offsets and sizes of an LSM file's strips as it opens it.
-            if file.is_lsm:
-                page = file.pages[directory.index_in_file]
+            page = checked_page(path, file, directory.place_in_file)
+            for repeat, slices in product(range(repeats), directory.layout.slabs):
+                block = read_block(page, repeat, slices, range(page.shaped[0]))
+                yield from map(np.ascontiguousarray, block)
+
+
+def read_block(
+    page: TiffPage, repeat: int, slices: range, planes: Sequence[int], threads: int = 1
+) -> Array:
+    """(slices, H, W, C), without decoding other slabs or planes. Interleaved samples are one."""
+    if _is_beyond_tifffile(page):
+        block = _by_libtiff(page, as_rgb=False).reshape(page.shaped)[list(planes)]
+    elif not repeat and len(slices) == page.shaped[1] and list(planes) == [*range(page.shaped[0])]:
+        workers = min(threads, max(1, page.maxworkers))
+        block = page.asarray(squeeze=False, maxworkers=workers, buffersize=_BUFFER_BYTES)
+    else:
+        block = np.empty((len(planes), len(slices), *page.shaped[2:]), page.dtype)
+        for plane, out in zip(planes, block, strict=True):
+            if page.is_final:
+                _read_plain(page, repeat * page.shaped[0] + plane, slices, out)
             else:
-                page = page_at(file, directory.offset, directory.index_in_file)
-            _check_segments(path, page)
-            for block in _blocks(page, repeats):
-                for planes in block.swapaxes(0, 1):
-                    pixels = planes[0] if len(planes) == 1 else np.moveaxis(planes[..., 0], 0, -1)
-                    yield np.ascontiguousarray(pixels)
+                _read_segments(page, plane, slices, out)
+    return block[0] if len(block) == 1 else np.moveaxis(block[..., 0], 0, -1)
 
 
-def _check_segments(path: Path, page: TiffPage | TiffFrame) -> None:
+def rendered(page: TiffPage) -> Array:
+    """As 8-bit RGB. tifffile converts no colours, and reads no subsampled chroma outside JPEG."""
+    # libtiff mirrors the picture as its orientation says, but does not transpose it.
+    mirroring = (page.tags.valueof(Code.ORIENTATION, 1) - 1) % _MIRRORINGS + 1
+    return turned(_by_libtiff(page, as_rgb=True)[..., :3], mirroring)
+
+
+def segments(page: TiffPage, plane: int, slices: range) -> Iterator[tuple[int, bytes | None]]:
+    """The index and the bytes of each strip or tile of a slab, or None where there are none."""
+    planes, depth, *_ = page.shaped
+    indices = np.arange(math.prod(page.chunked)).reshape(planes, -(-depth // page.tiledepth), -1)
+    handle = page.parent.filehandle
+    for index in indices[plane, slices.start // page.tiledepth].tolist():
+        handle.seek(page.dataoffsets[index])
+        yield index, handle.read(page.databytecounts[index]) or None
+
+
+def _check_segments(path: Path, page: TiffPage) -> None:
     """tifffile fills in what is missing."""
-    key, size = page.keyframe, page.parent.filehandle.size
-    assert key is not None
     offsets, sizes = page.dataoffsets, page.databytecounts
-    if key.is_contiguous:
-        offsets, sizes = offsets[:1], (key.nbytes,)
-    elif min(len(offsets), len(sizes)) < math.prod(key.chunked):
+    if page.is_contiguous and not page.is_subsampled:
+        offsets, sizes = offsets[:1], (page.nbytes,)
+    elif min(len(offsets), len(sizes)) < math.prod(page.chunked):
         raise damaged(path, "some of its strips or tiles are missing")
-    may_be_sparse = key.is_tiled or key.is_geotiff or key.is_gdal or Code.NO_DATA in key.tags
+    may_be_sparse = page.is_tiled or page.is_geotiff or page.is_gdal or Code.NO_DATA in page.tags
     for offset, length in zip(offsets, sizes, strict=False):
-        if offset + length > size or not (may_be_sparse or (offset and length)):
+        is_absent = not (may_be_sparse or (offset and length))
+        if is_absent or offset + length > page.parent.filehandle.size:
             raise damaged(path, "some of its strips or tiles are missing")
 
 
-def _blocks(page: TiffPage | TiffFrame, repeats: int) -> Iterator[Array]:
-    """Each has tifffile's five axes: planes, slices, rows, columns and samples."""
-    key, handle = page.keyframe, page.parent.filehandle
-    assert key is not None
-    assert key.dtype is not None
-    planes, depth, *plane = key.shaped
-    if repeats == 1 and depth == 1:
-        yield page.asarray(squeeze=False, maxworkers=1)
-    elif key.is_final:
-        dtype, count = key.dtype.newbyteorder(page.parent.byteorder), math.prod(plane)
-        for repeat, index in np.ndindex(repeats, depth):
-            block = np.empty((planes, 1, *plane), key.dtype)
-            for channel in range(planes):
-                before = (repeat * planes + channel) * depth + index
-                handle.seek(page.dataoffsets[0] + before * count * dtype.itemsize)
-                block[channel, 0] = handle.read_array(dtype, count).reshape(plane)
-            yield block
-    else:
-        yield from _slabs(key)
+def _is_beyond_tifffile(page: TiffPage) -> bool:
+    """GDAL keeps alpha in LERC's mask, and libtiff can reverse the bits of a WebP strip."""
+    if page.compression == COMPRESSION.LERC:
+        return page.dtype == np.uint8 and page.extrasamples[-1:] == (EXTRASAMPLE.UNASSALPHA,)
+    return page.compression == COMPRESSION.WEBP and page.fillorder == FILLORDER.LSB2MSB
 
 
-def _slabs(page: TiffPage) -> Iterator[Array]:
-    """A volume, as many slices at a time as a tile is deep."""
-    planes, depth, *plane = page.shaped
-    handle, starts = page.parent.filehandle, range(0, depth, page.tiledepth)
-    indices = np.arange(math.prod(page.chunked)).reshape(planes, len(starts), -1)
-    for slab, start in enumerate(starts):
-        slices = min(page.tiledepth, depth - start)
-        block = np.full((planes, slices, *plane), page.nodata, page.dtype)
-        for index in indices[:, slab].ravel().tolist():
-            handle.seek(page.dataoffsets[index])
-            data = handle.read(page.databytecounts[index]) or None
-            segment, (channel, _, top, left, _), _ = page.decode(
-                data, index, jpegtables=page.jpegtables
-            )
-            if segment is not None:
-                part = block[
-                    channel, :, top : top + segment.shape[1], left : left + segment.shape[2]
-                ]
-                part[...] = segment[:slices, : part.shape[1], : part.shape[2]]
-        yield block
+def _by_libtiff(page: TiffPage, as_rgb: bool) -> Array:
+    """It is shown a private map of the file, whose header points to this directory."""
+    form = page.parent.tiff.offsetformat
+    with mmap.mmap(page.parent.filehandle.fileno(), 0, access=mmap.ACCESS_COPY) as data:
+        struct.pack_into(form, data, struct.calcsize(form), page.offset)
+        return imagecodecs.tiff_decode(data, 0, asrgb=as_rgb)
 
 
-def _unsupported(path: Path, what: str) -> InputError:
-    return InputError(
-        f"{path} is a kind of TIFF that cannot be read ({what}). Save it as a plain TIFF with the "
-        "program that made it."
-    )
+def _read_plain(page: TiffPage, planes_before: int, slices: range, out: Array) -> None:
+    handle, before = page.parent.filehandle, planes_before * page.shaped[1] + slices.start
+    handle.seek(page.dataoffsets[0] + before * out[0].nbytes)
+    handle.read_array(out.dtype.newbyteorder(page.parent.byteorder), out.size, out=out)
+
+
+def _read_segments(page: TiffPage, plane: int, slices: range, out: Array) -> None:
+    for index, data in segments(page, plane, slices):
+        segment, (*_, top, left, _), (_, height, width, _) = page.decode(
+            data, index, jpegtables=page.jpegtables
+        )
+        part = out[:, top : top + height, left : left + width]
+        depth, rows, columns, _ = part.shape
+        part[...] = page.nodata if segment is None else segment[:depth, :rows, :columns]

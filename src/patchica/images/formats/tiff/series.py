@@ -5,13 +5,14 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tifffile import TiffFile, TiffPage, TiffPageSeries
 
+from patchica.images.formats.refusals import check_pages, damaged
 from patchica.images.formats.tiff.directories import Code, DirectoryReader, Tag, find
 from patchica.images.formats.tiff.native import LAYOUT_CODES, description_kind
-from patchica.images.formats.tiff.samples import Directory, Layout, damaged, page_at
-from patchica.images.reading import check_pages
+from patchica.images.formats.tiff.samples import Directory, Layout, page_at
 
 # The shapes of these come from parts of the file that are not kept.
 UNKEPT_KINDS = ("lsm", "stk", "sis", "scanimage")
@@ -29,6 +30,7 @@ class Series:
     kind: str = "generic"
     letters: str | None = None  # tifffile's names for the axes
     repeats: int = 1  # how many directories each one stands for
+    name: str = ""
 
 
 def list_directories(
@@ -79,13 +81,20 @@ def _chain(
             offset = following
 
 
-def is_one_of_a_set(file: TiffFile) -> bool:
+def _is_one_of_a_set(file: TiffFile) -> bool:
     """Whether its OME-XML spreads the planes over several files."""
     return len(set(re.findall(r"<(?:\w+:)?UUID\b[^>]*>([^<]*)", file.ome_metadata or ""))) > 1
 
 
 def list_series(path: Path, file: TiffFile, directories: list[Directory]) -> list[Series]:
     """tifffile's series where they fit the directories, and the rest stacked by layout."""
+    # Left to itself, tifffile opens the other files of a set.
+    flags: dict[str, Any] = {"is_ome": False} if _is_one_of_a_set(file) else {}
+    with TiffFile(path, is_mmstack=False, is_ndtiff=False, **flags) as alone:
+        return _series(path, alone, directories)
+
+
+def _series(path: Path, file: TiffFile, directories: list[Directory]) -> list[Series]:
     free = {directory.offset: directory for directory in directories}
     found = []
     for named in _named_series(file, directories):
@@ -139,7 +148,7 @@ def _fit(file: TiffFile, series: TiffPageSeries, free: dict[int, Directory]) -> 
     members = [free[offset] for offset in dict.fromkeys(offsets) if offset in free]
     if len(members) != count or len({(each.layout, each.sub_ifd) for each in members}) > 1:
         return None
-    return Series(members, shape, axes, series.kind, series.axes)
+    return Series(members, shape, axes, series.kind, series.axes, name=series.name)
 
 
 def _axes(shape: tuple[int, ...], layout: Layout) -> str | None:

@@ -1,0 +1,125 @@
+"""OpenEXR, Radiance HDR and the rarer formats of film and graphics, through OpenImageIO.
+
+They are analysed, and not compressed. imagecodecs and Pillow have no reader for EXR, and
+imagecodecs refuses a Radiance file whose rows don't run from the top.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import OpenImageIO
+
+from patchica.common.errors import InputError
+from patchica.common.settings import MAX_PIXELS
+from patchica.images.formats.pages import Page, Run
+from patchica.images.formats.refusals import check_pages, check_pixels, damaged, unsupported
+
+_COLORS = (("R", "G", "B"), ("RED", "GREEN", "BLUE"), ("Y",))
+_ALPHAS = ("A", "ALPHA")
+_MAIN_LAYER = re.compile(r"(.*\.)?(combined|beauty|rgba?)|", re.IGNORECASE)  # or the unnamed one
+_EXR_OR_RADIANCE = b"v/1\x01", b"#?"
+_HEADER_BYTES = 4096
+
+
+class _Layer(NamedTuple):
+    part: int
+    channels: list[int]
+
+
+def list_pages(path: Path) -> list[Run]:
+    with _opened(path) as file:
+        specs = [file.spec()]
+        is_exr = file.format_name() == "openexr"
+        # In other formats, further parts are the first one's layers or smaller copies.
+        while is_exr and file.seek_subimage(len(specs), 0):
+            specs.append(file.spec())
+            check_pages(path, len(specs))
+        file.geterror()  # An error that nobody fetched is printed at exit.
+    for spec in specs:
+        check_pixels(path, spec.width, spec.height)
+        if spec.deep or spec.depth > 1:
+            raise unsupported(path, "deep pixels or a volume")
+    layers = _exr_layers([spec.channelnames for spec in specs]) if is_exr else [_only_layer(*specs)]
+    drops = sum(len(layer.channels) for layer in layers) < sum(spec.nchannels for spec in specs)
+    return [Run(partial(_pages, layer), drops_channels=drops) for layer in layers]
+
+
+def _only_layer(spec: Any) -> _Layer:
+    colors = [0, 1, 2] if spec.nchannels >= 3 else [0]
+    has_alpha = spec.alpha_channel >= len(colors)
+    return _Layer(0, [*colors, spec.alpha_channel] if has_alpha else colors)
+
+
+def _exr_layers(parts: list[tuple[str, ...]]) -> list[_Layer]:
+    """Each part's finished picture. Without one, each colour layer counts, or else each channel."""
+    layers = [_Layer(part, own) for part, names in enumerate(parts) for own in _colored(names)]
+    return layers or [
+        _Layer(part, [index]) for part, names in enumerate(parts) for index in range(len(names))
+    ]
+
+
+def _colored(names: tuple[str, ...]) -> list[list[int]]:
+    """The channels of the grey or RGB layers that count, each with its alpha."""
+    layers: dict[str, dict[str, int]] = {}
+    for index, name in enumerate(names):
+        layer, _, channel = name.rpartition(".")
+        layers.setdefault(layer, {})[channel.upper()] = index
+    found = {}
+    for layer, channels in layers.items():
+        colors = next((each for each in _COLORS if channels.keys() >= set(each)), ())
+        if colors and not (colors == ("Y",) and "X" in channels):  # which is a vector's
+            found[layer] = [channels[name] for name in (*colors, *_ALPHAS) if name in channels]
+    main = [channels for layer, channels in found.items() if _MAIN_LAYER.fullmatch(layer)]
+    return main or list(found.values())
+
+
+def _pages(layer: _Layer, path: Path) -> Iterator[Page]:
+    first, last = min(layer.channels), max(layer.channels)
+    with _opened(path) as file:
+        file.seek_subimage(layer.part, 0)
+        spec = file.spec()
+        types = {str(spec.channelformat(channel)) for channel in layer.channels}
+        dtype = types.pop() if len(types) == 1 else "float"
+        samples = file.read_image(layer.part, 0, first, last + 1, dtype)
+        if samples is None or file.has_error:
+            raise _refusal(path, file.geterror())
+        orientation = spec.get("Orientation", 1)
+    if layer.channels != list(range(first, last + 1)):
+        samples = samples[..., [channel - first for channel in layer.channels]]
+    yield Page(samples, orientation=orientation)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    config = OpenImageIO.ImageSpec()
+    config["oiio:UnassociatedAlpha"] = 1
+    file = OpenImageIO.ImageInput.open(str(path), config)
+    if file is None:
+        raise _refusal(path, OpenImageIO.geterror())
+    try:
+        yield file
+    finally:
+        file.close()
+
+
+def _refusal(path: Path, error: str) -> InputError:
+    """OpenImageIO tells only in words whether a file is damaged."""
+    reason = error.strip().partition("\n")[0].rstrip(".") or "it is damaged"
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+    if b"FORMAT=32-bit_rle_xyze" in header:
+        return unsupported(path, "XYZ colours")
+    if re.search("header claims|may not exceed", error):
+        return InputError(
+            f"{path} is too large by its header, and the limit is {MAX_PIXELS // 10**6} "
+            "megapixels. Crop it or cut it into tiles."
+        )
+    if re.search("subsampled|not supported", error, re.IGNORECASE):
+        return unsupported(path, f"a rare feature ({reason})")
+    if not header.startswith(_EXR_OR_RADIANCE):  # Of the others, it fails on some valid files too.
+        return unsupported(path, f"a flaw or a rare feature ({reason})")
+    return damaged(path, reason)

@@ -1,0 +1,162 @@
+"""The header-data units of a FITS file, and decoding their images a slice at a time."""
+
+import gzip
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from astropy.io import fits
+from astropy.io.fits.hdu.compressed import COMPRESSION_TYPES
+
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError
+from patchica.images.formats.fits.headers import (
+    CARD,
+    Samples,
+    as_extension,
+    quiet,
+    split_cards,
+    value_of,
+)
+from patchica.images.formats.refusals import check_pixels, damaged, forbidden, unsupported
+
+_GZIP = b"\x1f\x8b"
+_OTHER_ARCHIVES = (b"BZh", b"PK", b"\x1f\x9d", b"\xfd7zXZ")
+_OLD_RICE = "RICE_ONE"
+
+
+@dataclass(frozen=True)
+class Image:
+    """A unit with two or more axes. Its slices are counted with the last axis running fastest."""
+
+    index: int
+    start: int
+    samples: Samples
+    tile_depth: int | None  # None unless it is tile-compressed
+    is_gzipped: bool
+
+    def slabs(self) -> list[range]:
+        """The slices that are decoded together."""
+        *stack, _, _ = self.samples.shape
+        count, length = math.prod(stack), stack[-1] if stack else 1
+        if self.tile_depth is None:
+            # gzip can only be unpacked from its start.
+            return [range(count)] if self.is_gzipped else [range(i, i + 1) for i in range(count)]
+        return [
+            range(first + start, first + min(start + self.tile_depth, length))
+            for first in range(0, count, length)
+            for start in range(0, length, self.tile_depth)
+        ]
+
+    def pages(self, path: Path, slabs: Sequence[range]) -> Iterator[Array]:
+        """(H, W, 1), with the first row on top. FITS has it at the bottom."""
+        with opened(path) as file:
+            slices = self._plain if self.tile_depth is None else self._tiled
+            for stored in slices(file, slabs):
+                yield self.samples.from_stored(stored[::-1, :, None])
+
+    def _plain(self, file: Any, slabs: Sequence[range]) -> Iterator[Array]:
+        sides, dtype = self.samples.shape[-2:], self.samples.stored
+        size = math.prod(sides) * dtype.itemsize
+        for slab in slabs:
+            file.seek(self.start + slab.start * size)
+            for _ in slab:
+                yield np.frombuffer(file.read(size), dtype).reshape(sides)
+
+    def _tiled(self, file: Any, slabs: Sequence[range]) -> Iterator[Array]:
+        stack = self.samples.shape[:-2]
+        with quiet():
+            section = fits.open(file, do_not_scale_image_data=True)[self.index].section
+        for slab in slabs:
+            if not stack:
+                yield section[:, :]
+                continue
+            *outer, start = map(int, np.unravel_index(slab.start, stack))
+            yield from section[(*outer, slice(start, start + len(slab)))]
+
+
+class Unit(NamedTuple):
+    cards: list[str]  # of the image, if it is tile-compressed
+    start: int  # of its data
+    size: int
+    image: Image | None
+
+
+class Contents(NamedTuple):
+    units: list[Unit]
+    is_gzipped: bool
+    bytes_after: int
+
+
+def list_units(path: Path) -> Contents:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
+    units, end = [], 0
+    with opened(path) as file, opened(path) as parsed, quiet():
+        _check_start(path, file.read(CARD))
+        size, is_gzipped = file.seek(0, 2), isinstance(file, gzip.GzipFile)
+        for index, hdu in enumerate(fits.open(parsed, disable_image_compression=True)):
+            place = hdu.fileinfo()
+            start, end = place["datLoc"], place["datLoc"] + place["datSpan"]
+            if start + hdu.size > size:
+                raise damaged(path, "its end is missing")
+            file.seek(place["hdrLoc"])
+            cards = split_cards(file.read(start - place["hdrLoc"]).decode("latin-1"))
+            units.append(_unit(path, index, Unit(cards, start, hdu.size, None), is_gzipped))
+        file.seek(end)
+        # astropy takes an extension whose header it cannot read for the end of the file.
+        if size > end and b"XTENSION".startswith(file.read(8)):
+            raise damaged(path, "one of its headers is cut off or unreadable")
+    return Contents(units, is_gzipped, max(0, size - end))
+
+
+def no_image(path: Path) -> InputError:
+    return InputError(f"{path} holds no image, only tables or spectra. Leave it out.")
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    try:
+        with path.open("rb") as file:
+            if file.peek(2).startswith(_GZIP):
+                with gzip.open(path) as unpacked:
+                    yield unpacked
+            else:
+                yield file
+    except (InputError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise forbidden(path, error) from error
+    except Exception as error:  # A damaged file can raise nearly anything.
+        raise damaged(path, "it is damaged, or not FITS") from error
+
+
+def _unit(path: Path, index: int, unit: Unit, is_gzipped: bool) -> Unit:
+    """With its image, if it has one."""
+    cards, depth = unit.cards, None
+    kind = value_of(cards, "XTENSION") if index else "IMAGE"
+    if kind == "BINTABLE" and value_of(cards, "ZIMAGE") is True:
+        method = value_of(cards, "ZCMPTYPE")
+        if method not in (*COMPRESSION_TYPES, _OLD_RICE):
+            raise unsupported(path, f"tiles with the compression {method}")
+        depth = max(1, value_of(cards, "ZTILE3") or 1)
+        with opened(path) as file:
+            cards = as_extension(fits.open(file, do_not_scale_image_data=True)[index].header)
+    elif kind != "IMAGE":
+        return unit
+    samples = Samples.of(cards)
+    if len(samples.shape) < 2 or 0 in samples.shape:
+        return unit
+    check_pixels(path, samples.shape[-1], samples.shape[-2])
+    return unit._replace(cards=cards, image=Image(index, unit.start, samples, depth, is_gzipped))
+
+
+def _check_start(path: Path, card: bytes) -> None:
+    if card.startswith(_OTHER_ARCHIVES):
+        raise InputError(f"{path} is packed in another way than with gzip. Unpack it first.")
+    if value_of([card.decode("latin-1")], "SIMPLE") is False:
+        raise InputError(f"{path} says that it is not standard FITS. Save it as standard FITS.")

@@ -1,0 +1,123 @@
+"""The full arrays of numbers in a MATLAB file of any version.
+
+The libraries are imported on use, as few runs need them.
+"""
+
+import struct
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from patchica.common.arrays import Array
+
+# In the order of their codes in a version 5 file, from 6 on.
+_NUMBERS = (
+    *("double", "single", "int8", "uint8", "int16", "uint16"),
+    *("int32", "uint32", "int64", "uint64"),
+)
+_KINDS = dict(enumerate(("cell", "struct", "object", "char", "sparse", *_NUMBERS, "function"), 1))
+_OPAQUE = 17  # a string, table, datetime or other object, which has no shape in its header
+_LOGICAL = 0x200
+_COMPRESSED = 15
+_FILE_HEADER, _VARIABLE_HEADER = 128, 1024  # bytes; the second is ample for a shape and a name
+
+
+class Variable(NamedTuple):
+    kind: str  # MATLAB's class
+    shape: tuple[int, ...]
+
+    @property
+    def is_array(self) -> bool:
+        return self.kind in (*_NUMBERS, "logical")
+
+
+def variables(path: Path) -> dict[str, Variable]:
+    """From the headers alone."""
+    import h5py
+    from scipy.io.matlab import matfile_version, whosmat
+
+    if is_hdf5(path):
+        with h5py.File(path) as file:
+            return {name: _in_hdf5(item) for name, item in file.items() if name[0] != "#"}
+    if matfile_version(path)[0] == 0:
+        return {name: Variable(kind, shape) for name, shape, kind in whosmat(path)}
+    with path.open("rb") as handle:
+        return {name: variable for name, variable in _in_version_5(handle) if name}
+
+
+def is_hdf5(path: Path) -> bool:
+    """Version 7.3 is, with the axes in reverse. Only it can be read in parts."""
+    import h5py
+
+    return h5py.is_hdf5(path)
+
+
+def read_variable(path: Path, name: str, part: tuple[Any, ...] = ()) -> Array:
+    """`part` is an index for every axis, or else empty."""
+    import h5py
+    from scipy.io import loadmat
+
+    variable = variables(path)[name]
+    if is_hdf5(path):
+        with h5py.File(path) as file:
+            array = file[name][part[::-1]].T
+    else:
+        array = loadmat(path, variable_names=[name])[name][part]
+    if array.dtype.names == ("real", "imag"):
+        return array["real"] + 1j * array["imag"]
+    if array.dtype.kind == "c":
+        return array
+    # Logicals are stored as bytes, and whole doubles as integers, whose full scale differs.
+    return array.astype(bool if variable.kind == "logical" else variable.kind, copy=False)
+
+
+def _in_hdf5(item: Any) -> Variable:
+    if not hasattr(item, "dtype"):
+        return Variable("sparse" if "MATLAB_sparse" in item.attrs else "struct", ())
+    own = {"float64": "double", "float32": "single", "float16": "single", "bool": "logical"}
+    plain = own.get(item.dtype.name, item.dtype.name)  # for a file that MATLAB did not write
+    kind = np.bytes_(item.attrs.get("MATLAB_class", plain)).decode()
+    return Variable(kind, item.shape[::-1])
+
+
+def _in_version_5(file: IO[bytes]) -> Iterator[tuple[str, Variable]]:
+    """SciPy's own list fails at a string or table, and takes a sparse logical for a full one."""
+    size = file.seek(0, 2)
+    file.seek(0)
+    order = "<" if file.read(_FILE_HEADER).endswith(b"IM") else ">"
+    while tag := file.read(8):
+        element, length = struct.unpack(order + "II", tag)
+        end = file.tell() + length
+        if end > size:
+            raise EOFError("its end is missing")
+        head = file.read(min(length, _VARIABLE_HEADER))
+        if element == _COMPRESSED:
+            head = zlib.decompressobj().decompress(head, _VARIABLE_HEADER)[8:]
+        yield _variable(_elements(head, order), order)
+        file.seek(end)
+
+
+def _variable(elements: Iterator[bytes], order: str) -> tuple[str, Variable]:
+    (flags,) = struct.unpack_from(order + "I", next(elements))
+    code = flags & 0xFF
+    if code == _OPAQUE:
+        return next(elements).decode("latin-1"), Variable("object", ())
+    shape = tuple(np.frombuffer(next(elements), order + "i4").tolist())
+    kind = "logical" if flags & _LOGICAL and _KINDS[code] != "sparse" else _KINDS[code]
+    return next(elements).decode("latin-1"), Variable(kind, shape)
+
+
+def _elements(data: bytes, order: str) -> Iterator[bytes]:
+    """Each is padded to 8 bytes. One of at most 4 shares its 8 with its type and length."""
+    position = 0
+    while True:
+        first, length = struct.unpack_from(order + "II", data, position)
+        if short := first >> 16:
+            yield data[position + 4 : position + 4 + short]
+            position += 8
+        else:
+            yield data[position + 8 : position + 8 + length]
+            position += 8 + length + -length % 8

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 
 from patchica import InputError, fit_gabors
 from patchica.cli.app import app
+from patchica.studies.workbench import open_bank
 
 ANGLES = np.linspace(0.2, 2.9, 7)
 COLOR = np.array([1, -0.5, 0.25])
@@ -83,6 +84,24 @@ def test_what_is_ambiguous_names_its_option(tmp_path, arrays, options, message):
     np.savez(tmp_path / "bank.npz", **arrays)
     with pytest.raises(InputError, match=message):
         fit_gabors(tmp_path / "bank.npz", **options)
+
+
+@pytest.mark.parametrize("shape", [(9, 11), (16, 28), (40, 16), (36, 64), (27, 30), (9, 25)])
+@pytest.mark.parametrize("angle", [0, 0.8, np.pi / 2])
+@pytest.mark.parametrize("noise", [0, 0.2])
+def test_one_field_is_not_cut_into_many_filters(tmp_path, shape, angle, noise):
+    height, width = shape
+    field = gabor(shape, width / 2, height / 2, angle, 0.25, 1, 2, min(shape) / 4, min(shape) / 3)
+    field += noise * np.random.default_rng(0).normal(size=shape)
+    np.save(tmp_path / "a.npy", field)
+    for source in (field, tmp_path / "a.npy"):
+        with pytest.raises(InputError, match="--axes h,w or"):
+            fit_gabors(source)
+
+
+def test_a_learned_bank_of_a_field_s_shape_needs_no_axes(analysis):
+    for filters in (analysis.basis.basis, analysis.basis.filters):
+        assert open_bank(filters.reshape(63, 64), None, None, None).origin == "axes k,hw"
 
 
 @pytest.mark.parametrize("suffix", [".npy", ".npz", ".mat", ".safetensors"])

@@ -69,9 +69,11 @@ def test_packed_files_are_found_in_a_folder(tmp_path, path, name):
 
 
 @pytest.mark.parametrize(("dtype", "physical"), [("i2", "f4"), ("i4", "f8"), ("f4", "f4")])
-def test_scaling_in_fortran_notation(path, dtype, physical):
+@pytest.mark.parametrize("is_tiled", [False, True])
+def test_scaling_in_fortran_notation(path, dtype, physical, is_tiled):
     stored = noise(*SIDES, dtype=dtype)
-    unit = fits.ImageHDU(stored)
+    tiled = fits.CompImageHDU(stored, compression_type="GZIP_1", quantize_level=0)
+    unit = tiled if is_tiled else fits.ImageHDU(stored)
     unit.header["XSCALE"], unit.header["XZERO"] = 1111111, 2222222
     write(path, unit)
     data = path.read_bytes().replace(b"XSCALE", b"BSCALE").replace(b"XZERO", b"BZERO")
@@ -89,6 +91,26 @@ def test_blank_pixels_are_masked_and_leave_the_scale_as_it_is(path, kind):
     expected = [np.ma.masked_equal(page, -1) for page in slices(cube)]
     np.testing.assert_array_equal(sample_patches(path, 3, 200), sample_patches(expected, 3, 200))
     np.testing.assert_array_equal(np.isnan(read_image(path)), expected[0].mask)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "kind", "card"),
+    [
+        ("i2", fits.CompImageHDU, b"ZBLANK  = -999"),
+        ("i2", fits.ImageHDU, b"BLANK   = -999.0"),
+        ("f4", fits.ImageHDU, b"BLANK   = -999"),
+    ],
+)
+def test_other_spellings_of_blank(path, dtype, kind, card):
+    image = noise(*SIDES).astype(dtype)
+    image[3, 4] = -999
+    unit = kind(image)
+    unit.header["SPARE"] = 1
+    write(path, unit)
+    path.write_bytes(
+        path.read_bytes().replace(unit.header.cards["SPARE"].image.encode(), card.ljust(80))
+    )
+    np.testing.assert_array_equal(np.isnan(read_image(path)), image[::-1] == -999)
 
 
 def test_zblank_of_quantised_floats_is_nan(path):

@@ -168,11 +168,13 @@ def test_an_animation_is_not_decoded_anew_for_each_frame(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_blocks": 2}])
-def test_a_jpeg_that_lacks_a_part_is_damaged(tmp_path, options):
-    Image.fromarray(noise(96, 96, 3)).save(path := tmp_path / "a.jpg", **options)
+@pytest.mark.parametrize("side", [96, 513])
+def test_a_jpeg_that_lacks_a_part_is_damaged(tmp_path, options, side):
+    Image.fromarray(noise(side, side, 3)).save(path := tmp_path / "a.jpg", **options)
     data = path.read_bytes()
-    scan = data.rindex(b"\xff\xda") + 20
-    for broken in (data[: scan + 100] + data[-2:], data[: scan + 50] + data[scan + 500 :]):
+    scan = data.rindex(b"\xff\xda")
+    third = (len(data) - scan) // 3
+    for broken in (data[: scan + third] + data[-2:], data[: scan + third] + data[-third:]):
         path.write_bytes(broken)
         with pytest.raises(DamagedFileError, match="a part of its pixels is missing"):
             read_image(path)
@@ -269,6 +271,9 @@ def test_radiance_rows_may_run_either_way(tmp_path):
     assert_cuts_are_noticed(path)
     path.write_bytes(data.replace(b"rgbe", b"xyze", 1))
     assert_refused(path, "XYZ colours")
+    path.write_bytes(data)
+    (tmp_path / "cube.hdr").write_text("ENVI\nsamples = 35")
+    assert_pictures(tmp_path, [pixels])
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.jpg", "a.tga", "a.exr", "a.fits", "a.data", "a"])

@@ -19,6 +19,7 @@ from image_files import (
 from PIL import Image
 
 from patchica import DataWarning, read_image, sample_patches
+from patchica.common.errors import DamagedFileError
 
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 LAYOUTS = {
@@ -139,6 +140,18 @@ def test_other_colours_become_rgb_as_in_pillow(path, mode, tolerance):
     image.save(path)
     expected = np.array(image.convert("RGBA" if mode == "PA" else "RGB"), int)
     np.testing.assert_allclose(read_image(path), expected, atol=tolerance)
+
+
+def test_subsampled_chroma_outside_jpeg(path):
+    luma = noise(16, 24)
+    blocks = luma.reshape(8, 2, 12, 2).swapaxes(1, 2).reshape(-1, 4)
+    data = np.hstack([blocks, np.full((len(blocks), 2), 128, "u1")]).tobytes()
+    options = {"photometric": "ycbcr", "subsampling": (1, 1), "metadata": None}
+    tifffile.imwrite(path, np.resize(np.frombuffer(data, "u1"), (16, 24, 3)), **options)
+    patch_tag(path, "YCbCrSubSampling", (2, 2))
+    patch_tag(path, "StripByteCounts", len(data))
+    path.write_bytes(path.read_bytes()[: -len(data)])
+    assert_pictures(path, [np.dstack([luma] * 3)])
 
 
 def test_lab_greys_rise_with_their_lightness(path):
@@ -287,6 +300,14 @@ def test_no_data_in_one_channel_is_a_colour_only_in_eight_bits(path, dtype, coun
     stored[0, 0], stored[5, 5, 1] = 0, 0
     tifffile.imwrite(path, stored, extratags=[(NO_DATA, "s", 0, "0")])
     assert read_image(path).mask.all(2).sum() == count
+
+
+def test_a_no_data_tag_that_is_cut_off_is_damage(path):
+    tifffile.imwrite(path, noise(*SIDES), extratags=[(NO_DATA, "s", 0, "0")])
+    patch_tag(path, "GDAL_NODATA", "255.000000")  # which moves it to the end
+    path.write_bytes(path.read_bytes()[:-5])
+    with pytest.raises(DamagedFileError, match="tags are missing"):
+        read_image(path)
 
 
 def test_each_band_has_its_own_no_data(path):

@@ -42,10 +42,11 @@ def _grey_or_rgb(samples: Array, metadata: Metadata) -> Array:
         return pixels
     colors = pixels[..., : COLOR_CHANNELS[metadata.color]]
     if metadata.color in ("inverted", "cmyk"):
-        colors[...] = 1 - colors if dtype.kind == "f" else ~colors
+        for rows in strips(colors):
+            colors[rows] = 1 - colors[rows] if dtype.kind == "f" else ~colors[rows]
     if metadata.color == "cmyk":
-        colors = _darkened(colors[..., :3], colors[..., 3:])
-    if colors.shape[2] + bool(metadata.alpha) == pixels.shape[2] and metadata.color != "cmyk":
+        colors = _darkened(colors)
+    if colors.shape[2] + bool(metadata.alpha) == pixels.shape[2]:
         return pixels
     return np.dstack([colors, pixels[..., -1]]) if metadata.alpha else colors
 
@@ -63,9 +64,12 @@ def _rescaled(samples: Array, maximum: int | None, dtype: np.dtype[Any]) -> Arra
     return scaled
 
 
-def _darkened(colors: Array, light: Array) -> Array:
-    """Black ink lets the same share of each colour through."""
-    for rows in strips(colors):
-        product = colors[rows] * (light[rows] / full_scale(light.dtype))
-        colors[rows] = product if colors.dtype.kind == "f" else np.rint(product)
+def _darkened(light: Array) -> Array:
+    """RGB from the light that each of four inks lets through. Black dims all colours alike."""
+    colors = np.empty_like(light[..., :3], order="C")
+    for rows in strips(light):
+        share = light[rows, :, 3] / full_scale(light.dtype)
+        for channel in range(3):
+            product = light[rows, :, channel] * share
+            colors[rows, :, channel] = product if light.dtype.kind == "f" else np.rint(product)
     return colors

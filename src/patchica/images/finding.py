@@ -11,6 +11,7 @@ from patchica.images.formats.files import (
     STACK_SUFFIXES,
     UNREAD_SUFFIXES,
     image_suffix,
+    is_header_of_other_data,
 )
 
 _SYSTEM_NAMES = (".", "@eaDir", "$RECYCLE.BIN")
@@ -79,7 +80,7 @@ def _matches(pattern: Path) -> list[Path]:
 
 def _files_below(path: Path, visited: set[Path]) -> Iterator[Path]:
     if not path.is_dir():
-        if not _is_report_figure(path):
+        if not (_is_report_figure(path) or is_header_of_other_data(path)):
             yield path
     elif path.resolve() not in visited:  # Links may form a loop.
         visited.add(path.resolve())

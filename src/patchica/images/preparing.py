@@ -9,8 +9,8 @@ from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.settings import Downscale
 from patchica.images.appearance import full_scale
+from patchica.images.formats.colors import REC_601
 
-REC_601 = (0.299, 0.587, 0.114)
 AUTO_PIXELS = 2_000_000
 
 # The work is done in float64 on strips of about this many pixels, so a large image isn't copied.

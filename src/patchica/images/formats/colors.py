@@ -10,6 +10,8 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.images.formats.stored import Metadata, StoredImage, strips
 
+REC_601 = (0.299, 0.587, 0.114)
+
 _KEY_CHUNK = "tRNS"
 
 

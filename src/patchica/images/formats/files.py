@@ -21,6 +21,7 @@ class _Format(NamedTuple):
 
 
 _TIFF = rb"II[*+]\0|MM\0[*+]"
+_OTHER_HDR = rb"ENVI\s|\x5c\x01\0\0|\0\0\x01\x5c"
 _GZIP_OR_OTHER_ARCHIVE = rb"\x1f[\x8b\x9d]|BZh|PK|\xfd7zXZ"
 _FORMATS = (
     _Format("pictures.png", ".png .apng", rb"\x89PNG"),
@@ -55,8 +56,7 @@ _FOREIGN = {
     "a JPEG XR file": rb"II\xbc",
     "a PDF file": rb"%PDF",
     "a NumPy file": rb"\x93NUMPY",
-    "the header of an ENVI file": rb"ENVI\s",
-    "the header of an Analyze or NIfTI file": rb"\x5c\x01\0\0|\0\0\x01\x5c",
+    "the header of an ENVI, Analyze or NIfTI file": _OTHER_HDR,
 }
 _SIGNATURE_BYTES = 132
 
@@ -83,6 +83,11 @@ def image_suffix(path: Path) -> str:
     """The end of the name that makes it an image's, as it is spelled there, or ""."""
     endings = "".join(path.suffixes[-2:]), path.suffix
     return next((ending for ending in endings if ending.lower() in _KNOWN_SUFFIXES), "")
+
+
+def is_header_of_other_data(path: Path) -> bool:
+    """Scientists' folders hold .hdr files that are no Radiance pictures."""
+    return path.suffix.lower() == ".hdr" and bool(re.match(_OTHER_HDR, _start(path)))
 
 
 def list_pages(path: Path) -> list[Run]:
@@ -151,11 +156,7 @@ def _format_to_read(path: Path) -> _Format:
         raise camera_raw(path)
     if named and suffix in STACK_SUFFIXES | VAN_HATEREN_SUFFIXES:
         return named
-    try:
-        with path.open("rb") as file:
-            start = file.read(_SIGNATURE_BYTES)
-    except PermissionError as error:
-        raise forbidden(path, error) from error
+    start = _start(path)
 
     def starts_as(signature: bytes | None) -> bool:
         return bool(signature and re.match(signature, start, re.DOTALL))
@@ -170,3 +171,11 @@ def _format_to_read(path: Path) -> _Format:
     if named.signature is None or named is _RARE or is_packed_fits:
         return named
     raise damaged(path, "it doesn't start as its suffix says")
+
+
+def _start(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(_SIGNATURE_BYTES)
+    except PermissionError as error:
+        raise forbidden(path, error) from error

@@ -6,7 +6,7 @@ imagecodecs refuses a Radiance file whose rows don't run from the top.
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -97,13 +97,14 @@ def _pages(layer: _Layer, path: Path) -> Iterator[Page]:
 def _opened(path: Path) -> Iterator[Any]:
     config = OpenImageIO.ImageSpec()
     config["oiio:UnassociatedAlpha"] = 1
-    file = OpenImageIO.ImageInput.open(str(path), config)
-    if file is None:
-        raise _refusal(path, OpenImageIO.geterror())
     try:
-        yield file
-    finally:
-        file.close()
+        file = OpenImageIO.ImageInput.open(str(path), config)
+        if file is None:
+            raise _refusal(path, OpenImageIO.geterror())
+        with closing(file):
+            yield file
+    except UnicodeDecodeError as error:  # Names and messages quote the file's own bytes.
+        raise damaged(path, "its header is garbled") from error
 
 
 def _refusal(path: Path, error: str) -> InputError:

@@ -52,6 +52,8 @@ class Samples:
         if value_of(cards, "BZERO") == zero and value_of(cards, "BSCALE") in (None, 1):
             dtype = other
         blank = value_of(cards, "BLANK")
+        if isinstance(blank, float) and blank.is_integer():
+            blank = int(blank)
         if not isinstance(blank, int) or not np.iinfo(stored).min <= blank <= np.iinfo(stored).max:
             return cls(shape, stored, dtype, None)
         return cls(shape, stored, dtype, blank + zero if dtype == other else blank)

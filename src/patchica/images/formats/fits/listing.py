@@ -9,16 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.images.formats.fits.headers import value_of
+from patchica.images.formats.fits.headers import keyword, value_of
 from patchica.images.formats.fits.units import Image, list_units, no_image
 from patchica.images.formats.pages import Page, Run
-from patchica.images.formats.refusals import check_pages
+from patchica.images.formats.refusals import check_pages, damaged
 
 
 @dataclass(frozen=True)
-class _Scaling:
+class _Meaning:
     scale: float
     zero: float
+    blank: float | None
 
 
 def list_pages(path: Path) -> list[Run]:
@@ -28,30 +29,39 @@ def list_pages(path: Path) -> list[Run]:
             continue
         count += math.prod(image.samples.shape[:-2])
         check_pages(path, count)
-        scaling = _scaling(image, unit.cards)
-        runs += [Run(partial(_pages, image, scaling, each), len(each)) for each in image.slabs()]
+        meaning = _meaning(path, image, unit.cards)
+        runs += [Run(partial(_pages, image, meaning, each), len(each)) for each in image.slabs()]
     if not runs:
         raise no_image(path)
     return runs
 
 
-def _scaling(image: Image, cards: list[str]) -> _Scaling | None:
-    """None if the samples are their own values, or have only changed their sign."""
-    scale, zero = value_of(cards, "BSCALE"), value_of(cards, "BZERO")
-    scaling = _Scaling(1.0 if scale is None else float(scale), float(zero or 0))
-    changes_sign = image.samples.dtype.kind != image.samples.stored.kind
-    return None if changes_sign or scaling == _Scaling(1, 0) else scaling
+def _meaning(path: Path, image: Image, cards: list[str]) -> _Meaning:
+    def number(name: str, default: float) -> float:
+        value = value_of(cards, name) if name in map(keyword, cards) else default
+        if not isinstance(value, int | float):
+            raise damaged(path, f"its {name} is not a number")
+        return value
+
+    samples, blank = image.samples, value_of(cards, "BLANK")
+    if samples.dtype.kind != samples.stored.kind:  # BZERO has been spent on changing the sign.
+        return _Meaning(1, 0, samples.no_data)
+    # The standard has no BLANK for floats, but programs that convert from integers keep it.
+    is_number = isinstance(blank, int | float)
+    return _Meaning(number("BSCALE", 1), number("BZERO", 0), blank if is_number else None)
 
 
-def _pages(image: Image, scaling: _Scaling | None, slices: range, path: Path) -> Iterator[Page]:
-    blank = image.samples.no_data
+def _pages(image: Image, meaning: _Meaning, slices: range, path: Path) -> Iterator[Page]:
     for stored in image.pages(path, [slices]):
-        values = stored if scaling is None else _physical(stored, scaling)
-        yield Page(values if blank is None else np.ma.array(values, mask=stored == blank))
+        is_scaled = (meaning.scale, meaning.zero) != (1, 0)
+        values = _physical(stored, meaning) if is_scaled else stored
+        if meaning.blank is not None:
+            values = np.ma.array(values, mask=stored == meaning.blank)
+        yield Page(values)
 
 
-def _physical(stored: Array, scaling: _Scaling) -> Array:
+def _physical(stored: Array, meaning: _Meaning) -> Array:
     """In float32 where that holds each stored number."""
-    values = stored * np.float64(scaling.scale)
-    values += scaling.zero
+    values = stored * np.float64(meaning.scale)
+    values += meaning.zero
     return values.astype(np.result_type(stored.dtype, np.float32), copy=False)

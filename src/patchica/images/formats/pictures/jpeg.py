@@ -12,6 +12,7 @@ import imagecodecs
 import numpy as np
 
 from patchica.common.arrays import Array
+from patchica.images.formats.colors import REC_601
 from patchica.images.formats.exif import EXIF_PREFIX, orientation_of, whole_number
 from patchica.images.formats.pages import Page, Run
 from patchica.images.formats.pictures.reading import (
@@ -37,6 +38,9 @@ _RESTART = re.compile(rb"\xff([\xd0-\xd7])")
 _FIRST_RESTART, _RESTARTS = 0xD0, 8
 _PADDING = b"\x55" * 16
 _HEAD_BYTES = 1 << 18  # The index of an MPO file follows its EXIF data, which has at most 64 kB.
+_LARGE_SAMPLES = 1 << 18
+_GREY = 128
+_BASELINE, _INTERVAL = 0xC0, 0xDD
 _SCAN, _END, _COMMENT, _APPLICATIONS = 0xDA, 0xD9, 0xFE, range(0xE0, 0xF0)
 _HUFFMAN, _ARITHMETIC = {0xC0, 0xC1, 0xC2, 0xC3}, {0xC9, 0xCA}
 _OTHER_PROCESSES = {0xC5, 0xC6, 0xC7, 0xCB, 0xCD, 0xCE, 0xCF, 0xF7}
@@ -164,18 +168,27 @@ def _picture(path: Path, data: bytes, start: int) -> _Picture:
 
 
 def _pixels(picture: _Picture) -> Array:
-    """libjpeg fills in coded data that ends early, and says nothing. Only then does padding matter.
-
-    Arithmetic coding may end early by right.
-    """
-    is_checked = picture.process in _HUFFMAN
-    padded = is_checked and zlib.crc32(imagecodecs.jpeg8_decode(_padded(picture)).data)
     pixels = imagecodecs.jpeg8_decode(picture.stream)
-    if is_checked and zlib.crc32(pixels.data) != padded:
-        raise Flaw("a part of its pixels is missing")
+    # libjpeg fills in coded data that ends early, and says nothing. Only then does padding matter.
+    if _may_end_early(picture, pixels):
+        check = zlib.crc32(pixels.data)
+        imagecodecs.jpeg8_decode(_padded(picture), out=pixels)
+        if zlib.crc32(pixels.data) != check:
+            raise Flaw("a part of its pixels is missing")
     if picture.shape[2] == 4:  # Adobe's convention, which Pillow follows too
         np.subtract(2**picture.bits - 1, pixels, out=pixels)
     return pixels
+
+
+def _may_end_early(picture: _Picture, pixels: Array) -> bool:
+    """A large picture in one piece is spared a second decoding: what it lacks would be grey."""
+    if picture.process not in _HUFFMAN:  # Arithmetic coding may end early by right.
+        return False
+    is_one_piece = len(picture.scans) == 1 and _INTERVAL not in dict(picture.segments)
+    if picture.process != _BASELINE or not is_one_piece or pixels.size < _LARGE_SAMPLES:
+        return True
+    corner = np.resize(pixels[-1, -1], 3)
+    return bool(abs(corner @ REC_601 - _GREY) <= 2)  # within the rounding of the colours
 
 
 def _padded(picture: _Picture) -> bytes:

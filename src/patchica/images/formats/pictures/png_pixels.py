@@ -103,4 +103,4 @@ def packed_rows(samples: Array, bits: int) -> Array:
 
 
 def _checksum(kind: bytes, contents: bytes) -> bytes:
-    return zlib.crc32(contents, zlib.crc32(kind)).to_bytes(4)
+    return imagecodecs.deflate_crc32(contents, zlib.crc32(kind)).to_bytes(4)

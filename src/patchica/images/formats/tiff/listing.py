@@ -24,6 +24,8 @@ def list_pages(path: Path) -> list[Run]:
     with named_errors(path), TiffFile(path) as file, path.open("rb") as handle:
         reader = DirectoryReader(handle)
         directories = list_directories(path, file, reader, True, [])
+        if reader.unreadable & {Code.NO_DATA, Code.GDAL_METADATA}:
+            raise damaged(path, "some of its pages or tags are missing")
         pictures, masks = _pictures_and_masks(directories, reader.dialect)
         if not pictures:
             raise damaged(path, "it holds no pixels")

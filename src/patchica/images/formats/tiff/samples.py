@@ -163,6 +163,8 @@ def named_errors(path: Path) -> Iterator[None]:
 
 
 def page_at(file: TiffFile, offset: int, index: int) -> TiffPage:
+    if offset == file.pages.first.offset:
+        return file.pages.first
     file.filehandle.seek(offset)
     return TiffPage(file, index)
 
@@ -174,8 +176,7 @@ def opened(path: Path) -> Iterator[TiffFile]:
 
 
 def checked_page(path: Path, file: TiffFile, place: Place) -> TiffPage:
-    first = file.pages.first
-    page = first if place.offset == first.offset else page_at(file, *place)
+    page = page_at(file, *place)
     if file.is_lsm:  # tifffile mends the offsets and sizes of its strips as it opens it.
         mended = file.pages[place.index_in_file]
         page.dataoffsets, page.databytecounts = mended.dataoffsets, mended.databytecounts

@@ -212,6 +212,15 @@ def test_a_truncated_stack_is_named_or_skipped_whole(tmp_path, name, save):
         patches_of(path, skip_damaged=True)
 
 
+def test_a_broken_link_and_an_empty_file_can_be_skipped(tmp_path):
+    (tmp_path / "a.hdr").symlink_to(tmp_path / "gone")
+    (tmp_path / "b.png").touch()
+    with pytest.raises(InputError, match="it is empty"):
+        patches_of(tmp_path / "b.png")
+    with pytest.warns(DataWarning, match=r"Skipped as damaged: a\.hdr, b\.png"):
+        patches_of([tmp_path, STACK[0]], skip_damaged=True)
+
+
 def test_the_report_lists_skipped_files_and_keeps_names_as_text(tmp_path, photo):
     Image.fromarray(photo).save(tmp_path / "=<script>$\\frac$.png")
     (tmp_path / "<script>alert(1).jpg").write_bytes(b"\xff\xd8\xff")

@@ -90,8 +90,11 @@ def test_other_matlab_variables_beside_the_images_do_not_matter(tmp_path):
 def test_a_large_matlab_73_stack_is_read_a_page_at_a_time(tmp_path, monkeypatch):
     stack = noise(6, *SIDES, 3)
     save_73(tmp_path / "a.mat", x=stack.transpose(1, 2, 3, 0)[:, :, None])
-    monkeypatch.setattr("patchica.images.stacks._MOST_KEPT", 1000)
+    with h5py.File(tmp_path / "b.mat", "w") as file:
+        file.create_dataset("x", data=stack.transpose(1, 2, 3, 0).T, chunks=(1, 3, 8, 8))
     monkeypatch.setattr("patchica.images.arrays.MAX_VALUES", 1000)
+    assert_pictures(tmp_path / "b.mat", stack)
+    monkeypatch.setattr("patchica.images.stacks.MAX_VALUES", 1000)
     assert_pictures(tmp_path / "a.mat", stack)
 
 

@@ -3,6 +3,7 @@
 The libraries are imported on use, as few runs need them.
 """
 
+import math
 import struct
 import zlib
 from collections.abc import Iterator
@@ -46,6 +47,17 @@ def variables(path: Path) -> dict[str, Variable]:
         return {name: Variable(kind, shape) for name, shape, kind in whosmat(path)}
     with path.open("rb") as handle:
         return {name: variable for name, variable in _in_version_5(handle) if name}
+
+
+def is_stored_in_pages(path: Path, name: str, axis: int) -> bool:
+    """Whether one index along this axis can be read without decoding the others."""
+    import h5py
+
+    if not is_hdf5(path):
+        return False
+    with h5py.File(path) as file:
+        shape, chunks = file[name].shape[::-1], file[name].chunks
+    return chunks[::-1][axis] == 1 if chunks else math.prod(shape[axis + 1 :]) == 1
 
 
 def is_hdf5(path: Path) -> bool:

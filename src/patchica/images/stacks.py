@@ -13,6 +13,7 @@ from patchica.common.errors import InputError
 from patchica.common.settings import Reading
 from patchica.images import matlab
 from patchica.images.arrays import (
+    MAX_VALUES,
     array_shapes,
     choose_array,
     map_array,
@@ -24,12 +25,11 @@ from patchica.images.matrices import refuse_patch_matrix
 
 _MIN_SIDE = 5  # A shorter axis counts channels or images.
 _MAX_ASPECT = 3
-_MOST_KEPT = 1 << 22  # values. To read more whole is no quicker than a page at a time.
 _LAYOUTS = ("hw", "hwc", "chw", "khw", "hwk", "khwc", "kchw", "hwck")
 
 
 class LastArray:
-    """An old MATLAB file can only be read whole, so the latest is kept for its other images."""
+    """A MATLAB array that is read whole is kept for its other images."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -57,6 +57,7 @@ class Stack:
     axes: str
     shape: tuple[int, ...]  # as stored
     is_guessed: bool
+    in_parts: bool  # for a MATLAB file: whether each image is read on its own
     last: LastArray = field(repr=False, compare=False)
 
     @classmethod
@@ -78,7 +79,8 @@ class Stack:
         letters = iter(axes)
         if shape != shapes[key]:
             axes = "".join("1" if length == 1 else next(letters) for length in shapes[key])
-        return cls(key, axes, shapes[key], reading.axes is None, last)
+        in_parts = not only and _reads_in_parts(path, key, axes, shapes[key])
+        return cls(key, axes, shapes[key], reading.axes is None, in_parts, last)
 
     def __len__(self) -> int:
         return self.shape[self.axes.index("k")] if "k" in self.axes else 1
@@ -88,7 +90,7 @@ class Stack:
         part = tuple(chosen.get(axis, slice(None)) for axis in self.axes)
         if path.suffix.lower() == ".npy":
             page = map_array(path)[part]
-        elif math.prod(self.shape) > _MOST_KEPT and matlab.is_hdf5(path):
+        elif self.in_parts:
             page = read_matlab_part(path, self.key, part)
         else:
             page = self.last.read(path, self.key)[part]
@@ -108,6 +110,13 @@ class Slice:
 
     def pixels(self, path: Path) -> Array:
         return self.stack.image(path, self.index)
+
+
+def _reads_in_parts(path: Path, key: str, axes: str, shape: tuple[int, ...]) -> bool:
+    """Where chunks hold several images, that is slow, and only for what is too large otherwise."""
+    if math.prod(shape) > MAX_VALUES:
+        return matlab.is_hdf5(path)
+    return "k" in axes and matlab.is_stored_in_pages(path, key, axes.index("k"))
 
 
 def _only_layout(path: Path, shape: tuple[int, ...]) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from patchica.common.errors import InputError
+from patchica.common.errors import DamagedFileError, InputError
 from patchica.images.formats.pages import Run
 from patchica.images.formats.refusals import camera_raw, check_pages, damaged, forbidden
 from patchica.images.formats.stored import StoredImage
@@ -87,11 +87,17 @@ def image_suffix(path: Path) -> str:
 
 def is_header_of_other_data(path: Path) -> bool:
     """Scientists' folders hold .hdr files that are no Radiance pictures."""
-    return path.suffix.lower() == ".hdr" and bool(re.match(_OTHER_HDR, _start(path)))
+    return (
+        path.suffix.lower() == ".hdr"
+        and path.is_file()
+        and bool(re.match(_OTHER_HDR, _start(path)))
+    )
 
 
 def list_pages(path: Path) -> list[Run]:
     """The pictures of an image file, from its headers."""
+    if not path.is_file():  # such as a broken link in a folder, which may be skipped
+        raise DamagedFileError(f"{path} is not a file. Check the path.")
     runs: list[Run] = _module(_format_to_read(path).module).list_pages(path)
     check_pages(path, sum(run.count for run in runs))
     return runs
@@ -170,7 +176,7 @@ def _format_to_read(path: Path) -> _Format:
     is_packed_fits = named.module == "fits" and starts_as(_GZIP_OR_OTHER_ARCHIVE)
     if named.signature is None or named is _RARE or is_packed_fits:
         return named
-    raise damaged(path, "it doesn't start as its suffix says")
+    raise damaged(path, "it doesn't start as its suffix says" if start else "it is empty")
 
 
 def _start(path: Path) -> bytes:

@@ -10,9 +10,10 @@ from tifffile import FILETYPE, OFILETYPE, PHOTOMETRIC, TiffFile
 from patchica.images.formats.pages import Run, band_count, drops_channels
 from patchica.images.formats.refusals import check_pages, damaged
 from patchica.images.formats.tiff.directories import Code, Dialect, DirectoryReader, bytes_of, find
+from patchica.images.formats.tiff.layout import Directory, Layout
 from patchica.images.formats.tiff.meaning import meaning_of
 from patchica.images.formats.tiff.parts import Part, decode_part
-from patchica.images.formats.tiff.samples import Directory, Layout, named_errors
+from patchica.images.formats.tiff.samples import named_errors
 from patchica.images.formats.tiff.series import list_directories, list_series
 
 _OLD_SUBFILE_TYPE = 255
@@ -119,8 +120,8 @@ def _runs(
     for repeat in range(repeats):
         for slices in layout.slabs:
             for group in groups:
-                part = Part(directory.place_in_file, repeat, slices, group)
+                part = Part(directory.address, repeat, slices, group)
                 decode = partial(
-                    decode_part, part, layout, metadata, no_data, mask and mask.place_in_file
+                    decode_part, part, layout, metadata, no_data, mask and mask.address
                 )
                 yield Run(decode, len(slices) * bands, drops)

@@ -13,7 +13,7 @@ from patchica.images.formats.refusals import unsupported
 from patchica.images.formats.stored import Metadata
 from patchica.images.formats.tiff.directories import Code, Dialect, bytes_of
 from patchica.images.formats.tiff.encoding import ALPHAS, COLORS
-from patchica.images.formats.tiff.samples import Directory, Layout
+from patchica.images.formats.tiff.layout import Directory, Layout
 
 RENDERED = {PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB}  # by libtiff, which turns them into RGB
 

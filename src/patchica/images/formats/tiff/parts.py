@@ -12,10 +12,9 @@ from patchica.common.arrays import Array
 from patchica.images.formats.pages import Page, bands, decoder_threads
 from patchica.images.formats.stored import Metadata
 from patchica.images.formats.tiff.fields import no_data_number, whole_no_data
+from patchica.images.formats.tiff.layout import Address, Layout
 from patchica.images.formats.tiff.meaning import RENDERED
 from patchica.images.formats.tiff.samples import (
-    Layout,
-    Place,
     checked_page,
     opened,
     read_block,
@@ -28,17 +27,17 @@ _HUGE, _SIX_DIGITS = 1e30, 1e-5
 
 
 class Part(NamedTuple):
-    place: Place
+    address: Address
     repeat: int
     slices: range
     channels: list[int]
 
 
 def decode_part(
-    part: Part, layout: Layout, metadata: Metadata, no_data: bytes, mask: Place | None, path: Path
+    part: Part, layout: Layout, metadata: Metadata, no_data: bytes, mask: Address | None, path: Path
 ) -> Iterator[Page]:
     with opened(path) as file:
-        page = checked_page(path, file, part.place)
+        page = checked_page(path, file, part.address)
         if layout.photometric in RENDERED and metadata.color == "rgb":
             block = rendered(page)[None]
         else:

@@ -16,13 +16,10 @@ from patchica.images.formats.stored import Metadata, StoredImage, stack_shape
 from patchica.images.formats.tiff.directories import Dialect, DirectoryReader, Tag
 from patchica.images.formats.tiff.encoding import extra_samples, needs_shapes
 from patchica.images.formats.tiff.fields import orientation_exif, read_fields
+from patchica.images.formats.tiff.layout import check_page
 from patchica.images.formats.tiff.meaning import has_short_palette, stored_meaning
 from patchica.images.formats.tiff.native import SUFFIX, Native, place_runs, tag_runs
-from patchica.images.formats.tiff.samples import (
-    check_page,
-    named_errors,
-    read_pages,
-)
+from patchica.images.formats.tiff.samples import named_errors, read_pages
 from patchica.images.formats.tiff.series import (
     UNKEPT_KINDS,
     Series,

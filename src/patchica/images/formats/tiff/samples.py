@@ -1,4 +1,4 @@
-"""What a TIFF directory's samples are, and decoding them a page at a time."""
+"""Decoding the samples of a TIFF directory, or a part of them."""
 
 import logging
 import math
@@ -6,146 +6,29 @@ import mmap
 import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple, Self
 
 import imagecodecs
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, FILLORDER, PHOTOMETRIC, TIFF, TiffFile, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, FILLORDER, PHOTOMETRIC, TiffFile, TiffPage
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.common.settings import MAX_PIXELS
 from patchica.images.formats.exif import turned
 from patchica.images.formats.refusals import (
-    camera_raw,
-    check_pixels,
     damaged,
     forbidden,
     unsupported,
 )
-from patchica.images.formats.stored import page_shape, stack_shape
-from patchica.images.formats.tiff.directories import Code, Tag, bytes_of
-from patchica.images.formats.tiff.native import is_tile_side
+from patchica.images.formats.tiff.directories import Code
+from patchica.images.formats.tiff.layout import JPEG_CODES, Address, Directory
 
-_JPEG = {6, 7, 33007, 34892}
-_MOST_SAMPLES = 4 * MAX_PIXELS
 _MIRRORINGS = 4  # Orientations 5 to 8 are those from 1 to 4, transposed.
 _BUFFER_BYTES = 1 << 22  # of compressed strips at a time; tifffile would read 256 MB
 
 # What tifffile logs is reported here as an error or as not kept, and must not be printed too.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Directories with equal layouts can be pages of one image."""
-
-    shape: tuple[int, ...]
-    axes: str
-    dtype: np.dtype[Any]
-    bits: int | None  # None where the channels differ
-    photometric: int
-    from_ycbcr: bool
-    extra_samples: tuple[int, ...]
-    color_map: bytes
-    compressed: bool
-    predictor: bool
-    tile: tuple[int, int] | None
-    tile_depth: int
-    orientation: int  # the one to apply
-
-    @classmethod
-    def of(cls, path: Path, page: TiffPage, tags: Sequence[Tag], may_turn: bool) -> Self:
-        check_page(path, page)
-        assert page.dtype is not None
-        in_jpeg = page.compression in _JPEG and page.planarconfig == 1 and not page.extrasamples
-        from_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and in_jpeg
-        is_palette = page.photometric == PHOTOMETRIC.PALETTE
-        tile = (page.tilelength, page.tilewidth)
-        orientation = page.tags.valueof(Code.ORIENTATION, 1) if may_turn else 1
-        is_whole_bytes = page.dtype.kind in "iu" and page.bitspersample == 8 * page.dtype.itemsize
-        return cls(
-            shape=page.shape,
-            axes=page.axes.translate(str.maketrans("ZYXS", "khwc")),
-            dtype=page.dtype,
-            bits=page.bitspersample if isinstance(page.bitspersample, int) else None,
-            photometric=int(PHOTOMETRIC.RGB if from_ycbcr else page.photometric),
-            from_ycbcr=from_ycbcr,
-            extra_samples=tuple(map(int, page.extrasamples)),
-            color_map=bytes_of(tags, Code.COLOR_MAP) if is_palette else b"",
-            compressed=page.compression != 1,
-            predictor=page.compression != 1 and page.predictor != 1 and is_whole_bytes,
-            tile=tile if all(map(is_tile_side, tile)) else None,
-            tile_depth=page.tiledepth,
-            orientation=int(orientation) if orientation in range(1, 9) else 1,
-        )
-
-    @property
-    def transposed(self) -> bool:
-        return self.orientation > 4
-
-    @property
-    def sides(self) -> tuple[int, int]:
-        return page_shape(self.shape, self.axes)[:2]
-
-    @property
-    def area(self) -> int:
-        return math.prod(self.sides)
-
-    @property
-    def channels(self) -> int:
-        return page_shape(self.shape, self.axes)[2]
-
-    @property
-    def depth(self) -> int:
-        return math.prod(stack_shape(self.shape, self.axes))
-
-    @property
-    def slabs(self) -> list[range]:
-        """The slices of a volume that are decoded together."""
-        slices = range(self.depth)
-        return [slices[start : start + self.tile_depth] for start in slices[:: self.tile_depth]]
-
-
-class Place(NamedTuple):
-    offset: int
-    index_in_file: int
-
-
-class Directory(NamedTuple):
-    offset: int
-    index_in_file: int  # in the main chain: its own, or its parent's
-    place: int  # the same, counting only those with samples
-    sub_ifd: int | None
-    tags: list[Tag]
-    layout: Layout
-
-    @property
-    def place_in_file(self) -> Place:
-        return Place(self.offset, self.index_in_file)
-
-
-def check_page(path: Path, page: TiffPage) -> None:
-    if page.is_dng or page.photometric == PHOTOMETRIC.CFA:
-        raise camera_raw(path)
-    check_pixels(path, page.imagewidth, page.imagelength)
-    tile = page.tiledepth * page.tilelength * page.tilewidth
-    if max(page.imagewidth * page.imagelength, tile) * page.samplesperpixel > _MOST_SAMPLES:
-        raise InputError(
-            f"{path} has more than {_MOST_SAMPLES:,} samples in a page or tile, the limit. "
-            "Crop it or split its channels."
-        )
-    if page.dtype is None:
-        kind = getattr(page.sampleformat, "name", page.sampleformat)
-        raise unsupported(path, f"samples of {page.bitspersample} bits in the format {kind}")
-    if page.compression not in TIFF.DECOMPRESSORS:
-        name = getattr(page.compression, "name", page.compression)
-        raise unsupported(path, f"the compression {name}")
-    if page.predictor not in TIFF.UNPREDICTORS:
-        raise unsupported(path, f"the predictor {page.predictor}")
 
 
 @contextmanager
@@ -175,13 +58,13 @@ def opened(path: Path) -> Iterator[TiffFile]:
         yield file
 
 
-def checked_page(path: Path, file: TiffFile, place: Place) -> TiffPage:
-    page = page_at(file, *place)
+def checked_page(path: Path, file: TiffFile, address: Address) -> TiffPage:
+    page = page_at(file, *address)
     if file.is_lsm:  # tifffile mends the offsets and sizes of its strips as it opens it.
-        mended = file.pages[place.index_in_file]
+        mended = file.pages[address.index_in_file]
         page.dataoffsets, page.databytecounts = mended.dataoffsets, mended.databytecounts
-    if page.compression in _JPEG and page.shaped[0] > 1:  # Or tifffile decodes each plane as RGB.
-        page.photometric = PHOTOMETRIC.MINISBLACK
+    if page.compression in JPEG_CODES and page.shaped[0] > 1:
+        page.photometric = PHOTOMETRIC.MINISBLACK  # Or tifffile decodes each plane as RGB.
     _check_segments(path, page)
     return page
 
@@ -190,7 +73,7 @@ def read_pages(path: Path, directories: Sequence[Directory], repeats: int) -> It
     """`repeats` is above 1 where one directory stands for that many, which follow without gaps."""
     with opened(path) as file:
         for directory in directories:
-            page = checked_page(path, file, directory.place_in_file)
+            page = checked_page(path, file, directory.address)
             for repeat, slices in product(range(repeats), directory.layout.slabs):
                 block = read_block(page, repeat, slices, range(page.shaped[0]))
                 yield from map(np.ascontiguousarray, block)

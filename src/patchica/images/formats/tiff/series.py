@@ -11,8 +11,9 @@ from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from patchica.images.formats.refusals import check_pages, damaged
 from patchica.images.formats.tiff.directories import Code, DirectoryReader, Tag, find
+from patchica.images.formats.tiff.layout import Directory, Layout
 from patchica.images.formats.tiff.native import LAYOUT_CODES, description_kind
-from patchica.images.formats.tiff.samples import Directory, Layout, page_at
+from patchica.images.formats.tiff.samples import page_at
 
 # The shapes of these come from parts of the file that are not kept.
 UNKEPT_KINDS = ("lsm", "stk", "sis", "scanimage")

@@ -17,8 +17,8 @@ from patchica.images.formats.tiff.fields import (
     field_tags,
     has_maker_note,
 )
+from patchica.images.formats.tiff.layout import Directory
 from patchica.images.formats.tiff.native import LAYOUT_CODES, description_kind, shape_description
-from patchica.images.formats.tiff.samples import Directory
 
 GEO_CODES = {33550, 33920, 33922, 34264, 34735, 34736, 34737, 50844}
 

@@ -118,9 +118,9 @@ def test_a_matrix_of_patches_is_not_taken_for_an_image(tmp_path, photo, patches,
 
 
 def test_the_cure_for_a_matrix_of_patches_works(patches):
-    rows = np.unique(patches[np.ptp(patches, axis=1) > 0][:300], axis=0)
+    rows = patches[np.ptp(patches, axis=1) > 0][np.arange(300) % 250]
     found = sample_patches(list(rows.reshape(-1, 8, 8)), 8, len(rows))
-    np.testing.assert_array_equal(np.unique(found, axis=0), rows)
+    assert sorted(found.tolist()) == sorted(rows.tolist())
 
 
 @pytest.mark.parametrize("width", [64, 144, 256])

@@ -122,11 +122,14 @@ def deal_patches(
 
 
 def _copies(surveys: list[Survey]) -> dict[int, int]:
-    """For each image that repeats an earlier one, that one. Its patches would pass for new data."""
+    """For each image that repeats an earlier one, that one. Its patches would pass for new data.
+
+    Images of a single patch are observations, and how often each occurs is a part of the data.
+    """
     firsts: dict[bytes, int] = {}
     copies = {}
     for index, survey in enumerate(surveys):
-        if survey.use.positions and firsts.setdefault(survey.digest, index) != index:
+        if survey.use.positions > 1 and firsts.setdefault(survey.digest, index) != index:
             copies[index] = firsts[survey.digest]
     return copies
 

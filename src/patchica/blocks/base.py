@@ -46,6 +46,10 @@ class Blocks(ABC):
     def pick(self, rows: int, rng: np.random.Generator) -> Self:
         """About this many random rows, or all. Nothing is copied."""
 
+    @abstractmethod
+    def to_array(self) -> Array:
+        """All the rows, in this machine's memory."""
+
     def on_host(self) -> "Blocks":
         """The same blocks, for functions that take only NumPy arrays."""
         return self

@@ -10,12 +10,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from distributed import Client, Future, as_completed
 
 from patchica.blocks.adding import Total
 from patchica.blocks.base import Blocks, Holder, Recipe, Sums
 from patchica.blocks.groups import Group, GroupedBlocks, Regroup, split_group
-from patchica.common.arrays import group_sizes
+from patchica.common.arrays import Array, group_sizes
 from patchica.common.errors import InputError
 from patchica.common.threads import serial_blas
 
@@ -67,6 +68,10 @@ class ClusterBlocks(GroupedBlocks):
         for number, half in enumerate(chain.from_iterable(self._client.gather(tasks))):
             total.add_block(number, half)
         return total.sums()
+
+    def to_array(self) -> Array:
+        parts = [self._client.submit(_rows, *each, pure=False) for each in self._held]
+        return np.concatenate(self._client.gather(parts))
 
     def _regrouped(self, function: Regroup) -> Self:
         futures = [
@@ -145,6 +150,10 @@ def _take(made: tuple[list[Any], Any], index: int) -> Group:
 
 def _shapes(group: Group) -> list[tuple[int, ...]]:
     return [block.shape for block in group]
+
+
+def _rows(group: Group, blocks: Sequence[int]) -> Array:
+    return np.concatenate([group[index] for index in blocks])
 
 
 def _regroup(function: Regroup, number: int, group: Group, blocks: Sequence[int]) -> Group:

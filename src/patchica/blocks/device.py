@@ -57,6 +57,9 @@ class DeviceBlocks(Blocks):
         start = int(rng.integers(max(self.rows - rows, 0) + 1))
         return type(self)(self._matrix[start : start + rows], self._shelf)
 
+    def to_array(self) -> Array:
+        return self._matrix.cpu().numpy()
+
     def on_host(self) -> Blocks:
         groups = (split_group(block.cpu().numpy()) for block in self._blocks())
         return LocalBlocks.keeping(groups, self._shelf)

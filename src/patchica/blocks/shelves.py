@@ -50,7 +50,8 @@ class ScratchFile:
         return Kept(block.shape, partial(self._load, block.dtype, offset, block.shape))
 
     def _load(self, dtype: np.dtype[np.generic], offset: int, shape: tuple[int, ...]) -> Array:
-        return np.asarray(np.memmap(self._file, dtype, "r", offset, shape))
+        # A copy, as each memory map keeps a file descriptor open, and a group has many blocks.
+        return np.array(np.memmap(self._file, dtype, "r", offset, shape))
 
     @classmethod
     def stack(cls, parts: Iterable[Array]) -> Array:
@@ -58,7 +59,7 @@ class ScratchFile:
         file, rows = cls(), 0
         for part in parts:
             rows += file(part).shape[0]
-        return file._load(part.dtype, 0, (rows, part.shape[1]))
+        return np.memmap(file._file, part.dtype, "r", 0, (rows, part.shape[1]))
 
 
 def mapped_file(array: Array) -> np.memmap | None:

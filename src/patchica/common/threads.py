@@ -10,12 +10,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ContextDecorator, ExitStack
+from contextlib import ContextDecorator
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -23,10 +23,23 @@ Result = TypeVar("Result")
 _WORKER = "patchica-worker"
 
 
+no_fork = threading.RLock()
+"""A fork waits for this lock. Hold it over whatever a child could not finish, such as an import."""
+
+
 @cache
-def _blas() -> ThreadpoolController:
+def _blas_libraries() -> list[Any]:
     # Finding the libraries takes longer than a small fit.
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _set_blas_threads(counts: Sequence[int]) -> None:
+    # threadpoolctl heeds only the thread that first set OpenBLAS's count, and the first fit to
+    # begin need not be the last to end.
+    OpenBLASController.clear_controlling_thread(force=True)
+    for library, count in zip(_blas_libraries(), counts, strict=True):
+        library.set_num_threads(count)
+    OpenBLASController.clear_controlling_thread()
 
 
 class _SerialBlas(ContextDecorator):
@@ -37,28 +50,42 @@ class _SerialBlas(ContextDecorator):
     """
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
         self._holders = 0
-        self._allowed = 1
-        self._restore = ExitStack()
+        self._allowed: list[int] = []
 
     def __enter__(self) -> int:
-        with self._lock:
+        with no_fork:
             if self._holders == 0:
-                limits = [library["num_threads"] for library in _blas().info()]
-                self._allowed = min(limits, default=os.cpu_count() or 1)
-                self._restore.enter_context(_blas().limit(limits=1))
+                self._allowed = [library.num_threads for library in _blas_libraries()]
+                _set_blas_threads([1] * len(self._allowed))
             self._holders += 1
-            return self._allowed
+            return min(self._allowed, default=os.cpu_count() or 1)
 
     def __exit__(self, *exception: object) -> None:
-        with self._lock:
-            self._holders -= 1
-            if self._holders == 0:
-                self._restore.close()
+        with no_fork:
+            if self._holders > 1:
+                self._holders -= 1
+            else:
+                self.release_all()
+
+    def release_all(self) -> None:
+        if self._holders:
+            self._holders = 0
+            _set_blas_threads(self._allowed)
 
 
 serial_blas = _SerialBlas()
+
+
+def _after_fork_in_child() -> None:
+    serial_blas.release_all()  # The threads that held it do not exist here.
+    no_fork.release()
+
+
+if hasattr(os, "register_at_fork"):  # Windows does not fork.
+    os.register_at_fork(
+        before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=_after_fork_in_child
+    )
 
 
 def map_in_order(
@@ -72,7 +99,7 @@ def map_in_order(
     interruption, `on_stop` can tell the running calls to give up.
     """
     with serial_blas as threads:
-        if min(threads, len(items)) <= 1 or threading.current_thread().name.startswith(_WORKER):
+        if min(threads, len(items)) <= 1 or _on_worker():
             yield from map(function, items)
         else:
             yield from _map_on_pool(function, items, threads, on_stop)
@@ -92,24 +119,37 @@ def feed_in_order(
     ready: dict[int, Result] = {}
     turn = 0
 
-    def work(_: int) -> None:
+    def work() -> None:
         nonlocal turn
-        while True:
+        try:
+            while True:
+                with lock:
+                    while turn in ready:
+                        consume(ready.pop(turn))
+                        turn += 1
+                    if not jobs:
+                        return
+                    index, item = jobs.popleft()
+                ready[index] = function(item)
+        finally:
             with lock:
-                while turn in ready:
-                    consume(ready.pop(turn))
-                    turn += 1
-                if not jobs:
-                    return
-                index, item = jobs.popleft()
-            ready[index] = function(item)
+                jobs.clear()  # After an error or Ctrl-C, the other threads stop too.
 
-    with serial_blas as threads:
-        run_all(work, range(min(threads, len(items))))
+    _keep_freed_memory()
+    with serial_blas as threads, ThreadPoolExecutor(threads, _WORKER) as pool:
+        helper_count = 0 if _on_worker() else min(threads, len(items)) - 1
+        helpers = [pool.submit(work) for _ in range(helper_count)]
+        work()
+        for helper in helpers:
+            helper.result()
 
 
 def run_all(function: Callable[[Item], object], items: Sequence[Item]) -> None:
     deque(map_in_order(function, items), maxlen=0)
+
+
+def _on_worker() -> bool:
+    return threading.current_thread().name.startswith(_WORKER)
 
 
 @cache

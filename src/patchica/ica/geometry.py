@@ -6,7 +6,6 @@ curvature are those of Ablin, Cardoso and Gramfort's Picard-O (2018).
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -29,12 +28,12 @@ class Point:
     products: Array  # (k, k) E g(y_i) y_j
     mean_slope: Array  # (k,) E g'(y_i)
 
-    @cached_property
+    @property
     def stability(self) -> Array:
         """E g'(y) − E y g(y): zero for a Gaussian, and of one sign on each side of it."""
         return self.mean_slope - self.products.diagonal()
 
-    @cached_property
+    @property
     def signs(self) -> Array:
         """The signs that push each component further the way that it already leans."""
         return np.where(self.stability >= 0, 1.0, -1.0)
@@ -43,7 +42,7 @@ class Point:
         signed = signs[:, None] * self.products
         return (signed - signed.T) / 2
 
-    @cached_property
+    @property
     def ideal_curvature(self) -> Array:
         """Each pair's second derivative, were the components independent."""
         size = np.abs(self.stability)

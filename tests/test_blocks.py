@@ -168,7 +168,9 @@ def test_sizes(text, size):
 def test_many_images_take_no_more_memory_than_a_few(tmp_path):
     image = np.random.default_rng(0).integers(0, 255, (300, 400), np.uint8)
     for index in range(200):
-        (tmp_path / f"{index}.pgm").write_bytes(b"P5 400 300 255\n" + image.tobytes())
+        (tmp_path / f"{index}.pgm").write_bytes(
+            b"P5 400 300 255\n" + np.roll(image, index).tobytes()
+        )
     files = sorted(tmp_path.iterdir())
     few, many = (
         peak_of(lambda some=some: patchica.sample_patches(some, count=20_000))[1]

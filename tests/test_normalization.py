@@ -16,7 +16,7 @@ def eigenvalues(rows):
 
 
 @pytest.mark.filterwarnings("ignore::patchica.DataWarning")
-@parametrize_with_checks([PatchNormalizer(random_signs=False)])
+@parametrize_with_checks([PatchNormalizer()])
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -50,7 +50,7 @@ def test_without_normalisation_it_only_whitens(textured):
 
 def test_training_patches_get_random_signs_and_new_ones_keep_theirs(textured):
     lit_from_above = textured * np.sign(textured[:, :1] - textured[:, -1:] + 1e-9)
-    normalizer = PatchNormalizer()
+    normalizer = PatchNormalizer(random_signs=True)
     signed = normalizer.fit_transform(lit_from_above)
     own = normalizer.transform(lit_from_above)
     np.testing.assert_array_equal(np.abs(signed), np.abs(own))

@@ -1,6 +1,5 @@
 """The program. Each command imports its job when it runs, so that `--help` is quick."""
 
-import signal
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +7,7 @@ import typer
 
 import patchica
 from patchica.cli import analysis, coding, coding_summaries, summaries
+from patchica.cli.interrupts import stop_on_signals
 from patchica.cli.terminal import plain_messages, say
 from patchica.common.errors import InputError
 
@@ -23,7 +23,7 @@ app.add_typer(coding.app)
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It then cleans up, as on Ctrl-C.
+    stop_on_signals()
     app(prog_name="patchica")
 
 

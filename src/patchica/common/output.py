@@ -1,6 +1,7 @@
 """Outputs that appear whole or not at all, and replace nothing unasked."""
 
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,9 @@ from tempfile import TemporaryDirectory
 from patchica.common.errors import InputError
 
 SCRATCH = ".patchica-"  # Only a killed run leaves such a folder behind.
+
+_scratch_folders: set[object] = set()
+_scratch_changed = threading.Condition()
 
 
 def check_file(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
@@ -43,12 +47,35 @@ def staged(path: Path, force: bool) -> Iterator[Path]:
     """
     try:
         # Scratch space on the destination's own file system makes each move a rename.
-        with TemporaryDirectory(prefix=SCRATCH, dir=_nearest_folder(path)) as scratch:
-            draft = Path(scratch) / "draft"
+        with scratch_folder(_nearest_folder(path)) as scratch:
+            draft = scratch / "draft"
             yield draft
             _move(draft, path, force)
     except OSError as error:
         raise OSError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder, which is removed before an interrupted command ends."""
+    token = object()
+    try:
+        with _scratch_changed:
+            _scratch_folders.add(token)
+        with TemporaryDirectory(prefix=SCRATCH, dir=parent) as folder:
+            yield Path(folder)
+    finally:
+        with _scratch_changed:
+            _scratch_folders.discard(token)
+            _scratch_changed.notify_all()
+
+
+@contextmanager
+def wait_for_drafts() -> Iterator[None]:
+    """Wait until no scratch folder is left, and let none be made meanwhile."""
+    with _scratch_changed:
+        _scratch_changed.wait_for(lambda: not _scratch_folders)
+        yield
 
 
 def _move(source: Path, target: Path, force: bool) -> None:

@@ -5,6 +5,7 @@ where g = G'.
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +18,10 @@ Contrast = Callable[[Array], tuple[Array, Array]]
 # log cosh ν that ν² does not explain, which is all that varies once the data is white.
 GAUSSIAN_LOG_COSH = 0.3745672075
 GAUSSIAN_LOG_COSH_SPREAD = 0.0795478912
+
+# Gauss-Hermite quadrature: E f(ν) = GAUSSIAN_WEIGHTS @ f(GAUSSIAN_NODES)
+GAUSSIAN_NODES, _weights = np.polynomial.hermite_e.hermegauss(40)
+GAUSSIAN_WEIGHTS = _weights / _weights.sum()
 
 
 def logcosh(y: Array) -> tuple[Array, Array]:
@@ -39,6 +44,19 @@ def cube(y: Array) -> tuple[Array, Array]:
 
 
 CONTRASTS: dict[str, Contrast] = {"logcosh": logcosh, "exp": exp, "cube": cube}
+
+
+def gaussian_noise(values: Array) -> Array:
+    """For functions g at the nodes (40, f): the covariance of what ν does not explain of g(ν)."""
+    centered = values - GAUSSIAN_WEIGHTS @ values
+    rest = centered - np.outer(GAUSSIAN_NODES, (GAUSSIAN_WEIGHTS * GAUSSIAN_NODES) @ centered)
+    return rest.T @ (GAUSSIAN_WEIGHTS[:, None] * rest)
+
+
+@lru_cache
+def noise_scale(contrast: Contrast) -> float:
+    """Divided by this, the stabilities of any two contrasts compare."""
+    return float(np.sqrt(gaussian_noise(contrast(GAUSSIAN_NODES[:, None])[0]).item()))
 
 
 def non_gaussianity(white: Blocks, rotation: Array) -> Array:

@@ -1,9 +1,11 @@
 """The scikit-learn face of ICA and of Inki's preprocessing."""
 
 import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, Self, get_args
+from typing import Any, Self, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,17 +19,40 @@ from patchica.blocks.local import LocalBlocks
 from patchica.blocks.placing import blocks_of, is_dask_array
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, require_choice, require_whole, warn_about
+from patchica.common.masks import keeping_mask, without_masked_rows
 from patchica.common.settings import ContrastName, Solver
 from patchica.common.threads import serial_blas
 from patchica.ica.contrasts import CONTRASTS
 from patchica.ica.geometry import canonical_signs
 from patchica.ica.normalization import fit_normalization, with_random_signs
-from patchica.ica.solvers import FLOAT32_REACH, MAX_ITERATIONS, TOLERANCE, Solution, solve
+from patchica.ica.optimizing import MAX_ITERATIONS, TOLERANCE
+from patchica.ica.solvers import FLOAT32_REACH, Solution, solve
 from patchica.ica.whitening import Whitening, fit_whitening
+from patchica.ica.wild import SUSPECT_SCORE, Suspicion, wild_rows_note
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
 _FLOATS = [np.float64, np.float32]
+_SCREENINGS = 3  # Wild rows can hide milder ones.
+
+
+@dataclass(frozen=True)
+class Fit:
+    """What an estimator found in some rows."""
+
+    whitening: Whitening
+    filters: Array  # (k, n)
+    mixing: Array  # (n, k)
+    solution: Solution
+
+    @property
+    def may_be_bent(self) -> bool:
+        """Whether a wild row could have taken a component for itself."""
+        scores = self.solution.non_gaussianity
+        return len(scores) < len(self.filters) or scores.max() > SUSPECT_SCORE
+
+
+SomeFit = TypeVar("SomeFit", bound=Fit)
 
 
 class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -52,11 +77,19 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             require_whole("n_components", self.n_components, 1)
         return validate_data(self, X, ensure_min_samples=2, **checks)
 
+    def _map_rows(self, function: Callable[[Array], Array], X: ArrayLike) -> Array:
+        return keeping_mask(
+            lambda plain: LocalBlocks.of(self._new_data(plain)).to_array(function), X
+        )
+
     def _new_data(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
         return validate_data(self, X, dtype=_FLOATS, reset=False)
 
     def _mix(self, X: ArrayLike, mean: Array | float, leading: bool = False) -> Array:
+        return keeping_mask(partial(self._mix_plain, mean=mean, leading=leading), X)
+
+    def _mix_plain(self, X: ArrayLike, mean: Array | float, leading: bool) -> Array:
         sources = check_array(X, dtype=_FLOATS)
         given, k = sources.shape[1], len(self.components_)
         if given > k or (given < k and not leading):
@@ -82,7 +115,7 @@ class Separator(_LinearTransformer):
     def transform(self, X: ArrayLike) -> Array:
         """The sources in X, of shape (n_samples, n_components_). A Dask array gives one."""
         if not is_dask_array(X):
-            return LocalBlocks.of(self._new_data(X)).to_array(self._unmix)
+            return self._map_rows(self._unmix, X)
         lazy: Any = X
         empty = self._unmix(self._new_data(_stand_in(lazy)))[:0]
         chunks = lazy.chunks[0], (empty.shape[1],)
@@ -103,29 +136,49 @@ class Separator(_LinearTransformer):
     def _precision(self) -> str:
         return "float32" if self.tol >= FLOAT32_REACH else "float64"
 
-    def _solve(self, white: Blocks, rng: np.random.Generator) -> Solution:
+    def _solve(
+        self, white: Blocks, rng: np.random.Generator, *, shuffled: bool = False
+    ) -> Solution:
         return solve(
             white,
             rng,
+            shuffled=shuffled,
             solver=self.solver,
             contrast=CONTRASTS[self.fun],
             tolerance=self.tol,
             max_iterations=self.max_iter,
         )
 
-    def _finish(
-        self, whitening: Whitening, filters: Array, mixing: Array, solution: Solution
-    ) -> None:
-        self.components_, self.mixing_, self.mean_ = filters, mixing, whitening.mean
-        self.n_components_ = len(filters)
-        self.n_iter_, self.converged_ = solution.iterations, solution.converged
+    def _fit_without_wild_rows(
+        self, data: Blocks, separate: Callable[[Blocks, np.random.Generator], SomeFit], center: bool
+    ) -> tuple[SomeFit, Array]:
+        """The fit, and the indices of the rows that it leaves out."""
+        rng, tame, wild = self._rng(), data, np.zeros(0, int)
+        fit = separate(data, rng)
+        for _ in range(_SCREENINGS):
+            suspicion = Suspicion(tame, fit.filters, self.n_components, center, self._solve, rng)
+            screen = suspicion.screen() if fit.may_be_bent else None
+            if screen is None:
+                break
+            wild = np.union1d(wild, np.flatnonzero(data.map(screen.marks).to_array()))
+            tame = tame.map(screen.passing)
+            fit = separate(tame, rng)
+        return fit, wild
 
-        warn_about(whitening.notes)
+    def _finish(self, fit: Fit, wild_rows: Array, unmasked_rows: Array | None) -> None:
+        solution = fit.solution
+        self.components_, self.mixing_, self.mean_ = fit.filters, fit.mixing, fit.whitening.mean
+        self.n_components_ = len(fit.filters)
+        self.n_iter_, self.converged_ = solution.iterations, solution.converged
+        self.wild_rows_ = wild_rows if unmasked_rows is None else unmasked_rows[wild_rows]
+
+        if wild_rows.size:
+            warn_about([wild_rows_note(self.wild_rows_)])
+        warn_about(fit.whitening.notes)
         if not solution.converged:
-            cure = "" if solution.gaussian else " Raise max_iter."
+            cure = "" if solution.doubts.arbitrary else " Raise max_iter."
             warnings.warn(solution.convergence_note + cure, ConvergenceWarning, stacklevel=3)
-        if solution.gaussian:
-            warn_about([solution.gaussian_note])
+        warn_about(solution.data_notes)
 
 
 class ICA(Separator):
@@ -152,6 +205,7 @@ class ICA(Separator):
     mixing_ : (n_features, n_components_), the basis vectors
     mean_ : (n_features,), zeros without `center`
     non_gaussianity_ : (n_components_,), |E log cosh y − 0.3746|; its sum is the objective
+    wild_rows_ : the indices of the rows that lie so far out that the fit left them out
     n_components_, n_iter_, converged_
     """
 
@@ -180,20 +234,24 @@ class ICA(Separator):
         """Learn from X of shape (n_samples, n_features), which is never modified.
 
         A memory-mapped X is read block by block, and its white copy is kept on disk. A Dask array
-        stays with the workers of the current client.
+        stays with the workers of the current client. Rows with a masked value are left out.
         """
         self._check_settings()
-        matrix, rng = self._training_matrix(X), self._rng()
+        X, unmasked_rows = without_masked_rows(X)
+        matrix = self._training_matrix(X)
         with serial_blas, blocks_of(matrix, self.device) as data:
-            whitening = fit_whitening(data, self.n_components, center=self.center)
-            white = data.map(partial(whitening.apply, precision=self._precision))
-            solution = self._solve(white.shuffled(rng), rng)
-            mixing = whitening.inverse @ solution.rotation.T
-            signs = canonical_signs(mixing)
-            filters = signs[:, None] * solution.rotation @ whitening.matrix
-        self.non_gaussianity_ = solution.non_gaussianity
-        self._finish(whitening, filters, mixing * signs, solution)
+            fit, wild_rows = self._fit_without_wild_rows(data, self._separate, self.center)
+        self.non_gaussianity_ = fit.solution.non_gaussianity
+        self._finish(fit, wild_rows, unmasked_rows)
         return self
+
+    def _separate(self, data: Blocks, rng: np.random.Generator) -> Fit:
+        whitening = fit_whitening(data, self.n_components, center=self.center)
+        solution = self._solve(data.map(partial(whitening.apply, precision=self._precision)), rng)
+        mixing = whitening.inverse @ solution.rotation.T
+        signs = canonical_signs(mixing)
+        filters = signs[:, None] * solution.rotation @ whitening.matrix
+        return Fit(whitening, filters, mixing * signs, solution)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The data that these sources mix to."""
@@ -210,6 +268,8 @@ class ICA(Separator):
             )
         if np.isnan(X.shape).any():
             X = X.copy().compute_chunk_sizes()
+        if np.ma.isMaskedArray(X[:1].compute()):
+            raise InputError("The Dask array has a mask. Leave out the masked rows, and fill it.")
         self._training_data(_stand_in(X), dtype="numeric")
         return X
 
@@ -224,8 +284,8 @@ class PatchNormalizer(_LinearTransformer):
     ----------
     n_components : d, if fewer than the rank: the leading principal components are kept
     normalize : False only removes the mean and whitens
-    random_signs : whether `fit_transform` gives each patch a random sign, which stands in for
-        centring. `transform` never does, so the responses to new patches keep their signs.
+    random_signs : whether `fit_transform` gives each patch a random sign, as Inki does in place of
+        centring. `transform` never does. `ICA(center=False)` finds the same either way.
     random_state : seeds the signs
 
     Attributes
@@ -242,7 +302,7 @@ class PatchNormalizer(_LinearTransformer):
         n_components: int | None = None,
         *,
         normalize: bool = True,
-        random_signs: bool = True,
+        random_signs: bool = False,
         random_state: RandomState = 0,
     ) -> None:
         self.n_components = n_components
@@ -252,6 +312,7 @@ class PatchNormalizer(_LinearTransformer):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn from raw patches of shape (n_patches, n_pixels), which are never modified."""
+        X, _ = without_masked_rows(X)
         patches = LocalBlocks.of(self._training_data(X, dtype=_FLOATS, ensure_min_features=2))
         fitted, _ = fit_normalization(patches, self.n_components, self.normalize)
         self.normalization_ = fitted
@@ -263,11 +324,12 @@ class PatchNormalizer(_LinearTransformer):
 
     def transform(self, X: ArrayLike) -> Array:
         """Normalised patches of shape (n_patches, n_components_), with their own signs."""
-        return LocalBlocks.of(self._new_data(X)).to_array(self.normalization_.apply)
+        check_is_fitted(self)
+        return self._map_rows(self.normalization_.apply, X)
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> Array:
-        """Fit, and return the normalised patches, each with a random sign."""
-        normalized = np.asarray(self.fit(X).transform(X))
+        """Fit, and return the normalised patches."""
+        normalized = self.fit(X)._map_rows(self.normalization_.apply, X)
         return with_random_signs(normalized, self._rng()) if self.random_signs else normalized
 
     def inverse_transform(self, X: ArrayLike) -> Array:

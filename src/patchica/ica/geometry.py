@@ -5,12 +5,15 @@ a sign s for each component, the solvers minimise the sum of s·E G(y). The grad
 curvature are those of Ablin, Cardoso and Gramfort's Picard-O (2018).
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array, beside, column_sums, library
+from patchica.common.threads import no_fork
 from patchica.ica.contrasts import Contrast, logcosh
 
 _MIN_CURVATURE = 0.01
@@ -56,6 +59,11 @@ class Point:
         flatness = np.maximum(1, _CLEAR_CURVATURE / self.ideal_curvature)
         return float(np.abs(self.gradient(signs) * flatness).max())
 
+    @property
+    def free_residual(self) -> float:
+        """The residual when each component takes the sign that it leans to."""
+        return self.residual(self.signs)
+
 
 class HierarchicalPoint(Point):
     """The same where components are found one after another, so each yields only to later ones."""
@@ -73,15 +81,22 @@ def measure(white: Blocks, rotation: Array, contrast: Contrast) -> Point:
     def sums(block: Array) -> tuple[Array, Array]:
         y = block @ beside(block, rotation).T
         if compiled and y.dtype == np.float32:
-            from patchica.ica.tanh import tanh_and_slope_sums
-
-            g, slopes = tanh_and_slope_sums(y)
+            g, slopes = _compiled_tanh()(y)
             return g.T @ y, slopes
         g, slope = contrast(y)
         return g.T @ y, column_sums(slope)
 
     products, slopes = white.sum(sums)
     return Point(rotation, products / white.rows, slopes / white.rows)
+
+
+@cache
+def _compiled_tanh() -> Callable[[Array], tuple[Array, Array]]:
+    with no_fork:  # A child would wait for ever on the locks of the import and of the compiler.
+        from patchica.ica.tanh import tanh_and_slope_sums
+
+        tanh_and_slope_sums(np.zeros((1, 1), np.float32))
+    return tanh_and_slope_sums
 
 
 def pair_curvature(

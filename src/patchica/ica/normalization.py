@@ -14,6 +14,7 @@ from patchica.common.arrays import Array, beside, library
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import serial_blas
+from patchica.ica.sizes import Sizes
 from patchica.ica.whitening import Whitening, fit_whitening
 
 TOLERANCE = 1e-6  # between the largest eigenvalue and the smallest, as in the paper
@@ -27,6 +28,8 @@ _ROUNDS_TO_HALVE = 8
 _MAX_CONDITION = 100
 _CROWDED_ENERGY = 0.9  # a patch with this share of its energy in those dimensions is left out
 _MAX_ATTEMPTS = 12
+
+_WILD_CONTRAST = 30  # The patches of a scene leave no such gap between their contrasts.
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,9 @@ def fit_normalization(
         raise InputError(
             "Every patch is flat, so the data has no variance. Use images with detail."
         )
+    kept, notes = _without_wild_patches(kept)
     whitening = _whiten(kept, components)
+    whitening = replace(whitening, notes=notes + whitening.notes)
     if not fixed_norm:
         progress(_STAGE, 1.0)
         plain = Normalization(
@@ -106,6 +111,24 @@ def fit_normalization(
         )
     progress(_STAGE, 1.0)
     return Normalization(matrix, inverse, True, rounds, flat, repeated, notes), white
+
+
+def _without_wild_patches(patches: Blocks) -> tuple[Blocks, tuple[str, ...]]:
+    """A few patches of enormous contrast would take all the digits of the first whitening."""
+    gaps = Sizes.of(patches, _contrast).gaps(_WILD_CONTRAST)
+    if not gaps:
+        return patches, ()
+    tame = patches.map(lambda block: block[_contrast(block) <= gaps[0]])
+    note = (
+        f"{patches.rows - tame.rows:,} patches have over {_WILD_CONTRAST} times the contrast of "
+        "any other, as hot pixels and no-data values give. They were left out."
+    )
+    return tame, (note,)
+
+
+@np.errstate(over="ignore")
+def _contrast(patches: Array) -> Array:
+    return library(patches).amax(patches, 1) - library(patches).amin(patches, 1)
 
 
 def _whiten(patches: Blocks, components: int | None) -> Whitening:
@@ -167,6 +190,7 @@ def _tyler(white: Blocks, progress: Progress) -> tuple[Array, Array, int]:
         progress(_STAGE, float(np.clip(np.log(spreads[-1]) / np.log(TOLERANCE), 0, 1)))
 
 
+@np.errstate(over="ignore")
 def _is_flat(patches: Array) -> Array:
     """Whether a patch's pixels differ by no more than their rounding."""
     xp = library(patches)

@@ -18,9 +18,11 @@ from patchica.ica.spectrum import Spectrum
 # So the less else speaks for a rounding, the wider the gap that it needs.
 _GRID_GAP, _ARITHMETIC_GAP, _GUESS_GAP = 5, 100, 1000
 _GRID_FIT = (0.7, 1.3)  # the spreads beneath the gap, as shares of the grid's rounding
+_FLOAT32_FIT = (0.4, 3)  # the same for the rounding of float32
 
-_FAINT = 8  # A direction within this factor of the rounding has no clear gap beneath it.
-_NOISY = 3  # Within this factor, rounding is a tenth of its variance.
+# Within the first factor of the rounding, that is a tenth of a direction's variance. Within the
+# second, a lost direction may well have been one of the mixture's.
+_NOISY, _NO_CLEAR_GAP = 3, 100
 
 
 def without_rounding(
@@ -32,7 +34,7 @@ def without_rounding(
     real = spectrum.only(spectrum.spreads > chance * spectrum.along_axes(spectrum.rounding.bound))
     if not real.spreads.size:
         raise InputError("The data has no variance beyond the rounding of its numbers.")
-    notes = []
+    notes: list[str] = []
     if _has_gap(real, _GRID_GAP):
         real = real.only(~_on_decimal_grid(real, data, chance))
     if _has_gap(real, _ARITHMETIC_GAP):
@@ -76,16 +78,20 @@ def _without_float32_rounding(
     """For data that may have been float32 once, and was scaled or filtered in float64 since."""
     rounding = replace(spectrum.rounding, precision="float32")
     low = _beneath_gap(spectrum, rounding.generous_bound, _GUESS_GAP)
-    explained = spectrum.spreads > spectrum.along_axes(rounding.storage) / _FAINT
-    if not low.any() or explained[low].any():
+    if not low.any():
+        return spectrum, []
+    kept = spectrum.spreads[~low]
+    gap = kept.min() / spectrum.spreads[low].max()
+    if gap < kept.max() / kept.min():  # The spectrum falls that steeply all along.
+        return spectrum, []
+    fit = (spectrum.spreads / spectrum.along_axes(rounding.storage))[low].max()
+    if _FLOAT32_FIT[0] < fit < _FLOAT32_FIT[1]:
         return spectrum.only(~low), []
     if components is not None:  # The user has said how many there are.
         return spectrum, []
     note = (
-        f"{low.sum()} of the data's {len(low)} directions are "
-        f"{spectrum.spreads[~low].min() / spectrum.spreads[low].max():.0e} times weaker than any "
-        "other, and were taken for errors of arithmetic. To keep them, ask for "
-        f"{len(low)} components."
+        f"The data has {len(kept)} clear directions. What lies {gap:.0e} times beneath them was "
+        f"taken for errors of arithmetic. To keep it, ask for {len(low)} components."
     )
     return spectrum.only(~low), [note]
 
@@ -94,7 +100,7 @@ def _precision_notes(spectrum: Spectrum) -> list[str]:
     k, rounding = len(spectrum.spreads), spectrum.rounding
     margin = (spectrum.spreads / spectrum.along_axes(rounding.storage)).min()
     lost_some = k < len(spectrum.scale) - spectrum.without_row_means
-    if margin > (_FAINT * _NOISY if lost_some else _NOISY):
+    if margin > (_NO_CLEAR_GAP if lost_some else _NOISY):
         return []
     return [
         f"The data's weakest directions sink into the rounding of {rounding.precision}, so its "

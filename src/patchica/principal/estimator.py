@@ -1,21 +1,30 @@
 """The scikit-learn face of the principal independent components."""
 
+from dataclasses import dataclass
 from typing import Self, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
+from patchica.blocks.base import Blocks
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, require_choice, require_whole, warn_about
+from patchica.common.masks import without_masked_rows
 from patchica.common.settings import ContrastName, Order, Solver
 from patchica.common.threads import serial_blas
-from patchica.ica.estimators import RandomState, Separator
-from patchica.ica.solvers import MAX_ITERATIONS, TOLERANCE
+from patchica.ica.estimators import Fit, RandomState, Separator
+from patchica.ica.optimizing import MAX_ITERATIONS, TOLERANCE
 from patchica.ica.whitening import fit_whitening
-from patchica.principal.components import fit_components
+from patchica.principal.components import Components, fit_components
 from patchica.principal.transform import Transform
+
+
+@dataclass(frozen=True)
+class _RankedFit(Fit):
+    components: Components
+    total_variance: float
 
 
 class PrincipalICA(Separator):
@@ -34,7 +43,7 @@ class PrincipalICA(Separator):
 
     Attributes
     ----------
-    components_, mixing_, mean_, n_components_, n_iter_, converged_ : as for `ICA`
+    components_, mixing_, mean_, n_components_, n_iter_, converged_, wild_rows_ : as for `ICA`
     energy_, virtual_variance_ : (k,)
     explained_variance_ratio_ : (k,), the energy as a share of the data's whole variance
     entropy_ : (k,), in bits, over 256 bins between the component's extremes
@@ -69,22 +78,28 @@ class PrincipalICA(Separator):
         """Learn from X of shape (n_samples, n_features), which is never modified."""
         self._check_settings()
         require_choice("order", self.order, get_args(Order))
-        data = self._training_data(X, dtype="numeric")
+        X, unmasked_rows = without_masked_rows(X)
+        data = LocalBlocks.of(self._training_data(X, dtype="numeric"))
         with serial_blas:
-            whitening = fit_whitening(LocalBlocks.of(data), self.n_components)
-            pca = Transform.of(whitening)
-            found = fit_components(data, pca, self._rng(), self._solve, self._precision)
-        found = found.ordered(self.order)
-        transform = found.transform
+            fit, wild_rows = self._fit_without_wild_rows(data, self._separate, center=True)
+        found, transform = fit.components, fit.components.transform
         self.energy_, self.virtual_variance_ = transform.energy, transform.virtual_variance
-        self.explained_variance_ratio_ = transform.energy / data.var(0, dtype=np.float64).sum()
+        self.explained_variance_ratio_ = transform.energy / fit.total_variance
         self.entropy_, self.two_valued_ = found.entropy, found.two_valued
         self.probabilities_, self.eq8_probabilities_ = found.probability, found.eq8_probability
         self.primitives_ = found.primitives
-        self._finish(whitening, transform.filters, transform.basis.T, found.solution)
+        self._finish(fit, wild_rows, unmasked_rows)
         if self.order == "probability":
             warn_about(found.probability_notes)
         return self
+
+    def _separate(self, rows: Blocks, rng: np.random.Generator) -> _RankedFit:
+        whitening, data = fit_whitening(rows, self.n_components), rows.to_array()
+        found = fit_components(data, Transform.of(whitening), rng, self._solve, self._precision)
+        found = found.ordered(self.order)
+        filters, mixing = found.transform.filters, found.transform.basis.T
+        variance = data.var(0, dtype=np.float64).sum()
+        return _RankedFit(whitening, filters, mixing, found.solution, found, variance)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
         """The data that these sources mix to. X may hold only the first k′ sources."""
@@ -93,7 +108,7 @@ class PrincipalICA(Separator):
 
     def reconstruct(self, X: ArrayLike, n_components: int | None = None) -> Array:
         """X as its first `n_components` components give it; by default all of them."""
-        sources = np.asarray(self.transform(X))
+        sources = np.asanyarray(self.transform(X))
         if n_components is not None:
             require_whole("n_components", n_components, 1)
             if n_components > self.n_components_:

@@ -2,7 +2,7 @@
 
 import platform
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -56,13 +56,13 @@ def solver_for(settings: Separation, progress: Progress = silent) -> Solve:
 
 def solution_notes(solution: Solution, patches: int) -> list[str]:
     k = len(solution.rotation)
-    notes = {
+    if patches >= _SCARCE_PATCHES_PER_COMPONENT * k:
+        return solution.notes
+    scarce = (
         f"{patches:,} patches are few for {k} components, so the features partly fit noise. "
-        "Inki has 1,400 patches for each.": patches < _SCARCE_PATCHES_PER_COMPONENT * k,
-        solution.convergence_note: not solution.converged,
-        solution.gaussian_note: solution.gaussian,
-    }
-    return [note for note, applies in notes.items() if applies]
+        "Inki has 1,400 patches for each."
+    )
+    return [scarce, *replace(solution, doubts=replace(solution.doubts, imprecise=0)).notes]
 
 
 def provenance(settings: Separation, inputs: Iterable[ImageUse]) -> dict[str, Any]:

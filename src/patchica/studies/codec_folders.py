@@ -10,7 +10,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -22,7 +21,7 @@ from patchica.codec.format.headers import to_levels
 from patchica.codec.format.model import chosen_model
 from patchica.codec.format.packing import check_of
 from patchica.common.errors import InputError
-from patchica.common.output import SCRATCH, check_writable
+from patchica.common.output import SCRATCH, check_writable, scratch_folder
 from patchica.common.progress import Progress
 from patchica.common.threads import map_in_order
 from patchica.images.formats import files
@@ -197,7 +196,7 @@ def _is_written(path: Path, contents: Contents, model: Path | None) -> bool:
         present = files.read_stored(path, axes=images[0].axes)
         if len(present) == len(images) and all(map(_has_samples, present, contents.images)):
             images = [replace(a, pages=b.pages) for a, b in zip(images, present, strict=True)]
-        with TemporaryDirectory(prefix=SCRATCH, dir=path.parent) as scratch:
+        with scratch_folder(path.parent) as scratch:
             files.write_stored(Path(scratch, "draft"), path, images)
             return filecmp.cmp(Path(scratch, "draft"), path, shallow=False)
     except InputError:

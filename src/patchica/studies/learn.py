@@ -10,6 +10,7 @@ from patchica.common.errors import warn_about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Learning, LearningOptions, Machines
 from patchica.common.threads import serial_blas
+from patchica.ica.importance import rank_components
 from patchica.ica.normalization import fit_normalization, with_random_signs
 from patchica.images.sampling import deal_patches
 from patchica.images.sources import Gathering, Images, gather_sources
@@ -69,17 +70,18 @@ def learn_with_responses(
     normalization, white = fit_normalization(
         patches, settings.dimension, settings.normalize, progress
     )
-    del patches
     require_patches(white.rows, white.columns, "flat and repeated ones leave", "images with detail")
 
     rng = np.random.default_rng(settings.seed)
     white = white.map_random(with_random_signs, rng)
-    solution = solver_for(settings, progress)(white, rng)
+    solution = solver_for(settings, progress)(white, rng, shuffled=True)
 
-    # The largest feature comes first, and each one's strongest pixel is positive.
+    # The component that explains most comes first, and each one's strongest pixel is positive.
     features = solution.rotation @ normalization.inverse.T
     signs = np.where(features.max(1) >= -features.min(1), 1.0, -1.0)
-    rotation = (signs[:, None] * solution.rotation)[np.argsort(-np.square(features).sum(1))]
+    order, measures = rank_components(patches, features, solution.rotation @ normalization.matrix)
+    del patches
+    rotation = (signs[:, None] * solution.rotation)[order]
 
     meta = {
         "ica": {
@@ -95,6 +97,7 @@ def learn_with_responses(
             "used": white.rows,
             "whitening_rounds": normalization.rounds,
         },
+        "components": measures,
         "notes": [*account.notes, *normalization.notes, *solution_notes(solution, white.rows)],
         **provenance(settings, account.images),
     }

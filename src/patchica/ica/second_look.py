@@ -1,0 +1,162 @@
+"""Two ways in which a descent ends with sources still mixed, and what then separates them."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array, beside
+from patchica.ica import steps
+from patchica.ica.adaptive import adapt
+from patchica.ica.contrasts import Contrast, noise_scale
+from patchica.ica.evidence import Evidence, chance_level
+from patchica.ica.half_turns import Judge, unmix_pair
+from patchica.ica.optimizing import Method, Optimum, Start, converge, descend, random_rotation
+from patchica.ica.pairs import describe_pairs
+
+# With this many samples for each of some components, chance makes no optima that hold the solver.
+AMPLE_SAMPLES = 300
+_NEAR_CHANCE = 1.3
+_FIXED_POINT_STEPS = 300
+
+_DEPENDENT = 4.5  # standard errors
+_FAINT = 0.3  # a strength, which is 0.9 for a Laplacian source under log cosh
+# On photographs and micrographs, the waves see 0.5 to 1.7 times the squared strength that log
+# cosh does. On mixtures of discrete or skewed sources, they see 3 to 100 times.
+_UNSEEN = 2.5
+_CHANCE_STRENGTH = 100  # a bound on the waves' squared strength on a Gaussian, times the rows
+_WAVES_OVER_LOG_COSH = 4.5  # how much higher they score by chance, in simulations as for log cosh
+
+_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT = 20_000, 200
+_STARTS, _ROUNDS, _ROUND_STEPS, _ROUGH_TOLERANCE = 3, 12, 4, 3e-3
+_CLEAR_GAIN = 1.03
+_BY_WAVES = Judge(lambda sample, axes: adapt(sample, axes).strength, spread=3, margin=_CLEAR_GAIN)
+
+
+def leave_chance_optimum(
+    white: Blocks,
+    rng: np.random.Generator,
+    method: Method,
+    found: tuple[Optimum, Evidence],
+    limit: int,
+) -> Optimum:
+    """With few samples for each component, mixtures settle on optima that chance made.
+
+    The fixed-point iteration overshoots where the objective is flat, so it roams among the
+    mixtures until it meets a true source, and keeps that.
+    """
+    optimum, evidence = found
+    doubtful = evidence.significance < _NEAR_CHANCE * chance_level(white.columns, evidence.samples)
+    m, budget = int(doubtful.sum()), min(_FIXED_POINT_STEPS, (limit - optimum.iterations) // 2)
+    if m < 2 or white.rows > AMPLE_SAMPLES * m or budget < 1:
+        return optimum
+    rotation = optimum.point.rotation.copy()
+    subspace = white.map(partial(_projected, rotation[doubtful]))
+    iterates = steps.fixed_point(subspace, random_rotation(m, rng), method.contrast)
+    point, taken = converge(iterates, _ROUGH_TOLERANCE, budget)
+    unchanged = replace(optimum, iterations=optimum.iterations + taken)
+    before = np.abs(optimum.point.stability[doubtful]).sum()
+    if np.abs(point.stability).sum() < _CLEAR_GAIN * before:
+        return unchanged
+    rotation[doubtful] = point.rotation @ rotation[doubtful]
+    return descend(white, rng, method, Start(rotation, unchanged.iterations), limit)
+
+
+def separate_unseen(
+    white: Blocks,
+    rng: np.random.Generator,
+    method: Method,
+    found: tuple[Optimum, Evidence],
+    limit: int,
+) -> tuple[Optimum, Method, Array] | None:
+    """Go on with fitted contrasts, if the method's own misses sources that they see.
+
+    Returns the new optimum, its method, and the components that have a fitted contrast.
+    """
+    optimum, evidence = found
+    chosen = _suspects(white, rng, method.contrast, optimum, evidence)
+    m = len(chosen)
+    if m < 2 or optimum.iterations >= limit:
+        return None
+    rotation = optimum.point.rotation.copy()
+    subspace = _sample(white, m, rng).map(partial(_projected, rotation[chosen]))
+    starts = [np.eye(m), *(random_rotation(m, rng) for _ in range(_STARTS - 1))]
+    turns = [_climb(subspace, start, method.contrast) for start in starts]
+    turn = max(turns, key=lambda each: adapt(subspace, each).strength.sum())
+    rotation[chosen] = turn @ rotation[chosen]
+
+    samples = evidence.samples[chosen].min()
+    significance = adapt(white, rotation[chosen]).strength * np.sqrt(samples)
+    seen = chosen[significance > _WAVES_OVER_LOG_COSH * chance_level(m, samples)]
+    before, after = (adapt(subspace, each).strength.sum() for each in (np.eye(m), turn))
+    was_right = optimum.converged and after < _CLEAR_GAIN * before
+    was_clear = not np.isin(seen, _unclear(optimum, method.contrast, evidence)).any()
+    if not seen.size or (was_right and was_clear):
+        return None
+    contrast = adapt(white, rotation[seen]).beside(method.contrast, seen)
+    fitted = Method("lbfgs", contrast, method.tolerance, _BY_WAVES)
+    return descend(white, rng, fitted, Start(rotation, optimum.iterations + 1), limit), fitted, seen
+
+
+def _suspects(
+    white: Blocks,
+    rng: np.random.Generator,
+    contrast: Contrast,
+    optimum: Optimum,
+    evidence: Evidence,
+) -> Array:
+    """The indices of components that may be mixtures of sources which `contrast` sees badly."""
+    own = _own_strength(optimum, contrast)
+    unclear, dependent = (
+        _unclear(optimum, contrast, evidence),
+        optimum.pairs.dependence > _DEPENDENT,
+    )
+    candidates = np.union1d(unclear, np.flatnonzero(dependent.any(1)))
+    if len(candidates) < 2:
+        return candidates
+    sample = _sample(white, 0, rng)
+    strength = adapt(sample, optimum.point.rotation[candidates]).strength
+    unseen = candidates[
+        strength**2 > _UNSEEN * own[candidates] ** 2 + _CHANCE_STRENGTH / sample.rows
+    ]
+    if not unseen.size:
+        return evidence.gaussian()
+    partners = optimum.pairs.dependence[unseen].argmax(1)[dependent[unseen].any(1)]
+    return np.unique(np.concatenate([unseen, partners, unclear]))
+
+
+def _unclear(optimum: Optimum, contrast: Contrast, evidence: Evidence) -> Array:
+    """The indices of the components that `contrast` hardly tells from Gaussian ones."""
+    return np.union1d(
+        np.flatnonzero(_own_strength(optimum, contrast) < _FAINT), evidence.gaussian()
+    )
+
+
+def _own_strength(optimum: Optimum, contrast: Contrast) -> Array:
+    return np.abs(optimum.point.stability) / noise_scale(contrast)
+
+
+def _climb(subspace: Blocks, rotation: Array, like: Contrast) -> Array:
+    """Fit the contrasts to the components, and the components to the contrasts, in turn."""
+    for _ in range(_ROUNDS + len(rotation)):
+        contrast, signs = adapt(subspace, rotation).contrast(like), np.ones(len(rotation))
+        iterates = steps.lbfgs(subspace, rotation, contrast, fixed_signs=signs)
+        point, taken = converge(iterates, _ROUGH_TOLERANCE, _ROUND_STEPS)
+        rotation = point.rotation
+        if not taken:
+            escape = unmix_pair(
+                subspace, rotation, describe_pairs(subspace, rotation, like), _BY_WAVES
+            )
+            if escape is None:
+                break
+            rotation = escape
+    return rotation
+
+
+def _sample(white: Blocks, components: int, rng: np.random.Generator) -> Blocks:
+    return white.pick(max(_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * components), rng)
+
+
+def _projected(axes: Array, block: Array) -> Array:
+    return block @ beside(block, axes).T

@@ -1,0 +1,175 @@
+"""Rows so far out that they bend the components: glitches, and numbers that stand for missing ones.
+
+Such a row takes a component for itself, and leaves one too few for the sources. The far tail of a
+real source looks the same, but does no harm. So far rows are wild only if the other rows give
+sources that the fit to all rows lacks.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError, some_names
+from patchica.ica.contrasts import logcosh
+from patchica.ica.pairs import describe_pairs
+from patchica.ica.screens import Screen, end_of_tail, screen_from_core
+from patchica.ica.sizes import Sizes
+from patchica.ica.solvers import Solution, Solve
+from patchica.ica.whitening import Whitening, fit_whitening
+
+# A component scores 0.08 if a few rows hold a quarter of its variance. A Laplacian scores 0.04.
+SUSPECT_SCORE = 0.05
+
+_SAMPLE_ROWS, _GAUGE_ROWS_PER_COMPONENT, _TRIAL_ROWS_PER_COMPONENT = 4000, 20, 200
+# The share of the rows that distances are measured by. The second is for sparse sources, which
+# are absent from the first, or nearly.
+_CORE_SHARES = (0.8, 0.985)
+_CLEAR_GAP = 6  # The patches of photographs and micrographs leave no gap this wide.
+_MOST_FAR, _MOST_WILD = 0.15, 0.03  # shares of the rows, where no gap sets them apart
+
+_CHANCE_DEPENDENCE = 2.5  # standard errors
+_SLIGHT_DEPENDENCE, _FAR_LESS_DEPENDENT = 0.03, 4  # a correlation, and a factor
+_PATCHES = (0.2, 0.7)  # the median correlation that their common contrast gives their components
+_FEW_COMPONENTS = 8  # Mixtures of so few sources depend on each other as much as patches do.
+_MISSED, _CHANCE_ERRORS = 0.05, 3  # a share of a source's variance, beyond so many expected errors
+_FEW_ROWS, _ROWS_OF_A_SOURCE = 10, 4
+_MANY = 0.25  # a share of the sources
+
+
+@dataclass(frozen=True)
+class _Trial:
+    """A sample of the rows that pass a screen."""
+
+    whitening: Whitening
+    white: Blocks
+    found: Array  # the filters of the fit to all rows, as unit vectors in these coordinates
+
+    @property
+    def lost_directions(self) -> int:
+        """How many more the fit to all rows has."""
+        return len(self.found) - self.white.columns
+
+    def count_missed(self, solution: Solution) -> int:
+        """How many sources of this solution to the sample the fit to all rows lacks."""
+        unexplained = 1 - np.max((solution.rotation @ self.found.T) ** 2, axis=1)
+        missed = unexplained > _MISSED + _CHANCE_ERRORS * solution.error
+        return int(missed[: len(missed) - solution.doubts.arbitrary].sum())
+
+    def dependence(self, axes: Array) -> Array:
+        """Each pair's beyond chance, as a correlation."""
+        excess = describe_pairs(self.white, axes, logcosh).dependence - _CHANCE_DEPENDENCE
+        return np.maximum(excess, 0) / np.sqrt(self.white.rows)
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """A fit to all of `data`, and how to repeat it."""
+
+    data: Blocks
+    filters: Array
+    components: int | None
+    center: bool
+    solver: Solve
+    rng: np.random.Generator
+
+    def screen(self) -> Screen | None:
+        """What tells the wild rows, if there are any."""
+        gauge = self._sample(_GAUGE_ROWS_PER_COMPONENT).to_array()
+        for share in _CORE_SHARES:
+            # Without the rare events, a constant background has no variance.
+            with suppress(InputError):
+                core = screen_from_core(gauge, share, self._whiten)
+                distances = core.distances(gauge)
+                tail_end = end_of_tail(distances, self.data.rows)
+                screen = self._screen_around(core, tail_end)
+                lacks_sources = len(core.core.matrix) < len(self.filters)
+                has_many_far = np.mean(distances > tail_end) > 1 - _CORE_SHARES[-1]
+                if screen is not None or not (lacks_sources or has_many_far):
+                    return screen
+        return None
+
+    def _screen_around(self, core: Screen, tail_end: float) -> Screen | None:
+        sizes = Sizes.of(self.data, core.distances)
+        for limit in sizes.gaps(_CLEAR_GAP):
+            with suppress(InputError):
+                if self._harm_past_gap(replace(core, limit=limit)):
+                    return replace(core, limit=limit)
+        if not 0 < sizes.count_above(tail_end) <= _MOST_FAR * self.data.rows:
+            return None
+
+        far = replace(core, limit=tail_end)
+        sources = self._independent_sources(far)
+        if sources is None:
+            return None
+        wild = replace(far, sources=sources)
+        count, _ = wild.tally(self.data, sources)
+        if 0 < count <= _MOST_WILD * self.data.rows and self._independent_sources(wild) is not None:
+            return wild
+        return None
+
+    def _harm_past_gap(self, screen: Screen) -> bool:
+        trial = self._trial(screen)
+        if trial.lost_directions < 0:
+            return True
+        solution = self.solver(trial.white, self.rng)
+        # If the rest has no sound sources, a few rows must not pass for some. Many are events.
+        few = screen.tally(self.data, self.filters)[0] <= _FEW_ROWS
+        if few and solution.notes and not trial.lost_directions:
+            return True
+        return self._was_bent(screen, trial, solution)
+
+    def _was_bent(self, screen: Screen, trial: _Trial, solution: Solution) -> bool:
+        """Whether the fit to all rows lacks sources that the trial has."""
+        missed = trial.count_missed(solution)
+        # Rows with directions of their own are rare sources, unless they harm many others.
+        if missed <= (_MANY * trial.white.columns if trial.lost_directions > 0 else 0):
+            return False
+        # Where the far rows are the events of some sources, the trial has only their noise.
+        stopped, along = screen.tally(self.data, self.filters)
+        events = np.count_nonzero(along >= _ROWS_OF_A_SOURCE) if along.sum() > stopped / 2 else 0
+        return bool(missed > events)
+
+    def _independent_sources(self, screen: Screen) -> Array | None:
+        """The filters for the rows that pass, if they are sound and the fit to all rows lacks any.
+
+        Where components depend on each other, as in images, two fits differ anyway, and rare rows
+        are what the data is about.
+        """
+        trial = self._trial(screen)
+        k, before = trial.white.columns, trial.dependence(trial.found)
+        like_patches = k > _FEW_COMPONENTS and _PATCHES[0] < np.median(before) < _PATCHES[1]
+        if like_patches or before.max() < _SLIGHT_DEPENDENCE:
+            return None
+        solution = self.solver(trial.white, self.rng)
+        mostly_noise = solution.doubts.arbitrary > k / 2
+        if mostly_noise or not self._was_bent(screen, trial, solution):
+            return None
+        if trial.dependence(solution.rotation).mean() >= before.mean() / _FAR_LESS_DEPENDENT:
+            return None
+        return solution.rotation @ trial.whitening.matrix
+
+    def _trial(self, screen: Screen) -> _Trial:
+        tame = self._sample(_TRIAL_ROWS_PER_COMPONENT).map(screen.passing)
+        whitening = self._whiten(tame)
+        found = self.filters @ whitening.inverse
+        found /= np.maximum(np.linalg.norm(found, axis=1, keepdims=True), np.finfo(float).tiny)
+        return _Trial(whitening, tame.map(whitening.apply), found)
+
+    def _sample(self, rows_per_component: int) -> Blocks:
+        rows = rows_per_component * (self.components or self.data.columns)
+        return self.data.pick(max(rows, _SAMPLE_ROWS), self.rng)
+
+    def _whiten(self, rows: Blocks) -> Whitening:
+        return fit_whitening(rows, self.components, center=self.center)
+
+
+def wild_rows_note(rows: Array) -> str:
+    named = some_names([str(row) for row in rows.tolist()])
+    subject = f"Row {named} lies" if len(rows) == 1 else f"Rows {named} lie"
+    return (
+        f"{subject} far outside the rest of the data, and would bend the components. The fit "
+        "leaves out all such rows, and lists them in wild_rows_."
+    )

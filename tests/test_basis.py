@@ -3,8 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.stats import kurtosis
 
-from patchica import DataWarning, InputError, learn, load_basis
+from patchica import DataWarning, InputError, learn, load_basis, sample_patches
 
 GOLDEN = Path(__file__).parent / "golden"
 
@@ -81,6 +82,7 @@ def test_a_newer_format_says_so(tmp_path):
         {"meta": {"format_version": "1"}},
         {"meta": {"settings": {}}},
         {"meta": {"ica": None}},
+        {"meta": {"components": {"explained_variance": [0.5, 0.5]}}},
         {"filters": np.zeros((3, 4, 4))},
         {"basis": np.full((15, 4, 4), np.nan)},
         {"basis": np.array([print], object)},
@@ -111,3 +113,27 @@ def test_damage_is_refused_or_harmless(tmp_path):
 def test_wrong_patches(data, message):
     with pytest.raises(InputError, match=message):
         load_basis(GOLDEN / "basis-1.npz").transform(data)
+
+
+@pytest.mark.parametrize("options", [{}, {"normalize": False}, {"components": 20}])
+def test_explained_variance_is_what_dropping_a_component_costs(photographs, options, tmp_path):
+    learn(photographs, patch_size=6, patches=8000, **options).save(tmp_path / "a.npz")
+    basis, raw = load_basis(tmp_path / "a.npz"), sample_patches(photographs, 6, 8000)
+    centered = raw - raw.mean(1, float, keepdims=True)
+    features, filters = basis.basis.reshape(-1, 36), basis.filters.reshape(-1, 36)
+    responses, index = centered @ filters.T, np.arange(len(features))
+
+    def error(kept):
+        rebuilt = responses[:, kept] @ features[kept]
+        return np.square(centered - rebuilt).sum() / np.square(centered).sum()
+
+    costs = [error(index != dropped) - error(index) for dropped in index]
+    np.testing.assert_allclose(basis.explained_variance, costs, rtol=1e-3)
+    assert (np.diff(basis.explained_variance) <= 0).all()
+    measures = basis.meta["components"]
+    together = [1 - error(index <= last) for last in index]
+    np.testing.assert_allclose(measures["explained_together"], together, atol=1e-4)
+    principal = np.cumsum(np.linalg.svdvals(centered) ** 2) / np.square(centered).sum()
+    np.testing.assert_allclose(measures["principal_together"], principal[index], atol=1e-4)
+    both_signs = np.vstack([responses, -responses])
+    np.testing.assert_allclose(measures["kurtosis"], kurtosis(both_signs), rtol=1e-3)

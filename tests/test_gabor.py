@@ -143,17 +143,29 @@ def test_selection_takes_98_of_143_best_fits_but_not_the_smallest():
     table["status"] = "ok"
     eligible = np.arange(143) != 20
     expected = [index for index in range(15, 114) if index != 20]
-    assert np.flatnonzero(select_features(table, eligible)).tolist() == expected
+    assert np.flatnonzero(select_features(table, eligible, (200, 200))).tolist() == expected
 
 
 def test_selection_takes_unsound_fits_only_to_fill_the_papers_share():
     status = ["poor fit", "spot", "at a bound", "Nyquist limit", "spot", "at a bound", "ok"]
     table = pd.DataFrame({"r2": np.linspace(1, 0.8, 7), "width": [2, 1, 2, 2, 1, 2, 2]})
     table = table.assign(length=1, status=status)
-    assert np.flatnonzero(select_features(table, np.ones(7, bool))).tolist() == [1, 2, 3, 5, 6]
-    table["status"] = [*status[:2], *["ok"] * 5]
-    table["width"] = [2, 1, 2, 2, 2, 2, 2]
-    assert np.flatnonzero(select_features(table, np.ones(7, bool))).tolist() == [2, 3, 4, 5, 6]
+    assert np.flatnonzero(select_features(table, np.ones(7, bool), (8, 8))).tolist() == [
+        1,
+        2,
+        3,
+        5,
+        6,
+    ]
+    table["width"] = [2, 1, 9, 2, 2, 2, 2]
+    table["status"] = ["poor fit", *["ok"] * 6]
+    assert np.flatnonzero(select_features(table, np.ones(7, bool), (8, 8))).tolist() == [
+        1,
+        3,
+        4,
+        5,
+        6,
+    ]
 
 
 @pytest.mark.parametrize(

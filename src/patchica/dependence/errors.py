@@ -1,8 +1,8 @@
 """The errors of models of a pair statistic, and their differences, with 95% intervals.
 
 Pairs that share a feature are far from independent, and another run of ICA gives other features.
-So the jackknife leaves out one feature at a time, with all its pairs. It refits nothing: a model
-at its optimum loses only a second-order amount by staying as it is.
+So an interval counts features, not pairs: it lets any two pairs with a feature in common covary.
+Nothing is refitted, since a model at its optimum would gain only a second-order amount by that.
 """
 
 from dataclasses import asdict, dataclass
@@ -11,26 +11,37 @@ from typing import Any
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.common.intervals import Interval, jackknife_interval
+from patchica.common.intervals import Interval, student_interval
 from patchica.dependence.validation import relative_error
 
 
 @dataclass(frozen=True)
 class Error:
-    """A `relative_error`, of all pairs and without each feature in turn."""
+    """A `relative_error`, and what each two features' pairs add to it, to first order."""
 
     value: float
-    left_out: Array
+    influences: Array  # (features, features), symmetric, with a sum of zero
 
     @property
     def interval(self) -> Interval:
         """Even on the scale of logarithms, since an error is positive and skewed."""
-        logs = jackknife_interval(np.log(self.value), np.log(self.left_out))
+        logs = _interval(np.log(self.value), self.influences / self.value)
         return Interval(self.value, float(np.exp(logs.low)), float(np.exp(logs.high)))
 
     def above(self, other: "Error") -> Interval:
         """The paired difference from another model's error on the same pairs."""
-        return jackknife_interval(self.value - other.value, self.left_out - other.left_out)
+        return _interval(self.value - other.value, self.influences - other.influences)
+
+
+def _interval(value: float, influences: Array) -> Interval:
+    features = len(influences)
+    by_feature, by_pair = np.square(influences.sum(1)).sum(), np.square(influences).sum() / 2
+    # The first sum has each pair's own variance twice, once for either feature. Shared features
+    # cannot make the whole less than that of independent pairs.
+    variance = max(by_feature - by_pair, by_pair)
+    # Centring the influences took this much from the variance that features have in common.
+    unbiased = variance * features * (features - 1) / ((features - 2) * (features - 3))
+    return student_interval(value, np.sqrt(unbiased), features - 1)
 
 
 @dataclass(frozen=True)
@@ -42,12 +53,12 @@ class Observed:
     j: Array
 
     def error(self, predicted: Array) -> Error:
-        centered = self.values - self.values.mean()
-        count, first, second, misfit = map(
-            self._sums_without_each_feature,
-            (np.ones_like(centered), centered, centered**2, (predicted - self.values) ** 2),
-        )
-        return Error(relative_error(predicted, self.values), misfit / (second - first**2 / count))
+        value = relative_error(predicted, self.values)
+        misfit, spread = (predicted - self.values) ** 2, (self.values - self.values.mean()) ** 2
+        features, places = np.unique([self.i, self.j], return_inverse=True)
+        influences = np.zeros((len(features), len(features)))
+        influences[tuple(places.reshape(2, -1))] = (misfit - value * spread) / spread.sum()
+        return Error(value, influences + influences.T)
 
     def errors(self, fitted: Array, held_out: Array) -> dict[str, Any]:
         """A model's entry in `results.json`."""
@@ -59,11 +70,6 @@ class Observed:
         """What a model's entry says of how far its held-out error is under the product model's."""
         gain = self.error(product_held_out).above(self.error(held_out))
         return {"gain_over_product": asdict(gain)}
-
-    def _sums_without_each_feature(self, terms: Array) -> Array:
-        features = np.concatenate([self.i, self.j])
-        own = np.bincount(features, np.tile(terms, 2))
-        return terms.sum() - own[np.bincount(features) > 0]
 
 
 def weigh_descriptors(whole: Error, without: dict[str, Error]) -> dict[str, Any]:

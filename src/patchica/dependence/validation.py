@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -48,13 +48,6 @@ def assign_folds(selected: Array, rng: np.random.Generator) -> Array:
 def relative_error(predicted: Array, observed: Array) -> float:
     """The mean squared error over the variance of what was observed."""
     return float(np.mean((predicted - observed) ** 2) / np.var(observed))
-
-
-def errors_of(fitted: Array, held_out: Array, observed: Array) -> dict[str, Any]:
-    return {
-        "error": relative_error(fitted, observed),
-        "held_out": relative_error(held_out, observed),
-    }
 
 
 def fit_and_validate(fit: Fit[SomeModel], pairs: Pairs, observed: Array) -> tuple[SomeModel, Array]:

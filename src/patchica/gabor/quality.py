@@ -10,6 +10,7 @@ from patchica.gabor.function import Gabors, nyquist
 # These fits leave one parameter in doubt, such as the frequency or the length. Unlike the other
 # unreliable ones, they still tell where a filter lies and which way its stripes run.
 PARTLY_SOUND = ("too few cycles", "Nyquist limit", "at a bound")
+MIN_RELIABLE_SHARE = 1 / 5  # The features of photographs have twice that or more.
 
 _MIN_R2 = 0.7
 _FREE_PARAMETERS = 9
@@ -36,6 +37,22 @@ def fit_status(table: pd.DataFrame, shape: tuple[int, int]) -> Array:
         "at a bound": _is_pinned(table, shape),
     }
     return np.select([np.asarray(fault) for fault in faults.values()], list(faults), "ok")
+
+
+def bank_notes(table: pd.DataFrame) -> list[str]:
+    """A note if the tuning of the reliable fits cannot stand for that of the bank."""
+    if table["reliable"].mean() >= MIN_RELIABLE_SHARE:
+        return []
+    return [f"{too_few_sound(table, 'fits')} The tuning below leaves out all the others."]
+
+
+def too_few_sound(table: pd.DataFrame, what: str) -> str:
+    counts = table.loc[~table["reliable"], "status"].value_counts()
+    faults = ", ".join(f"{fault}: {count}" for fault, count in counts.items())
+    return (
+        f"Too few Gabor fits are sound: {table['reliable'].sum()} of the {len(table)} {what} are "
+        f"reliable ({faults})."
+    )
 
 
 def _share_of_nyquist(table: pd.DataFrame) -> Array:

@@ -4,27 +4,40 @@ import numpy as np
 import pandas as pd
 
 from patchica.common.arrays import Array
-from patchica.gabor.quality import PARTLY_SOUND
+from patchica.gabor.quality import MIN_RELIABLE_SHARE, PARTLY_SOUND, too_few_sound
 
 SELECTED_SHARE = 98 / 143  # the paper's
 _SMALLEST_SHARE = 0.1
+_MAX_POOR_SHARE = 1 / 5  # of the selected fits. Only in colour do photographs come near it.
 
 
-def select_features(table: pd.DataFrame, eligible: Array) -> Array:
+def select_features(table: pd.DataFrame, eligible: Array, shape: tuple[int, int]) -> Array:
     """A mask of the paper's share of the features: the best fits, less the smallest.
 
     Photographs give fewer reliable fits than that share, so partly sound ones fill it. After them
-    come the smallest, which fit any orientation well, and last the fits that describe nothing.
-    Within each class, R² decides.
+    come the smallest, which fit any orientation well, with those whose width the patch cannot show.
+    Last come the fits that describe nothing. Within each class, R² decides.
     """
     status = table["status"].to_numpy()
     area = (table["width"] * table["length"]).to_numpy()
     small = (area.argsort().argsort() < _SMALLEST_SHARE * len(table)) | (status == "spot")
+    odd_size = small | (table["width"].to_numpy() > max(shape))
     undescribed = ~np.isin(status, ["ok", "spot", *PARTLY_SOUND])
-    order = np.lexsort((-table["r2"].to_numpy(), status != "ok", small, undescribed))
+    order = np.lexsort((-table["r2"].to_numpy(), status != "ok", odd_size, undescribed))
     chosen = order[eligible[order]][: selection_size(len(table))]
     return np.isin(np.arange(len(table)), chosen)
 
 
 def selection_size(components: int) -> int:
     return round(SELECTED_SHARE * components)
+
+
+def selection_notes(selected: pd.DataFrame) -> list[str]:
+    """A note if too few of the selected fits are sound for their descriptors to mean much."""
+    poor = selected["status"] == "poor fit"
+    if selected["reliable"].mean() >= MIN_RELIABLE_SHARE and poor.mean() <= _MAX_POOR_SHARE:
+        return []
+    return [
+        f"{too_few_sound(selected, 'selected features')} The tuning and the product model say "
+        "little about these images; the model `best` needs no Gabor fits."
+    ]

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from patchica.report import (
-    model_plots,
-    mosaics,
-    rank_plots,
-    tuning_plots,
-)
+import pandas as pd
+
+from patchica.gabor.quality import bank_notes
+from patchica.gabor.tuning import filter_fits
+from patchica.report import component_plots, model_plots, mosaics, tuning_plots, verdicts
 from patchica.report.explorer import explorer_data
 from patchica.report.page import Page
 from patchica.report.published import INKI
@@ -18,42 +17,70 @@ from patchica.results.findings import Findings
 def analysis_values(findings: Findings) -> dict[str, Any]:
     return findings.results | {
         "paper": INKI,
+        "verdicts": verdicts,
         "features": findings.features.to_dict("records"),
         "pair_count": len(findings.pairs),
     }
 
 
+def _whole_analysis_values(findings: Findings) -> dict[str, Any]:
+    assert findings.shape_models
+    return analysis_values(findings) | {
+        "filters": filter_fits(findings.features).to_dict("records"),
+        "best_weights": findings.shape_models.best["variance"].weights.size,
+        "explorer": explorer_data(findings),
+    }
+
+
+def _both_banks(findings: Findings) -> dict[str, pd.DataFrame]:
+    return {"Features": findings.features, "Filters": filter_fits(findings.features)}
+
+
 ANALYSIS: Page[Findings] = Page(
     "analysis.html",
     {
+        "filters": mosaics.filters,
         "features": mosaics.features,
         "mean_patches": mosaics.mean_patches,
-        "ranking": rank_plots.explained_variance,
-        "stability": rank_plots.stability,
+        "ranking": component_plots.explained_variance,
+        "stability": component_plots.stability,
         "gabor_fits": lambda found: mosaics.gabor_fits(
-            found.basis.basis, found.features, "selected"
+            found.basis.basis, found.features, "Features", "selected"
         ),
-        "tuning": lambda found: tuning_plots.tuning(found.features),
-        "tiling": lambda found: tuning_plots.tiling(found.features, found.basis.shape),
+        "filter_fits": lambda found: mosaics.gabor_fits(
+            found.basis.filters, filter_fits(found.features), "Filters", "reliable"
+        ),
+        "tuning": lambda found: tuning_plots.tuning(_both_banks(found)),
+        "tiling": lambda found: tuning_plots.tiling(_both_banks(found), found.basis.shape),
         "curves": model_plots.curves,
         "link": model_plots.link,
         "readable_curves": model_plots.readable_curves,
         "thresholds": model_plots.thresholds,
     },
-    lambda found: analysis_values(found) | {"explorer": explorer_data(found)},
+    _whole_analysis_values,
 )
+
+
+def _name(bank: BankFindings) -> str:
+    return f"{bank.kind.title()}s"
+
 
 BANK: Page[BankFindings] = Page(
     "bank.html",
     {
-        "gabor_fits": lambda bank: mosaics.gabor_fits(bank.filters, bank.features, "reliable"),
-        "tuning": lambda bank: tuning_plots.tuning(bank.features),
-        "tiling": lambda bank: tuning_plots.tiling(bank.features, bank.filters.shape[1:]),
+        "gabor_fits": lambda bank: mosaics.gabor_fits(
+            bank.filters, bank.features, _name(bank), "reliable"
+        ),
+        "tuning": lambda bank: tuning_plots.tuning({_name(bank): bank.features}),
+        "tiling": lambda bank: tuning_plots.tiling(
+            {_name(bank): bank.features}, bank.filters.shape[1:]
+        ),
     },
     lambda bank: {
         "features": bank.features.to_dict("records"),
+        "kind": bank.kind,
         "shape": bank.filters.shape[1:],
         "origin": bank.origin,
-        "notes": [],
+        "notes": bank_notes(bank.features),
     },
 )

@@ -1,8 +1,12 @@
 """Figures of the product model."""
 
+from collections.abc import Iterable
+from fractions import Fraction
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from patchica.common.arrays import Array
 from patchica.dependence.descriptors import DESCRIPTORS
@@ -12,19 +16,28 @@ from patchica.results.findings import Findings
 from patchica.results.reproductions import InkiFindings
 
 _AXIS_LABELS = {
-    "width": "Width: log ratio, conditioning to conditioned",
-    "orientation": "Orientation: |sin| of the difference",
-    "collinearity": "Collinearity",
-    "overlap": "Overlap",
-    "dash": "Dash",
-    "grating": "Grating",
-    "envelope": "Envelope",
+    "width": "Width of the active feature over the other's",
+    "orientation": "Difference in orientation, degrees (spaced by the sine)",
+    "collinearity": "Collinearity, from 0 to 1",
+    "overlap": "Overlap, from 0 to 1",
+    "dash": "Dash, from 0 to 1",
+    "grating": "Grating, from 0 to 1",
+    "envelope": "Envelope, from 0 to 1",
     "filter_cosine": "|cosine| of the filters",
-    "energy_i": "Energy of the active one",
-    "energy_j": "Energy of the other",
-    "upright_j": "How upright the other is",
+    "energy_i": "Log energy of the active one",
+    "energy_j": "Log energy of the other",
+    "upright_j": "Uprightness of the other",
 }
 _STYLES = {"variance": ("Variance", "#0072b2", "-"), "mean": ("Absolute mean", "#d55e00", "--")}
+_MEASURED = {
+    "variance": "Variance, where 1 is the usual",
+    "mean": "Absolute mean, standard deviations",
+}
+_ANGLES = np.array([0, 15, 30, 45, 60, 90])
+
+# Absolute means come arbitrarily close to 0, and a few products lie far under all the others.
+_HIDDEN_SHARE = 0.002  # of the lowest products
+_DEPTH_UNDER_LINK = 20  # as a factor
 
 
 def curves(findings: Findings) -> Figure:
@@ -34,8 +47,13 @@ def curves(findings: Findings) -> Figure:
     for index, (descriptor, axes) in enumerate(zip(DESCRIPTORS, panels, strict=True)):
         for statistic, model in findings.models.items():
             _draw_curve(axes, model, index, statistic)
-        axes.set(xlabel=_AXIS_LABELS[descriptor], ylabel=f"log $f_{index + 1}$")
-    panels[0].legend()
+        _draw_rug(axes, model, index)  # Both models have the same pairs.
+        axes.set(xlabel=_AXIS_LABELS[descriptor], ylabel=f"ln f{'₁₂₃₄'[index]}")
+    width, orientation, *_ = panels
+    _label_ratios(width, model.knots[0, -1])
+    orientation.set_xticks(np.sin(np.radians(_ANGLES)), _ANGLES)
+    orientation.legend(loc="upper right")
+    width.set_ylim(_curve_limits(findings.models.values()))
     return figure
 
 
@@ -48,17 +66,48 @@ def readable_curves(findings: Findings) -> Figure:
     ):
         for index, (descriptor, axes) in enumerate(zip(READABLE[statistic], row, strict=True)):
             _draw_curve(axes, model, index, statistic)
+            _draw_rug(axes, model, index)
             axes.set_xlabel(_AXIS_LABELS[descriptor])
-        row[0].set_ylabel(f"{_STYLES[statistic][0]}: log $f$")
+        row[0].set(ylabel=f"{_STYLES[statistic][0]}: ln f", ylim=_curve_limits([model]))
     return figure
 
 
 def _draw_curve(axes: Axes, model: ProductModel, index: int, statistic: str) -> None:
-    (label, color, line), knots = _STYLES[statistic], model.knots[index]
-    grid = np.linspace(knots[0], knots[-1], 200)
-    axes.plot(grid, model.log_curve(index, grid), line, color=color, label=label)
-    axes.plot(knots, model.log_curves[index], "o", color=color, markersize=4)
+    assert model.bands
+    label, color, line = _STYLES[statistic]
+    grid, reach = model.bands.grids[index], model.bands.reaches[index]
+    curve = model.log_curve(index, grid)
+    axes.fill_between(grid, curve - reach, curve + reach, color=color, alpha=0.15, linewidth=0)
+    axes.plot(grid, curve, line, color=color, label=label)
+    axes.plot(model.knots[index], model.log_curves[index], "o", color=color, markersize=4)
     axes.grid(True)
+    axes.set_axisbelow(True)
+
+
+def _draw_rug(axes: Axes, model: ProductModel, index: int) -> None:
+    assert model.bands
+    rug = model.bands.rugs[index]
+    axes.vlines(rug, 0, 0.035, "0.3", linewidth=0.5, transform=axes.get_xaxis_transform())
+
+
+def _label_ratios(axes: Axes, largest_log: float) -> None:
+    """Ticks at powers of two, at most three to either side of 1."""
+    most = int(largest_log / np.log(2))
+    step = max(1, -(-most // 3))
+    powers = [power for power in range(-most, most + 1) if power % step == 0]
+    axes.set_xticks(np.log(2) * np.array(powers), [str(Fraction(2) ** power) for power in powers])
+
+
+def _curve_limits(models: Iterable[ProductModel]) -> tuple[float, float]:
+    """Room for the curves where the pairs are. An end that rests on a few may leave the frame."""
+    lowest = min(
+        model.log_curve(index, rug[1:-1]).min()
+        for model in models
+        if model.bands
+        for index, rug in enumerate(model.bands.rugs)
+    )
+    depth = max(-float(lowest), 0.1)  # Level curves must look level.
+    return -1.35 * depth, 0.25 * depth
 
 
 def thresholds(findings: Findings) -> Figure | None:
@@ -68,18 +117,20 @@ def thresholds(findings: Findings) -> Figure | None:
     figure = Figure((9, 5.6), layout="tight")
     panels = (
         {"strongest": "99th percentile", "median": "Median"},
-        {"product": "Product model", "best": "Best model", "noise_floor": "Noise floor"},
+        {"product": "Product model", "best": "Without Gabors", "noise_floor": "Noise floor"},
     )
     alphas = [record["threshold"] for record in records]
-    for row, (statistic, (label, color, _)) in zip(
-        figure.subplots(2, 2), _STYLES.items(), strict=True
-    ):
-        for axes, series, what in zip(row, panels, (label, "Held-out error"), strict=True):
+    for row, (statistic, (_, color, _)) in zip(figure.subplots(2, 2), _STYLES.items(), strict=True):
+        for axes, series, what in zip(
+            row, panels, (_MEASURED[statistic].replace(", ", ",\n"), "Held-out error"), strict=True
+        ):
             for (key, name), line in zip(series.items(), ("o-", "s--", "^:"), strict=False):
                 values = [record[statistic][key] for record in records]
                 axes.plot(alphas, values, line, color=color, markersize=4, label=name)
             room = (0, 1.2 * axes.get_ylim()[1])
-            axes.set(xlabel="Threshold α", ylabel=what, xticks=alphas, ylim=room)
+            axes.set(
+                xlabel="Threshold α, standard deviations", ylabel=what, xticks=alphas, ylim=room
+            )
             axes.legend(fontsize=8, ncols=3, loc="upper center", columnspacing=1)
             axes.grid()
     return figure
@@ -93,16 +144,18 @@ def link(findings: Findings) -> Figure:
         label, color, _ = _STYLES[statistic]
         model, observed = findings.models[statistic], findings.pairs[statistic].to_numpy()
         log_product = model.log_product(descriptors)
-        shown = observed > 0
-        _scatter(axes, log_product[shown], np.log(observed[shown]), color)
-        grid = np.linspace(model.link_knots[0], model.link_knots[-1], 300)
-        axes.plot(grid, np.log(model.link(grid)), color="black", label="Link")
-        axes.set(
-            title=label,
-            xlabel="log of the product of the curves",
-            ylabel="log of the observed value",
-        )
+        grid = np.linspace(np.quantile(log_product, _HIDDEN_SHARE), log_product.max(), 300)
+        predicted = model.link(grid)
+        shown = (log_product >= grid[0]) & (observed > predicted[0] / _DEPTH_UNDER_LINK)
+        _scatter(axes, log_product[shown], observed[shown], color)
+        axes.plot(grid, predicted, color="black", label="Link")
+        axes.set_title(label, loc="left")
+        axes.set_xlabel("ln of the product of the curves")
+        _log_scale(axes, statistic)
         axes.legend(loc="upper left")
+        if not shown.all():
+            hidden = f"{np.count_nonzero(~shown):,} of {len(shown):,} pairs lie off the scale"
+            axes.set_title(hidden, loc="right", fontsize=8, color="0.35")
     return figure
 
 
@@ -116,8 +169,16 @@ def normalization(found: InkiFindings) -> Figure:
         overlap, variance = each.pairs[["overlap", "variance"]].to_numpy().T
         _scatter(axes, overlap, variance, _STYLES["variance"][1])
         axes.axhline(1, color="black", linewidth=1)
-        axes.set(title=title, xlabel="Overlap", ylabel="Conditional variance", yscale="log")
+        axes.set(title=title, xlabel=_AXIS_LABELS["overlap"])
+        _log_scale(axes, "variance")
     return figure
+
+
+def _log_scale(axes: Axes, statistic: str) -> None:
+    axes.set(yscale="log", ylabel=_MEASURED[statistic])
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
 
 
 def _scatter(axes: Axes, x: Array, y: Array, color: str) -> None:

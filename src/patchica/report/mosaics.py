@@ -22,14 +22,20 @@ def features(findings: Findings) -> Figure:
     return square_mosaic(findings.basis.basis, "Features")
 
 
+def filters(findings: Findings) -> Figure:
+    return square_mosaic(findings.basis.filters, "Filters (receptive fields)")
+
+
 def mean_patches(findings: Findings) -> Figure:
     """The paper's Fig. 1, right."""
     threshold = findings.results["activation"]["threshold"]
     return square_mosaic(findings.mean_patches, f"Mean patches at α = {threshold:g}")
 
 
-def gabor_fits(bank: Array, table: pd.DataFrame, underlined: str) -> Figure:
-    """Each filter with its fit to its right, on one scale. `underlined` names a column of flags."""
+def gabor_fits(bank: Array, table: pd.DataFrame, name: str, underlined: str) -> Figure:
+    """Each tile with its fit to its right, on one scale. `underlined` names a column of flags."""
+    if len(bank) > _MOST_SHOWN:
+        name = f"The first {_MOST_SHOWN:,} {name.lower()}"
     bank, table = bank[:_MOST_SHOWN], table[:_MOST_SHOWN]
     height, width = bank.shape[1:3]
     seam = np.full_like(bank[:, :, :1], np.nan, float)
@@ -44,9 +50,7 @@ def gabor_fits(bank: Array, table: pd.DataFrame, underlined: str) -> Figure:
     )
     marks = [[(x, y), (x + tiles.shape[2], y)] for x, y in zip(left, below, strict=True)]
     axes.add_collection(LineCollection(marks, colors=_SELECTED, linewidths=2), autolim=False)
-    axes.set_title(
-        f"Originals (left) and their Gabor fits (right); {underlined} ones are underlined"
-    )
+    axes.set_title(f"{name} (left) and their Gabor fits (right); {underlined} ones are underlined")
     return figure
 
 
@@ -89,5 +93,5 @@ def _mosaic(tiles: Array, columns: int, gap: int, inches: float) -> tuple[Figure
     across, down = np.arange(0, columns, 1 + columns // 17), np.arange(0, rows, 1 + rows // 25)
     axes.set_xticks(across * width + (width - gap - 1) / 2, [f"+{index}" for index in across])
     axes.set_yticks(down * height + (height - gap - 1) / 2, [str(i * columns) for i in down])
-    axes.tick_params(length=0, labelsize=8, labelcolor="0.35")
+    axes.tick_params(length=0, labelsize=10, labelcolor="0.35")
     return figure, axes

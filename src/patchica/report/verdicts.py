@@ -12,11 +12,13 @@ Record = Mapping[str, Any]
 def most_needed(product: Record) -> str:
     """Such as "loses most without overlap", from a product model's entry in `results.json`."""
     (first, *rivals), lead = product["loses_most"], product["lead"]
-    margin = f"without {first} its error is {with_interval(lead)} above that without {lead['over']}"
+    margin = f"{with_interval(lead)} more than without {lead['over']}"
     if not rivals:
         return f"loses most without {first}: {margin}"
     listed = f"{', '.join([first, *rivals[:-1]])} and {rivals[-1]}"
-    return f"has no clearly most needed descriptor among {listed}: {margin}"
+    return (
+        f"has no clearly most needed descriptor among {listed}: without {first} it loses {margin}"
+    )
 
 
 def against_product(model: Record) -> str:

@@ -4,6 +4,7 @@ import math
 from itertools import count
 
 import numpy as np
+import pandas as pd
 
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
@@ -18,7 +19,8 @@ from patchica.dependence.conditional import (
 from patchica.dependence.modelling import MIN_FEATURES, MIN_SET_SIZE, model_dependence, pair_table
 from patchica.dependence.validation import assign_folds
 from patchica.gabor.fitting import fit_bank
-from patchica.gabor.selection import select_features, selection_size
+from patchica.gabor.selection import select_features, selection_notes, selection_size
+from patchica.gabor.tuning import FILTER_PREFIX, median_tuning
 from patchica.ica.sparseness import sparseness
 from patchica.results.basis import Basis
 from patchica.results.findings import Findings
@@ -41,18 +43,23 @@ def follow_paper(
     notes = [*basis.meta["notes"], *_check_active_sets(observed, threshold)]
     control = control_statistics(responses, threshold, settings.normalize)
 
-    features = fit_bank(basis.basis, progress).rename_axis("component").reset_index()
-    selected = select_features(features, eligible=observed.set_sizes >= MIN_SET_SIZE)
+    both = fit_bank(np.concatenate([basis.basis, basis.filters]), progress)
+    features, filters = both[: responses.columns], both[responses.columns :].reset_index(drop=True)
+    selected = select_features(features, observed.set_sizes >= MIN_SET_SIZE, basis.shape)
+    notes += selection_notes(features[selected])
     folds = assign_folds(selected, np.random.default_rng(settings.seed))
     features = features.assign(
-        **sparseness(responses),
+        sparseness=basis.meta["components"]["sparseness"],
+        kurtosis=basis.meta["components"]["kurtosis"],
         explained_variance=basis.explained_variance,
         virtual_variance=1 / np.square(basis.filters).reshape(len(folds), -1).sum(1),
         set_size=observed.set_sizes,
         selected=selected,
-        fold=folds,
+        fold=pd.Series(folds, dtype="Int64").where(selected),
+        energy_share=basis.energy_share,
+        **{f"normalized_{name}": values for name, values in sparseness(responses).items()},
     )
-    features["fold"] = features["fold"].astype("Int64").where(selected)
+    features = features.join(filters.add_prefix(FILTER_PREFIX)).reset_index(names="component")
     dependence = model_dependence(
         pair_table(features, basis.shape),
         folds,
@@ -72,9 +79,11 @@ def follow_paper(
             "median_r2": float(features["r2"].median()),
             "reliable": int(features["reliable"].sum()),
             "selected": int(selected.sum()),
+            "reliable_selected": int(features["reliable"][selected].sum()),
         },
+        "tuning": median_tuning(features, filters),
         "dependence": dependence.errors,
-        **basis.meta,
+        **{part: record for part, record in basis.meta.items() if part != "components"},
         "notes": notes,
         "settings": basis.meta["settings"] | {"threshold": float(threshold)},
     }

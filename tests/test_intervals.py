@@ -11,6 +11,7 @@ from patchica.dependence.conditional import Conditionals
 from patchica.dependence.descriptors import DESCRIPTORS
 from patchica.dependence.errors import Observed
 from patchica.dependence.modelling import model_dependence
+from patchica.dependence.product import fit_product
 from patchica.dependence.validation import Pairs, relative_error
 from patchica.gabor.tuning import MEASURES, median_tuning
 from patchica.report.verdicts import against_product, most_needed
@@ -79,11 +80,24 @@ def test_the_descriptor_that_matters_most_is_named():
 
 
 def test_of_two_equal_descriptors_neither_is_named():
-    for seed in range(4):
-        product = product_results([0, 2, 2, 0], seed)
-        assert set(product["loses_most"]) == {"orientation", "collinearity"}
-        assert product["lead"]["low"] < 0 < product["lead"]["value"]
-        assert most_needed(product).startswith("has no clearly most needed descriptor")
+    product = product_results([0, 2, 2, 0], seed=0)
+    assert set(product["loses_most"]) == {"orientation", "collinearity"}
+    assert product["lead"]["low"] < 0 < product["lead"]["value"]
+    assert most_needed(product).startswith("has no clearly most needed descriptor")
+
+
+@pytest.mark.slow
+def test_one_of_two_equal_descriptors_wins_as_seldom_as_the_level_says():
+    named = 0
+    for seed in range(200):
+        descriptors, values = planted_pairs([0, 2, 2, 0], seed)
+        rests = (np.delete(descriptors, index, axis=1) for index in (1, 2))
+        first, second = (
+            Observed(values, FIRST, SECOND).error(fit_product(rest, values).predict(rest))
+            for rest in rests
+        )
+        named += first.above(second).sign != 0
+    assert 3 <= named <= 18  # At 5%, 99% of counts lie here.
 
 
 @pytest.mark.parametrize(

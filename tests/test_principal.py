@@ -77,6 +77,14 @@ def test_events_are_told_from_other_sources_beside_them():
     assert worst_match(np.c_[present, others], pic.transform(X)) > 0.98
 
 
+@pytest.mark.parametrize("rows", [3000, 30_000])
+@pytest.mark.parametrize("kind", ["laplace", "logistic", "exponential"])
+def test_a_heavy_tail_is_no_rare_event(kind, rows):
+    # With equal variances, white noise could explain any spread about the two values.
+    X = getattr(np.random.default_rng(0), kind)(size=(rows, 6))
+    assert not PrincipalICA(random_state=0).fit(X).two_valued_.any()
+
+
 @pytest.mark.parametrize("k", [1, 16])
 def test_photographs_get_no_probabilities(photographs, k):
     # The brightness of camera.png has two clear modes.

@@ -23,6 +23,8 @@ _SAME_SOURCE = 0.9  # correlation
 # brightness of a photograph may well have two modes, but not two values.
 _SHARP, _BLURRED = 0.08, 0.26
 _NOISE_MARGIN = 1.5
+_BAND = 0.125  # of the two values' distance, to either side of a place where samples are counted
+_GAUSSIAN_LIMIT = 14  # χ² with two degrees of freedom passes this once in a thousand
 
 
 def find_events(white: Array, noise: Array, rng: np.random.Generator) -> tuple[Array, int]:
@@ -104,10 +106,26 @@ def _settle(white: Array, filters: Array, noise: Array) -> tuple[Array, Array]:
     spread = np.sqrt(np.maximum(low_variance, top_variance) * len(y) / (len(y) - white.shape[1]))
     explained = _NOISE_MARGIN * np.sqrt(np.square(filters) @ noise)
     two_valued = spread < np.clip(explained, _SHARP * gap, _BLURRED * gap)
+    # Counted from the common value, 0, to the rare one, 1.
+    position = np.where(share < 0.5, y - low, top - y) / gap
+    two_valued &= _has_valley(position) | _is_gaussian(y - np.where(before, top, low))
     filters, high = filters[two_valued], before[:, two_valued]
     sources = _standardized(high)
     repeats = (np.abs(np.triu(sources.T @ sources, 1)) > _SAME_SOURCE * len(y)).any(0)
     return filters[~repeats], high[:, ~repeats]
+
+
+def _has_valley(position: Array) -> Array:
+    """Whether fewer samples lie half way to the rare value than at it. Not so in a heavy tail."""
+    half_way, at_rare = ((np.abs(position - place) < _BAND).sum(0) for place in (0.5, 1))
+    return half_way < at_rare
+
+
+def _is_gaussian(residuals: Array) -> Array:
+    """Gaussian noise may fill the valley before a rare event. This is Jarque and Bera's test."""
+    z = residuals / np.maximum(residuals.std(0), np.finfo(float).tiny)
+    skew, kurtosis = (z * z * z).mean(0), np.square(z * z).mean(0) - 3
+    return len(z) * (skew**2 / 6 + kurtosis**2 / 24) < _GAUSSIAN_LIMIT
 
 
 def _best_split(y: Array) -> Array:

@@ -7,6 +7,7 @@ from scipy.stats import ttest_1samp
 import patchica
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("undrawn")
 def test_the_mean_has_an_interval_over_distinct_images(photo, tmp_path):
     crops = [photo[96 * index : 96 * (index + 1), 200:296] for index in range(4)]

@@ -18,15 +18,10 @@ from patchica.results.differences import Contest
 CONTEST = Contest("Size", "ours", "theirs")
 
 
-def judge_mean(changes, repeats=()):
-    left_out = [np.delete(changes, index).mean() for index in range(len(changes))]
-    return CONTEST.judge(changes.mean(), left_out, len(changes), repeats)
-
-
 @pytest.mark.parametrize(("shift", "winner"), [(-0.004, "ours"), (0, None), (0.004, "theirs")])
 def test_the_interval_of_a_mean_is_students(shift, winner):
     changes = np.linspace(-0.005, 0.005, 9) + shift
-    row = judge_mean(changes)
+    row = CONTEST.judge_mean(changes)
     expected = ttest_1samp(changes, 0).confidence_interval()
     assert [row["low"], row["high"]] == pytest.approx(expected, abs=1e-5)
     assert row["winner"] == winner
@@ -34,17 +29,21 @@ def test_the_interval_of_a_mean_is_students(shift, winner):
 
 def test_equals_have_a_winner_one_time_in_twenty():
     draws = np.random.default_rng(0).normal(0, 0.05, (1000, 5))
-    assert 30 < sum(judge_mean(changes)["winner"] is not None for changes in draws) < 70
+    assert 30 < sum(CONTEST.judge_mean(changes)["winner"] is not None for changes in draws) < 70
 
 
 def test_runs_that_disagree_take_the_winner_away():
-    changes = np.linspace(0.09, 0.11, 9)
-    assert judge_mean(changes, [0.09, 0.1, 0.11])["winner"] == "theirs"
-    assert judge_mean(changes, [-0.1, 0.1, 0.3])["winner"] is None
+    left_out = [0.099, 0.1, 0.101]
+    assert CONTEST.judge(0.1, left_out, 3, [0.09, 0.1, 0.11])["winner"] == "theirs"
+    assert CONTEST.judge(0.1, left_out, 3, [-0.1, 0.1, 0.3])["winner"] is None
+
+
+def test_rounding_names_no_winner():
+    assert CONTEST.judge_mean(np.full(5, 1e-7))["winner"] is None
 
 
 def test_two_images_name_no_winner():
-    row = judge_mean(np.array([-0.5, -0.5]))
+    row = CONTEST.judge_mean(np.array([-0.5, -0.5]))
     assert (row["low"], row["winner"]) == (None, None)
     assert row["finding"] == "too few images for an interval"
 

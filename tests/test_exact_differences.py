@@ -18,6 +18,7 @@ def crops(photo, count):
 def test_photographs_have_a_winner(photo):
     row, said = against_png(crops(photo, 5))
     assert row["low"] < row["value"] < row["high"] < 0
+    assert said.count("lower with patchica") == 8
     assert "({low:+.1%} to {high:+.1%}): lower with patchica".format(**row) in said
 
 

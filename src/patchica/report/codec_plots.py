@@ -22,7 +22,8 @@ def curves(found: ComparisonFindings) -> Figure:
     for axes, (measure, label) in zip(panels, labels.items(), strict=True):
         for codec, (color, line) in _STYLES.items():
             own = means.loc[codec]
-            axes.semilogx(own["bpp"], own[measure], line, color=color, markersize=4, label=codec)
+            name = "AVIF, speed 6" if codec == "AVIF" else codec
+            axes.semilogx(own["bpp"], own[measure], line, color=color, markersize=4, label=name)
         axes.set(xlabel="Bits per pixel", ylabel=label)
         axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter("{x:g}")

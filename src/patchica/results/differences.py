@@ -10,6 +10,7 @@ from patchica.common.arrays import Array
 from patchica.common.intervals import Interval, jackknife_interval, student_interval
 
 MIN_IMAGES = 3  # Two images that agree by chance would name a winner.
+_ROUNDING = 1e-5  # Single precision parts two equal methods by less than this.
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,8 @@ class Contest:
             if repeats:
                 logs = _widened(logs, np.log1p([change, *repeats]))
             low, high = np.expm1([logs.low, logs.high]).tolist()
-            winner = {-1: self.first, 0: None, 1: self.second}[logs.sign]
+            if abs(change) > _ROUNDING:
+                winner = {-1: self.first, 0: None, 1: self.second}[logs.sign]
             finding = f"lower with {winner}" if winner else "no clear difference"
         return vars(self) | {
             "value": None if change is None else float(change),
@@ -57,6 +59,12 @@ class Contest:
             "winner": winner,
             "finding": finding,
         }
+
+    def judge_mean(self, changes: Array) -> dict[str, Any]:
+        """For the mean of each independent image's own change."""
+        count = len(changes)
+        left_out = list((changes.sum() - changes) / (count - 1)) if count > 1 else []
+        return self.judge(changes.mean() if count else None, left_out, count)
 
 
 def _widened(interval: Interval, runs: Array) -> Interval:

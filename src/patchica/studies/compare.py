@@ -155,9 +155,7 @@ def _differences(curves: pd.DataFrame) -> dict[str, Any]:
 
 def _mean_difference(rival: str, images: Iterable[dict[str, Any]]) -> dict[str, Any]:
     changes = np.array([image[rival] for image in images if image[rival] is not None])
-    mean = changes.mean() if len(changes) else None
-    left_out = (changes.sum() - changes) / (len(changes) - 1) if len(changes) > 1 else []
-    return Contest("Size at equal PSNR", OURS, rival).judge(mean, list(left_out), len(changes))
+    return Contest("Size at equal PSNR", OURS, rival).judge_mean(changes)
 
 
 def _at_equal_size(source: Source, model: Model, grey: bool) -> list[Sighting]:

@@ -101,21 +101,28 @@ def _table(title: str, sizes: pd.DataFrame, rivals: list[str]) -> dict[str, Any]
         against = {rival: bits[OURS] / bits[rival] - 1 for rival in rivals}
         return {"name": name, "bits": bits, "against": against}
 
+    # Copies of an image have the same size in each codec, and share a row.
+    by_image = sizes.pivot_table("bytes", "image", "codec", aggfunc="sum")
+    copies = by_image.value_counts().reset_index()
     return {
         "title": title,
         "codecs": [OURS, *rivals],
         "rivals": rivals,
         "images": [row(name, own) for name, own in sizes.groupby("image", sort=False)],
         "total": row("All together", sizes),
-        "differences": {rival: _total_difference(title, sizes, rival) for rival in rivals},
+        "differences": {rival: _total_difference(title, copies, rival) for rival in rivals},
+        "mean_differences": {rival: _mean_difference(title, copies, rival) for rival in rivals},
     }
 
 
-def _total_difference(title: str, sizes: pd.DataFrame, rival: str) -> dict[str, Any]:
-    by_image = sizes.pivot_table("bytes", "image", "codec", aggfunc="sum")
-    # Copies of an image have the same size in each codec, and are left out together.
-    copies = by_image.value_counts()
-    ours, theirs = (copies.index.get_level_values(c) * copies.to_numpy() for c in (OURS, rival))
-    left_out = (sum(ours) - ours) / (sum(theirs) - theirs) - 1 if len(copies) > 1 else []
-    contest = Contest(f"Size, {title.lower()}", OURS, rival)
-    return contest.judge(sum(ours) / sum(theirs) - 1, list(left_out), len(copies))
+def _total_difference(title: str, copies: pd.DataFrame, rival: str) -> dict[str, Any]:
+    ours, theirs = (copies[codec] * copies["count"] for codec in (OURS, rival))
+    left_out = (ours.sum() - ours) / (theirs.sum() - theirs) - 1 if len(copies) > 1 else []
+    contest = Contest(f"Total size, {title.lower()}", OURS, rival)
+    return contest.judge(ours.sum() / theirs.sum() - 1, list(left_out), len(copies))
+
+
+def _mean_difference(title: str, copies: pd.DataFrame, rival: str) -> dict[str, Any]:
+    """A total may rest on one large file. Here all count alike."""
+    contest = Contest(f"Size of an image, {title.lower()}", OURS, rival)
+    return contest.judge_mean((copies[OURS] / copies[rival] - 1).to_numpy())

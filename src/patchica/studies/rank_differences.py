@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from patchica.common.arrays import Array
 from patchica.principal.jackknife import Groups, code_between_extremes
 from patchica.principal.measurements import Measurements
 from patchica.principal.quantization import FULL_DEPTH
+from patchica.principal.transform import Transform
 from patchica.results.differences import Contest
 
 # For section 5's table: the column that is compared, and the one that it is compared with.
@@ -17,10 +20,12 @@ _SUBSPACE_CONTESTS = {
 
 
 def entropy_difference(measured: Measurements, patches: Array, groups: Groups) -> dict[str, Any]:
-    ica, pca = (
-        code_between_extremes(transform.encode(patches), groups, FULL_DEPTH)[0].mean(1)
-        for transform in (measured.components.transform, measured.orderings["pca"])
-    )
+    def mean_entropy(transform: Transform) -> Array:
+        weights = transform.filters.astype(np.float32) @ centered.T
+        return code_between_extremes(weights.T, groups, FULL_DEPTH)[0].mean(1)
+
+    centered = patches - measured.components.transform.mean.astype(np.float32)
+    ica, pca = map(mean_entropy, (measured.components.transform, measured.orderings["pca"]))
     change, *left_out = ica / pca - 1
     return Contest("Mean entropy", "ICA", "whitened PCA").judge(change, left_out, groups.images)
 

@@ -28,7 +28,7 @@ _LABELS = {"dct": "DCT", "ica": "ICA", "orthogonal_ica": "orthogonal ICA"}
 # Plain ICA's rate depends more on the images that it learns from than on those that it codes. So
 # it is learned again on other halves, each time from a part of the patches.
 _REPEATS = 5
-_REPEAT_PATCHES_PER_COMPONENT = 400
+_REPEAT_PATCHES_PER_COMPONENT = 200
 
 
 @dataclass(frozen=True)
@@ -77,9 +77,8 @@ def compare_rates(
 
 
 def _repeat_ica(sample: Sample, settings: Ranking, rng: np.random.Generator) -> float | None:
-    rows = rng.permutation(len(sample.patches))[
-        : _REPEAT_PATCHES_PER_COMPONENT * settings.full_rank
-    ]
+    count = _REPEAT_PATCHES_PER_COMPONENT * settings.full_rank
+    rows = rng.permutation(len(sample.patches))[:count]
     part = replace(sample, patches=sample.patches[rows], origins=sample.origins[rows])
     training, held_out, _ = split_sample(part, settings.patch_size, rng)
     learned = learn_pca_and_ica(

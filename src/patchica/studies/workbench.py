@@ -21,6 +21,7 @@ from patchica.results.basis import load_basis
 class Bank:
     filters: Array  # (k, h, w) or (k, h, w, 3)
     origin: str  # which array it is, and how its axes were read
+    kind: str = "filter"  # or "feature", for the basis vectors of a basis
 
 
 def fit_gabors(
@@ -53,7 +54,9 @@ def fit_gabors(
         r2 : the share of the filter's variance that the fit explains
         reliable, status : whether the parameters mean something, and if not, why
         red, green, blue : for colour, the Gabor's weight in each channel; the largest is 1
-        frequency_bandwidth (octaves), orientation_bandwidth (radians), aspect_ratio, nx, ny
+        frequency_bandwidth (octaves), orientation_bandwidth (radians) : full widths at half
+            amplitude of the spectrum; NaN where the band reaches frequency 0 or the Nyquist limit
+        aspect_ratio, nx, ny
 
     A filter that is constant or not finite gets NaN, and doesn't stop the others.
     """
@@ -79,14 +82,16 @@ def open_bank(
 
 def _open_file(path: Path, key: str | None, axes: str | None, patch: Shape | None) -> Bank:
     shapes, matlab = array_shapes(path), path.suffix.lower() == ".mat"
-    if {"basis", "filters"} <= shapes.keys() and _is_our_basis(path):
+    ours = {"basis", "filters"} <= shapes.keys() and _is_our_basis(path)
+    if ours:
         key, axes = key or "basis", axes or "khwc"[: len(shapes["basis"])]
     likely = [name for name, each in shapes.items() if plausible_layouts(each, patch, matlab)]
     key = choose_array(path, shapes, key, likely)
     array = read_array(path, key)
     layouts = with_single_field(plausible_layouts(array.shape, patch, matlab), array, patch)
     layout = axes or _only_layout(layouts, f"{key} in {path}", array.shape)
-    return Bank(arrange(array, layout, patch), f"{key} in {path.name}, axes {layout}")
+    kind = "feature" if ours and key == "basis" else "filter"
+    return Bank(arrange(array, layout, patch), f"{key} in {path.name}, axes {layout}", kind)
 
 
 def _is_our_basis(path: Path) -> bool:

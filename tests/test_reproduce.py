@@ -1,29 +1,53 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
+from commands import run
 
 import patchica
-from patchica.results.reproductions import Claim
+from patchica.cli.summaries import describe_claims
+from patchica.results.claims import Claim
+
+FROM_1_TO_2 = Claim("name", "1", "statement", "measure", float, evidence="table", low=1, high=2)
 
 
 @pytest.mark.parametrize(
     ("values", "verdict"),
-    [([1, 1.5, 2], "holds"), ([1, 2, 3], "mixed"), ([0, 3, 4], "does not hold")],
+    [
+        ([1.4, 1.5, 1.6], "holds"),
+        ([1.01, 1.1, 1.5], "mixed"),  # Each seed meets the rule, but a fourth may well not.
+        ([1, 2, 3], "mixed"),
+        ([2.01, 2.1, 2.5], "mixed"),
+        ([3.4, 3.5, 3.6], "does not hold"),
+        ([1.5, np.nan, 1.5], "not measured"),
+    ],
 )
-def test_verdicts_follow_from_the_values(values, verdict):
-    row = Claim("name", "1", "statement", "measure", low=1, high=2).judge(values)
+def test_verdicts_follow_from_the_seeds_and_their_interval(values, verdict):
+    row = FROM_1_TO_2.judge(values)
     assert (row["verdict"], row["rule"]) == (verdict, "1.00 to 2.00")
-    assert (row["lowest"], row["highest"]) == (min(values), max(values))
+    assert json.loads(json.dumps(row, allow_nan=False)) == row
 
 
 def saved_claims(found, folder):
+    """The counted claims, once the page, the terminal and the files are seen to agree on them."""
     found.save(folder)
-    claims, report = pd.read_csv(folder / "claims.csv"), (folder / "report.html").read_text()
-    for row in json.loads((folder / "results.json").read_text())["claims"]:
+    claims, checks = (pd.read_csv(folder / f"{name}.csv") for name in ("claims", "checks"))
+    results = json.loads((folder / "results.json").read_text())
+    report, said = (folder / "report.html").read_text(), describe_claims(results)
+    for row in results["claims"] + results["checks"]:
         assert len(row["values"]) == 3
         assert f"<td>{row['measured']:z{row['style']}} <small>" in report
+        assert f'href="#{row["evidence"]}"' in report
+        assert len(re.findall(f'id="{row["evidence"]}"', report)) == 1
+    holding = (claims["verdict"] == "holds").sum()
+    assert f"<b>{holding} of {len(claims)}</b> claims hold on these images" in report
+    assert f"{len(claims)} claims, on these images: {holding} holding" in said
+    assert claims["name"].tolist() == found.claims["name"].tolist()
+    assert checks["name"].tolist() == found.checks["name"].tolist()
+    assert not set(claims["name"]) & set(checks["name"])
+    assert all(statement in said.partition("Not counted:")[2] for statement in checks["claim"])
     return claims.set_index("name")
 
 
@@ -31,21 +55,30 @@ def test_arlt_brause(photographs, tmp_path):
     with pytest.warns(patchica.DataWarning, match="array 0 is left out"):
         found = patchica.reproduce("arlt-brause", [np.zeros((99, 99)), photographs[0]])
     claims = saved_claims(found, tmp_path)
-    holding = ["recovered", "eq8_error", "coarse_excess", "order_coarse", "two_valued", "pca_lead"]
+    holding = ["recovered", "eq8_error", "coarse_excess", "two_valued"]
     assert (claims["verdict"][holding] == "holds").all()
-    assert claims["verdict"]["recovered_blind"] == "does not hold"
-    assert (found.letters.table["event_probability"] == found.letters.table["frequency"]).all()
+    checks = found.checks.set_index("name")["verdict"]
+    assert (checks["recovered_blind"], checks["pca_lead"]) == ("does not hold", "holds")
+    assert claims["measured"]["rate_saving"] < found.checks["measured"].iloc[-1] - 0.05
+    table = found.letters.papers.table
+    assert (table["event_probability"] == table["frequency"]).all()
 
 
 @pytest.mark.usefixtures("undrawn")
 def test_inki(photographs, tmp_path):
-    found = patchica.reproduce("inki", photographs, patch_size=6, patches=8000, seed=4)
+    options = {"patch_size": 6, "patches": 8000, "solver": "fastica"}
+    found = patchica.reproduce("inki", photographs, seed=4, **options)
     claims = saved_claims(found, tmp_path)
-    assert claims["verdict"]["distant_variance"] == "holds"
+    assert (claims["verdict"][["distant_variance", "set_size"]] == "holds").all()
     assert claims["lowest"]["variance_error"] < claims["highest"]["variance_error"]
-    alone = patchica.analyze(photographs, patch_size=6, patches=8000, seed=5).results
-    (coverage,) = (row for row in found.results["claims"] if row["name"] == "coverage")
-    assert coverage["values"][1] == alone["activation"]["coverage"]
+    assert found.run.least_share == pytest.approx(3**2 / 35, rel=0.01)
+    alone = patchica.analyze(photographs, seed=5, **options).results
+    (error,) = (row for row in found.results["claims"] if row["name"] == "variance_error")
+    assert error["values"][1] == alone["dependence"]["variance"]["product"]["error"]
+
+
+def test_the_command_takes_a_solver():
+    assert "--solver" in run("reproduce --help").stdout
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import typer
 
 import patchica
 from patchica.cli import options, summaries
+from patchica.cli.analysis_summary import describe_analysis
 from patchica.cli.terminal import long_job, say
 from patchica.common.output import check_file, check_folder, staged
 from patchica.common.settings import (
@@ -17,7 +18,7 @@ from patchica.common.settings import (
     Machines,
     Paper,
     Ranking,
-    Sampling,
+    Separation,
 )
 
 app = typer.Typer()
@@ -52,7 +53,7 @@ def analyze(
         )
         found.save(output, force=force, progress=progress)
     say(summaries.describe_basis(found.basis))
-    say(summaries.describe_analysis(found.results))
+    say(describe_analysis(found.results))
     say(f"\nOpen {output / 'report.html'}")
 
 
@@ -104,7 +105,9 @@ def gabor(
         if report:
             from patchica.studies.bank_report import BankReport
 
-            found = BankReport(opened.filters, table, opened.origin, input_files=[bank])
+            found = BankReport(
+                opened.filters, table, opened.origin, opened.kind, input_files=[bank]
+            )
             found.save(report, force=force, progress=progress)
         with staged(output, force) as draft:
             table.to_csv(draft, index=False)
@@ -134,7 +137,7 @@ def rank(
 
 
 @app.command()
-@options.with_settings(Sampling, without=("patch_size", "patches", "color"))
+@options.with_settings(Separation, without=("patch_size", "patches", "color", "components", "fun"))
 def reproduce(
     paper: Annotated[Paper, typer.Argument(help="inki or arlt-brause.", metavar="PAPER")],
     images: options.Images = None,

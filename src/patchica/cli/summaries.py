@@ -1,5 +1,6 @@
 """What the commands print about their results."""
 
+from collections import Counter
 from collections.abc import Iterable
 from itertools import groupby
 from operator import itemgetter
@@ -11,6 +12,13 @@ if TYPE_CHECKING:
     from patchica.codec.format.model import Model
     from patchica.results.basis import Basis
     from patchica.studies.workbench import Bank
+
+_COUNTED = {
+    "holds": "holding",
+    "mixed": "mixed",
+    "does not hold": "not holding",
+    "not measured": "not measured",
+}
 
 
 def describe_basis(basis: "Basis") -> str:
@@ -31,25 +39,6 @@ def describe_provenance(meta: dict[str, Any]) -> str:
         Written=f"by patchica {meta['versions']['patchica']}",
         **{f"Note {number}": note for number, note in enumerate(meta.get("notes", []), 1)},
     )
-
-
-def describe_analysis(results: dict[str, Any]) -> str:
-    activation, gabor = results["activation"], results["gabor"]
-    lines = {
-        "Coverage": "{coverage:.1%} of patches at threshold {threshold:g}".format(**activation),
-        "Gabor fits": f"median R² {gabor['median_r2']:.3f}, {gabor['selected']} selected",
-    }
-    for statistic, errors in results["dependence"].items():
-        models = [
-            f"{name} {model['error']:.3f} ({model['held_out']:.3f})"
-            for name, model in errors.items()
-            if name not in ("noise_floor", "readable")
-        ]
-        listed = ", ".join([*models, f"noise floor {errors['noise_floor']:.3f}"])
-        lines[statistic.title()] = f"error (held out): {listed}"
-    if "median_stability" in results["ica"]:
-        lines["Stability"] = f"median {results['ica']['median_stability']:.2f}"
-    return aligned(**lines)
 
 
 def describe_bank(bank: "Bank", table: "DataFrame") -> str:
@@ -87,7 +76,11 @@ def describe_exact_comparison(results: dict[str, Any]) -> str:
         first, *widths = (max(map(len, column)) + 2 for column in zip(*rows, strict=True))
         lines = (name.ljust(first) + "".join(map(str.rjust, rest, widths)) for name, *rest in rows)
         parts.append("\n".join([table["title"], *lines]))
-    differences = [row for table in results["tables"] for row in table["differences"].values()]
+    differences = [
+        row
+        for table in results["tables"]
+        for row in (*table["differences"].values(), *table["mean_differences"].values())
+    ]
     return "\n\n".join([*parts, _describe_differences(differences)])
 
 
@@ -104,7 +97,34 @@ def _describe_differences(rows: Iterable[dict[str, Any]]) -> str:
 
 
 def describe_claims(results: dict[str, Any]) -> str:
-    return "\n".join(f"{row['verdict']:<15}{row['claim']}" for row in results["claims"])
+    claims = results["claims"]
+    parts = [
+        "\n".join([f"The paper's claims, on {on}:", *map(_describe_claim, rows)])
+        for on, rows in groupby(claims, key=itemgetter("on"))
+    ]
+    checks = [_describe_claim(row, f" ({row['apart']})") for row in results["checks"]]
+    verdicts = Counter(row["verdict"] for row in claims)
+    counts = ", ".join(
+        f"{count} {said}" for name, said in _COUNTED.items() if (count := verdicts[name])
+    )
+    summary = (
+        f"Of the paper's {len(claims)} claims, on these images: {counts}.\n"
+        f"Values are means over {results['seeds']} seeds, with 95% intervals."
+    )
+    return "\n\n".join([*parts, "\n".join(["Not counted:", *checks]), summary])
+
+
+def _describe_claim(row: dict[str, Any], remark: str = "") -> str:
+    shown = f"{{:z{row['style']}}}".format
+    if row["measured"] is None:
+        value = "no value"
+    elif row["interval_low"] is None:
+        value = ", ".join(map(shown, row["values"]))
+    else:
+        low, high = shown(row["interval_low"]), shown(row["interval_high"])
+        value = f"{shown(row['measured'])} ({low} to {high})"
+    measure = f"{row['measure']}: {value}; rule: {row['rule']}"
+    return f"{row['verdict']:<15}{row['claim']}{remark}\n{'':<17}{measure}"
 
 
 def describe_model(model: "Model") -> str:

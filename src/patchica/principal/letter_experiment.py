@@ -17,6 +17,7 @@ from patchica.principal.quantization import marginal_entropy
 from patchica.principal.transform import Transform
 
 PAPERS_PROBABILITIES = {"J": 0.444, "K": 0.415, "F": 0.696, "M": 0.624}
+BLIND_SPOT = 0.227  # the probability at which tanh cannot tell an event from Gaussian noise
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,26 @@ class LetterExperiment:
     table: pd.DataFrame
 
 
-def papers_probabilities(rng: np.random.Generator) -> Array:
-    """The four that the paper gives, and twelve from about the same range."""
-    return np.array([PAPERS_PROBABILITIES.get(name, rng.uniform(0.3, 0.7)) for name in NAMES])
+@dataclass(frozen=True)
+class LetterRuns:
+    papers: LetterExperiment  # with the paper's probabilities
+    rare: LetterExperiment  # with distinct ones under 0.5, for their order
+    blind: LetterExperiment  # with all at tanh's blind spot
 
 
-def run_letters(probabilities: Array, rng: np.random.Generator) -> LetterExperiment:
+def run_letters(rng: np.random.Generator) -> LetterRuns:
+    """The paper gives four probabilities, and the other twelve come from about the same range."""
+    papers = np.array([PAPERS_PROBABILITIES.get(name, rng.uniform(0.3, 0.7)) for name in NAMES])
+    rare, blind = np.linspace(0.05, 0.47, len(NAMES)), np.full(len(NAMES), BLIND_SPOT)
+    return LetterRuns(
+        *(separate_letters(draw_events(each, rng), each, rng) for each in (papers, rare, blind))
+    )
+
+
+def separate_letters(
+    present: Array, probabilities: Array, rng: np.random.Generator
+) -> LetterExperiment:
     """Columns that start with `event_` come from the search for events, in the network's place."""
-    present = draw_events(probabilities, rng)
     mixtures = present @ letters()
     pca = Transform.of(fit_whitening(LocalBlocks.of(mixtures)))
     white = pca.encode(mixtures)
@@ -54,6 +67,7 @@ def run_letters(probabilities: Array, rng: np.random.Generator) -> LetterExperim
         "probability": probabilities,
         "frequency": present.mean(0),
         "match": match,
+        "blur": list(map(_blur, responses.T, present.T > 0)),
         "eq8_probability": probability_from_mean(network.filters @ pca.mean),
         "pca_entropy": marginal_entropy(white),
         "ica_entropy": marginal_entropy(responses),
@@ -68,6 +82,12 @@ def run_letters(probabilities: Array, rng: np.random.Generator) -> LetterExperim
     }
     first = responses[:, NAMES.index("J")]
     return LetterExperiment(pca.basis, network.basis, white[:, 0], first, pd.DataFrame(table))
+
+
+def _blur(responses: Array, present: Array) -> float:
+    """The spread about the two mean responses, as a share of their distance."""
+    high, low = responses[present].mean(), responses[~present].mean()
+    return float((responses - np.where(present, high, low)).std() / abs(high - low))
 
 
 def _match_letters(pictures: Array) -> tuple[Array, Array]:

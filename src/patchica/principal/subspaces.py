@@ -47,7 +47,8 @@ class SubspaceCoder:
         Returns
         -------
         quantization : for each k and bit depth, PCA and ICA, and the `extra` components that ICA
-            fits into PCA's rate; `matched_mse` is ICA's error once it spends the last bits too
+            fits into PCA's rate; `matched_mse` is ICA's error once it spends the last bits too,
+            and `truncation_mse` the error of k components before they are quantised
         dropping : at 8 bits, the first `kept` of k components, with ICA's by virtual variance
         """
         code = cache(self._code)
@@ -62,12 +63,12 @@ class SubspaceCoder:
                 plain = code("pca", k, bits, k)
                 most, matched = self._spend(plain.rate, k, partial(ica, bits))
                 row = (*plain, *ica(bits, k), most - k, *ica(bits, most), matched)
-                quantization.append((k, bits, *row))
+                quantization.append((k, bits, *row, self._truncation_mse(k)))
             for kept in range(k, max(0, k - _MOST_DROPPED - 1), -1):
                 plain = code("pca", kept, FULL_DEPTH, kept)
                 dropping.append((k, kept, *plain, *code("ica", k, FULL_DEPTH, kept)))
         progress("Coding subspaces", 1.0)
-        extra = ["extra", "extra_rate", "extra_mse", "matched_mse"]
+        extra = ["extra", "extra_rate", "extra_mse", "matched_mse", "truncation_mse"]
         return (
             pd.DataFrame(quantization, columns=["k", "bits", *_BOTH, *extra]),
             pd.DataFrame(dropping, columns=["k", "kept", *_BOTH]),
@@ -121,7 +122,10 @@ class SubspaceCoder:
             rate += entropy(bins)
         basis = self._pca[:k].rotated(self._rotation(name, k)).basis
         inside = np.vdot(errors @ errors.T, basis @ basis.T) / len(self._white)
-        return Coded(rate, (inside + self._pca.energy[k:].sum()) / len(self._pca.mean))
+        return Coded(rate, inside / len(self._pca.mean) + self._truncation_mse(k))
+
+    def _truncation_mse(self, k: int) -> float:
+        return self._pca.energy[k:].sum() / len(self._pca.mean)
 
     def _spend(self, rate: float, k: int, ica: Callable[[int], Coded]) -> tuple[int, float]:
         """How many independent components fit into this rate, and the error at the rate itself.
@@ -134,6 +138,12 @@ class SubspaceCoder:
             k -= 1
         rates, errors = zip(ica(k), ica(min(k + 1, len(self._pca))), strict=True)
         return k, float(np.interp(rate, rates, errors))
+
+
+def quantizer_curve(rows: pd.DataFrame, name: str) -> pd.DataFrame:
+    """The `rate` of "pca" or "ica" against the `psnr` of its quantiser alone, at full scale."""
+    added = rows[f"{name}_mse"] - rows["truncation_mse"]
+    return pd.DataFrame({"rate": rows[f"{name}_rate"], "psnr": -10 * np.log10(added)})
 
 
 def _sizes(rank: int) -> list[int]:

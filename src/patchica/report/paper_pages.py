@@ -1,6 +1,7 @@
 """Which figures and values the reports of `rank` and `reproduce` have."""
 
 from patchica.report import (
+    inki_plots,
     letter_plots,
     model_plots,
     mosaics,
@@ -34,22 +35,24 @@ INKI_REPRODUCTION: Page[InkiFindings] = Page(
         "curves": lambda found: model_plots.curves(found.analysis),
         "link": lambda found: model_plots.link(found.analysis),
         "normalization": model_plots.normalization,
+        "signs": inki_plots.signs,
+        "coactivity": inki_plots.coactivity,
+        "sizes": inki_plots.sizes,
+        "extents": inki_plots.extents,
     },
-    lambda found: analysis_values(found.analysis) | found.results,
+    lambda found: analysis_values(found.analysis) | found.results | {"run": found.run},
 )
 
 ARLT_BRAUSE_REPRODUCTION: Page[ArltBrauseFindings] = Page(
     "arlt_brause.html",
     {
-        "letters": lambda found: letter_plots.primitives(found.letters),
-        "distributions": lambda found: letter_plots.distributions(found.letters),
+        "letters": lambda found: letter_plots.primitives(found.letters.papers),
+        "distributions": lambda found: letter_plots.distributions(found.letters.papers),
         "features": lambda found: mosaics.square_mosaic(found.features, "Basis of the photograph"),
         "entropies": lambda found: rank_plots.entropies(found.measurements),
         "truncation": lambda found: rank_plots.truncation(found.measurements),
         "reconstructions": lambda found: rank_plots.strip(found.measurements, found.picture),
+        "subspaces": lambda found: rank_plots.subspaces(found.measurements),
     },
-    lambda found: (
-        found.results
-        | {"letters": found.letters.table.to_dict("records"), "measured": found.measurements}
-    ),
+    lambda found: found.results | {"letters": found.letters, "measured": found.measurements},
 )

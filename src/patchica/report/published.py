@@ -2,7 +2,9 @@
 
 from typing import Any
 
-# For 200,000 patches of 12×12 from the author's own images.
+# For patches of 12×12 from the author's own images.
+INKI_PATCHES = 200_000
+INKI_COMPONENTS = 143
 INKI: dict[str, Any] = {
     "activation": {"threshold": 3, "coverage": 0.877, "mean_set_size": 2650},
     "dependence": {
@@ -37,11 +39,16 @@ INKI: dict[str, Any] = {
     },
 }
 
-# Table 1 of Arlt and Brause: probability, its estimate, and the entropies of the whitened PCA
-# component, the ICA component and the source.
-ARLT_BRAUSE_TABLE = {
-    "J": (0.444, 0.463, 7.398, 3.800, 0.991),
-    "K": (0.415, 0.322, 7.408, 4.555, 0.980),
-    "F": (0.696, 0.732, 7.322, 4.745, 0.886),
-    "M": (0.624, 0.618, 7.405, 4.164, 0.955),
+# Table 1 of Arlt and Brause. The errors are as printed, from estimates that were not yet rounded.
+_COLUMNS = ("probability", "eq8_probability", "error", "ica_entropy", "source_entropy")
+ARLT_BRAUSE_LETTERS = {
+    letter: dict(zip(_COLUMNS, row, strict=True))
+    for letter, row in {
+        "J": (0.444, 0.463, -0.019, 3.800, 0.991),
+        "K": (0.415, 0.322, 0.092, 4.555, 0.980),
+        "F": (0.696, 0.732, -0.036, 4.745, 0.886),
+        "M": (0.624, 0.618, 0.006, 4.164, 0.955),
+    }.items()
 }
+# Of the first four whitened principal components, which belong to no letter.
+ARLT_BRAUSE_PCA_ENTROPIES = (7.398, 7.408, 7.322, 7.405)

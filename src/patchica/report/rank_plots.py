@@ -1,12 +1,14 @@
 """Figures of ranked components, and of coding with them."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from patchica.common.arrays import Array
 from patchica.principal.measurements import Measurements
+from patchica.principal.subspaces import quantizer_curve
 from patchica.principal.truncation import reconstruct_picture
 from patchica.results.findings import Findings
 from patchica.results.ranks import Picture
@@ -65,7 +67,7 @@ def truncation(measurements: Measurements) -> Figure:
         linear.plot(errors[name], line, color=color, label=label)
         logarithmic.semilogy(errors[name].iloc[:-1], line, color=color)
     for axes in (linear, logarithmic):
-        axes.set(xlabel="Components kept", ylabel="Mean squared error")
+        axes.set(xlabel="Components kept", ylabel="Mean squared error, full scale²")
         axes.grid()
     figure.legend(loc="upper center", ncols=3, frameon=False, bbox_to_anchor=(0.5, 1.0))
     figure.set_layout_engine("tight", rect=(0, 0, 1, 0.87))
@@ -94,13 +96,13 @@ def strip(measurements: Measurements, picture: Picture) -> Figure:
 def entropies(measurements: Measurements) -> Figure:
     figure = Figure((9, 3.4), layout="tight")
     axes = figure.subplots()
-    series: list[tuple[str, str, Array]] = [
-        ("Whitened PCA", _STYLES["pca"][1], measurements.pca_entropy),
-        ("ICA", _STYLES["ica"][1], measurements.components.entropy),
+    series = [
+        ("Whitened PCA", _STYLES["pca"][1], "s-", measurements.pca_entropy),
+        ("ICA", _STYLES["ica"][1], "o--", measurements.components.entropy),
     ]
-    for label, color, bits in series:
-        label = f"{label}, mean {bits.mean():.2f}"
-        axes.plot(np.sort(bits)[::-1], "o-", color=color, markersize=3, label=label)
+    for name, color, line, bits in series:
+        label = f"{name}, mean {bits.mean():.2f}"
+        axes.plot(np.sort(bits)[::-1], line, color=color, markersize=3, label=label)
     axes.set(xlabel="Components, by falling entropy", ylabel="Entropy in bits", ylim=(0, 8))
     axes.legend(loc="lower left")
     axes.grid()
@@ -114,15 +116,36 @@ def rate_distortion(curves: pd.DataFrame) -> Figure:
     pca = curves[(curves["transform"] == "pca") & (curves["rate"] > 0)].sort_values("psnr")
     for name, curve in curves.groupby("transform", sort=False):
         label, color, line = _STYLES[str(name)]
-        whole.plot(curve["rate"], curve["psnr"], line, color=color, marker=".", label=label)
+        # Broken lines lie on top, so that a curve still shows where another is level with it.
+        look: dict[str, Any] = {"color": color, "marker": ".", "zorder": 2 if line == "-" else 3}
+        whole.plot(curve["rate"], curve["psnr"], line, label=label, **look)
         reference = np.exp(
             np.interp(curve["psnr"], pca["psnr"], np.log(pca["rate"]), np.nan, np.nan)
         )
-        relative.plot(curve["psnr"], curve["rate"] / reference - 1, line, color=color, marker=".")
+        relative.plot(curve["psnr"], curve["rate"] / reference - 1, line, **look)
     whole.set(xlabel="Bits per pixel", ylabel="PSNR in dB")
     whole.legend()
     relative.set(xlabel="PSNR in dB", ylabel="Rate against PCA's")
     relative.yaxis.set_major_formatter(PercentFormatter(1))
     whole.grid()
     relative.grid()
+    return figure
+
+
+def subspaces(measurements: Measurements) -> Figure:
+    """Section 5's coders at each bit depth, for the smallest size k and the largest."""
+    figure = Figure((9, 3.6), layout="tight")
+    table = measurements.quantization
+    for k, axes in zip(table["k"].iloc[[0, -1]], figure.subplots(1, 2, sharey=True), strict=True):
+        rows = table[table["k"] == k]
+        for name in ("pca", "ica"):
+            label, color, line = _STYLES[name]
+            curve = quantizer_curve(rows, name)
+            axes.plot(curve["rate"], curve["psnr"], line, color=color, marker="o", label=label)
+            for bits, place in zip(rows["bits"], curve.to_numpy(), strict=True):
+                axes.annotate(str(bits), place, (-9, 4), textcoords="offset points", color=color)
+        axes.set(title=f"k = {k}", xlabel="Rate in bits a patch")
+        axes.grid()
+    figure.axes[0].set_ylabel("PSNR of the quantiser in dB")
+    figure.axes[0].legend()
     return figure

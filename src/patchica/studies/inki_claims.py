@@ -1,64 +1,152 @@
-"""What Inki (2004) claims, and the rule by which each claim is judged."""
+"""What Inki (2004) claims of patches and features, and the rule by which each claim is judged."""
 
-import math
+from functools import partial
 
-from patchica.report.published import INKI
-from patchica.results.reproductions import Claim
+import numpy as np
+
+from patchica.gabor.selection import SELECTED_SHARE
+from patchica.report.published import INKI, INKI_COMPONENTS, INKI_PATCHES
+from patchica.results.claims import Apart, Claim
+from patchica.results.findings import Findings
+from patchica.results.reproductions import InkiRun
+from patchica.studies.inki_measures import correlation
 
 _COVERAGE, _SET_SIZE = INKI["activation"]["coverage"], INKI["activation"]["mean_set_size"]
 
-_PREPROCESSING = [
+
+def _distant_variance(found: Findings) -> float:
+    pairs = found.pairs
+    return float(pairs.nsmallest(len(pairs) // 10, "overlap")["variance"].mean())
+
+
+def _variance_error(found: Findings) -> float:
+    return found.results["dependence"]["variance"]["product"]["error"]
+
+
+def _collinear_means(run: InkiRun) -> float:
+    """Chance gives a mean of n values a square of variance / n."""
+    pairs = run.analysis.pairs
+    pairs = pairs.nlargest(len(pairs) // 10, "collinearity")
+    by_chance = pairs["variance"] / run.analysis.conditionals.set_sizes[pairs["i"]]
+    return float(np.sqrt((pairs["mean"] ** 2).mean() / by_chance.mean()))
+
+
+def _coverage(run: InkiRun) -> float:
+    """Each further component lowers the share without an active one by about the same factor."""
+    uncovered = 1 - run.analysis.results["activation"]["coverage"]
+    return 1 - uncovered ** (INKI_COMPONENTS / len(run.analysis.features))
+
+
+def _set_size(run: InkiRun) -> float:
+    results = run.analysis.results
+    return results["activation"]["mean_set_size"] * INKI_PATCHES / results["patches"]["used"]
+
+
+def _small_features(run: InkiRun) -> float:
+    features = run.analysis.features
+    small = (features["width"] * features["length"]).rank(pct=True) <= 1 - SELECTED_SHARE
+    return float(features["r2"][~small].median() - features["r2"][small].median())
+
+
+def _growth(extent: str, run: InkiRun) -> float:
+    return float((run.mean_patch_fits[extent] / run.analysis.features[extent]).median())
+
+
+PATCH_CLAIMS: list[Claim[InkiRun]] = [
     Claim(
         "distant_variance",
         "2",
         "Normalisation is essential: without it, contrast makes all features look dependent",
         "Conditional variance of the least overlapping tenth of pairs, without it over with it",
+        lambda run: _distant_variance(run.unnormalized) / _distant_variance(run.analysis),
+        evidence="figure-normalization",
         low=2,
     ),
     Claim(
         "unnormalized_error",
         "2",
-        "Normalisation is essential: without it, the features' shapes explain less",
+        "Without normalisation, the features' shapes explain less",
         "Error of the variance model, without it over with it",
+        lambda run: _variance_error(run.unnormalized) / _variance_error(run.analysis),
+        evidence="table-other-models",
         low=1.1,
+        apart=Apart.SECOND_MEASURE,
+    ),
+    Claim(
+        "collinear_signs",
+        "2",
+        "Turned to the active feature's sign, collinear features keep a sign too",
+        "Conditional means of the most collinear tenth of pairs, as a multiple of chance",
+        _collinear_means,
+        evidence="figure-signs",
+        low=2,
+        style=".1f",
     ),
     Claim(
         "rounds",
         "3",
         "Ten rounds make the patches both white and of one norm",
         "Rounds until the eigenvalues agree to a millionth",
-        10,
+        lambda run: run.analysis.results["patches"]["whitening_rounds"],
+        evidence="table-normalization",
+        published=10,
         high=10,
         style=".0f",
+        discrete=True,
     ),
     Claim(
         "coverage",
         "3",
         "At α = 3, most patches have an active feature",
-        "Share of the patches",
-        _COVERAGE,
-        _COVERAGE - 0.05,
-        _COVERAGE + 0.05,
-        ".1%",
+        f"Share of the patches, scaled to the paper's {INKI_COMPONENTS} components",
+        _coverage,
+        evidence="table-activation",
+        published=_COVERAGE,
+        low=_COVERAGE - 0.05,
+        high=_COVERAGE + 0.05,
+        style=".1%",
     ),
     Claim(
         "set_size",
         "3",
-        "An active set has a few thousand patches",
-        "Mean size",
-        _SET_SIZE,
-        0.75 * _SET_SIZE,
-        1.25 * _SET_SIZE,
-        ",.0f",
+        "A feature is active in a little over 1% of the patches",
+        f"Mean size of the active sets, scaled to the paper's {INKI_PATCHES:,} patches",
+        _set_size,
+        evidence="table-activation",
+        published=_SET_SIZE,
+        low=0.75 * _SET_SIZE,
+        high=1.25 * _SET_SIZE,
+        style=",.0f",
     ),
-]
-
-_SHAPES = [
+    Claim(
+        "active_share",
+        "3",
+        "An active feature has at least 6.3% of its patch's variance",
+        f"Least share in any patch, scaled to {INKI_COMPONENTS} components; eq. 4 gives 9/143",
+        lambda run: run.least_share * len(run.analysis.features) / INKI_COMPONENTS,
+        evidence="table-normalization",
+        published=0.063,
+        low=0.0625,
+        style=".2%",
+        apart=Apart.THEOREM,
+    ),
+    Claim(
+        "small_features",
+        "4.1",
+        "Gabor functions describe the smallest features less well",
+        "Median R² of the larger features, less that of the smallest 31%",
+        _small_features,
+        evidence="figure-sizes",
+        low=0,
+        style=".3f",
+    ),
     Claim(
         "longer",
         "4.2",
         "Mean patches are longer than their features",
         "Median ratio of their Gabors' lengths",
+        partial(_growth, "length"),
+        evidence="figure-extents",
         low=1,
         style=".3f",
     ),
@@ -67,114 +155,18 @@ _SHAPES = [
         "4.2",
         "Mean patches extend further from the zero crossing",
         "Median ratio of their Gabors' widths",
+        partial(_growth, "width"),
+        evidence="figure-extents",
         low=1,
         style=".3f",
     ),
     Claim(
-        "width_peak",
-        "4.2",
-        "The variance is highest for features of one size",
-        "Distance of the width curve's peak from 0, as a share of its range",
-        0,
-        high=0.125,
-    ),
-    *(
-        Claim(
-            f"{descriptor}_peak",
-            "4.2",
-            f"The variance is highest for {pairs}",
-            f"Place of the {descriptor} curve's peak, from 0 to 1",
-            *(place,) * 3,
-        )
-        for descriptor, pairs, place in (
-            ("orientation", "parallel features", 0),
-            ("collinearity", "collinear features", 1),
-            ("overlap", "features that overlap most", 1),
-        )
-    ),
-    Claim(
-        "link_ends",
-        "4.2",
-        "The variance's link is somewhat sigmoidal",
-        "Its slope over the steeper outer tenth of the pairs, over its steepest slope between",
-        high=0.9,
+        "coactivity",
+        "5",
+        "A feature's changed statistics go with a changed chance of being active",
+        "Correlation of that chance with its conditional variance, over the pairs",
+        lambda run: correlation(run.coactivity, run.analysis.pairs["variance"].to_numpy()),
+        evidence="figure-coactivity",
+        low=0.5,
     ),
 ]
-
-
-def _model_claims(statistic: str) -> list[Claim]:
-    published = INKI["dependence"][statistic]
-    error, without = published["product"]["error"], published["product"]["without"]
-    _, second, third, _ = sorted(without.values())
-    lead = without["collinearity"] - without["orientation"]
-    more, less = ("Collinearity", "orientation") if lead > 0 else ("Orientation", "collinearity")
-    return [
-        Claim(
-            f"{statistic}_error",
-            "4.2",
-            f"Four descriptors explain much of the {statistic}",
-            "Error of the product model",
-            error,
-            high=1.25 * error,
-            style=".3f",
-        ),
-        Claim(
-            f"{statistic}_overlap_most",
-            "4.2",
-            f"Overlap matters most for the {statistic}",
-            "Error without overlap, less the highest without another descriptor",
-            without["overlap"] - third,
-            low=0,
-            style=".3f",
-        ),
-        Claim(
-            f"{statistic}_width_least",
-            "4.2",
-            f"Width matters least for the {statistic}",
-            "Lowest error without another descriptor, less that without width",
-            second - without["width"],
-            low=0,
-            style=".3f",
-        ),
-        Claim(
-            f"{statistic}_collinearity",
-            "4.2",
-            f"{more} matters more than {less} for the {statistic}",
-            "Error without collinearity, less that without orientation",
-            lead,
-            low=0 if lead > 0 else -math.inf,
-            high=math.inf if lead > 0 else 0,
-            style=".3f",
-        ),
-        Claim(
-            f"{statistic}_mlp5",
-            "4.3",
-            f"A perceptron with as many parameters fits the {statistic} about as well",
-            "Error of the product model, less that of 5 hidden units",
-            error - published["mlp5"]["error"],
-            -0.03,
-            0.03,
-            ".3f",
-        ),
-        Claim(
-            f"{statistic}_mlp50",
-            "4.3",
-            f"The product form captures most of what the descriptors say about the {statistic}",
-            "What it explains, over what 50 hidden units explain",
-            (1 - error) / (1 - published["mlp50"]["error"]),
-            low=0.7,
-            style=".0%",
-        ),
-        Claim(
-            f"{statistic}_floor",
-            "4.3",
-            f"Sampling noise is a small part of the best fit's error for the {statistic}",
-            "Noise floor over the error of 50 hidden units",
-            published["noise_floor"] / published["mlp50"]["error"],
-            high=0.25,
-            style=".0%",
-        ),
-    ]
-
-
-CLAIMS = [*_PREPROCESSING, *_SHAPES, *_model_claims("variance"), *_model_claims("mean")]

@@ -89,7 +89,8 @@ def planted_run(table, variance, mean, *, rows=600, share=0.012, blemish=0.0):
         y[own] = mean[i] + np.sqrt(variance[i]) * y[own]
         y[own, i] = ACTIVE
     y = rng.permutation(y) * rng.choice([-1, 1], (len(y), 1))
-    meta = {"notes": [], "settings": {}, "patches": {"used": len(y)}}
+    unused = dict.fromkeys(["sparseness", "kurtosis", "explained_variance"], np.zeros(COUNT))
+    meta = {"notes": [], "settings": {}, "patches": {"used": len(y)}, "components": unused}
     responses, settings = LocalBlocks.of(y), Learning(normalize=False)
     basis = Basis(features, features, meta)
     found, _ = follow_paper(basis, responses, settings, THRESHOLD, False, silent)

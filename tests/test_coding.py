@@ -8,6 +8,7 @@ from scipy.stats import entropy, ortho_group
 
 from patchica import ICA
 from patchica.blocks.local import LocalBlocks
+from patchica.common.threads import serial_blas
 from patchica.ica.solvers import solve
 from patchica.ica.whitening import fit_whitening
 from patchica.principal.jackknife import Groups
@@ -28,7 +29,8 @@ def pca_of(X):
 
 @pytest.fixture(scope="module")
 def measured(patches):
-    return measure_patches(patches, None, np.random.default_rng(0))
+    with serial_blas:
+        return measure_patches(patches, None, np.random.default_rng(0))
 
 
 def test_truncation_errors_are_those_of_real_reconstructions(measured, patches):

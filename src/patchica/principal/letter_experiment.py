@@ -8,7 +8,7 @@ from scipy.optimize import linear_sum_assignment
 
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
-from patchica.ica.solvers import solve
+from patchica.ica.optimizing import MAX_ITERATIONS, Method, descend, find_start
 from patchica.ica.whitening import fit_whitening
 from patchica.principal.components import fit_components
 from patchica.principal.letters import NAMES, draw_events, letters
@@ -54,7 +54,7 @@ def separate_letters(
     mixtures = present @ letters()
     pca = Transform.of(fit_whitening(LocalBlocks.of(mixtures)))
     white = pca.encode(mixtures)
-    rotation = solve(LocalBlocks.of(white), rng, solver="hebbian").rotation
+    rotation = _train_network(LocalBlocks.of(white), rng)
     rotation *= np.copysign(1, rotation @ pca.filters @ pca.mean)[:, None]
     order, match = _match_letters(rotation @ pca.basis)
     network = pca.rotated(rotation[order])
@@ -82,6 +82,13 @@ def separate_letters(
     }
     first = responses[:, NAMES.index("J")]
     return LetterExperiment(pca.basis, network.basis, white[:, 0], first, pd.DataFrame(table))
+
+
+def _train_network(white: LocalBlocks, rng: np.random.Generator) -> Array:
+    """The network alone. `solve` would go on to separate what tanh cannot see."""
+    method = Method("hebbian")
+    start = find_start(white, rng, method, MAX_ITERATIONS)
+    return descend(white, rng, method, start, MAX_ITERATIONS).point.rotation
 
 
 def _blur(responses: Array, present: Array) -> float:

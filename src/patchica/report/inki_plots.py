@@ -2,11 +2,10 @@
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, PercentFormatter
-from numpy.typing import ArrayLike
+from matplotlib.ticker import PercentFormatter
 
+from patchica.report.model_plots import plain_log_ticks, scatter_pairs
 from patchica.results.reproductions import InkiFindings
 
 _COLOR = "#0072b2"
@@ -17,7 +16,7 @@ def signs(found: InkiFindings) -> Figure:
     figure, axes = _half_page()
     pairs = found.analysis.pairs
     by_chance = np.sqrt(pairs["variance"] / found.analysis.conditionals.set_sizes[pairs["i"]])
-    _scatter_pairs(axes, pairs["collinearity"], pairs["mean"])
+    scatter_pairs(axes, pairs["collinearity"].to_numpy(), pairs["mean"].to_numpy(), _COLOR)
     axes.axhline(by_chance.mean(), color="black", linewidth=1, label="Chance")
     axes.set(xlabel="Collinearity", ylabel="Absolute conditional mean")
     axes.legend(loc="upper left")
@@ -26,7 +25,7 @@ def signs(found: InkiFindings) -> Figure:
 
 def coactivity(found: InkiFindings) -> Figure:
     figure, axes = _half_page()
-    _scatter_pairs(axes, found.analysis.pairs["variance"], found.run.coactivity)
+    scatter_pairs(axes, found.analysis.pairs["variance"].to_numpy(), found.run.coactivity, _COLOR)
     axes.set(xlabel="Conditional variance", ylabel="Chance of being active too")
     axes.locator_params("y", steps=[1, 2, 5, 10])
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -39,7 +38,7 @@ def sizes(found: InkiFindings) -> Figure:
     axes.scatter(np.sqrt(features["width"] * features["length"]), features["r2"], 12, _COLOR)
     axes.set(xlabel="Size, √(width × length), in pixels", ylabel="R² of the Gabor fit")
     axes.set_xscale("log")
-    _plain_log_ticks(axes.xaxis)
+    plain_log_ticks(axes.xaxis)
     return figure
 
 
@@ -53,19 +52,9 @@ def extents(found: InkiFindings) -> Figure:
         axes.set(xscale="log", yscale="log")
         axes.set_xlabel(f"Feature's {extent} in pixels")
         axes.set_ylabel(f"Mean patch's {extent} in pixels")
-        _plain_log_ticks(axes.xaxis)
-        _plain_log_ticks(axes.yaxis)
+        plain_log_ticks(axes.xaxis)
+        plain_log_ticks(axes.yaxis)
     return figure
-
-
-def _plain_log_ticks(axis: Axis) -> None:
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_formatter("")
-
-
-def _scatter_pairs(axes: Axes, x: ArrayLike, y: ArrayLike) -> None:
-    axes.scatter(x, y, 6, _COLOR, linewidths=0, alpha=0.3, rasterized=True)
 
 
 def _half_page() -> tuple[Figure, Axes]:

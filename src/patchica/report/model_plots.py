@@ -5,8 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator
+from matplotlib.ticker import LogLocator, NullLocator
 
 from patchica.common.arrays import Array
 from patchica.dependence.descriptors import DESCRIPTORS
@@ -147,7 +148,7 @@ def link(findings: Findings) -> Figure:
         grid = np.linspace(np.quantile(log_product, _HIDDEN_SHARE), log_product.max(), 300)
         predicted = model.link(grid)
         shown = (log_product >= grid[0]) & (observed > predicted[0] / _DEPTH_UNDER_LINK)
-        _scatter(axes, log_product[shown], observed[shown], color)
+        scatter_pairs(axes, log_product[shown], observed[shown], color)
         axes.plot(grid, predicted, color="black", label="Link")
         axes.set_title(label, loc="left")
         axes.set_xlabel("ln of the product of the curves")
@@ -167,7 +168,7 @@ def normalization(found: InkiFindings) -> Figure:
         figure.subplots(1, 2, sharey=True), analyses.items(), strict=True
     ):
         overlap, variance = each.pairs[["overlap", "variance"]].to_numpy().T
-        _scatter(axes, overlap, variance, _STYLES["variance"][1])
+        scatter_pairs(axes, overlap, variance, _STYLES["variance"][1])
         axes.axhline(1, color="black", linewidth=1)
         axes.set(title=title, xlabel=_AXIS_LABELS["overlap"])
         _log_scale(axes, "variance")
@@ -176,12 +177,16 @@ def normalization(found: InkiFindings) -> Figure:
 
 def _log_scale(axes: Axes, statistic: str) -> None:
     axes.set(yscale="log", ylabel=_MEASURED[statistic])
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    axes.yaxis.set_major_formatter("{x:g}")
-    axes.minorticks_off()
+    plain_log_ticks(axes.yaxis)
 
 
-def _scatter(axes: Axes, x: Array, y: Array, color: str) -> None:
+def plain_log_ticks(axis: Axis) -> None:
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
+
+
+def scatter_pairs(axes: Axes, x: Array, y: Array, color: str) -> None:
     alpha = min(1, 30 / len(x) ** 0.5)
     axes.plot(
         x, y, "o", color=color, markersize=2.5, markeredgewidth=0, alpha=alpha, rasterized=True

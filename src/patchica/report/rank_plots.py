@@ -10,7 +10,6 @@ from matplotlib.ticker import PercentFormatter
 from patchica.principal.measurements import Measurements
 from patchica.principal.subspaces import quantizer_curve
 from patchica.principal.truncation import reconstruct_picture
-from patchica.results.findings import Findings
 from patchica.results.ranks import Picture
 
 # Label, colour and line; the colours are Okabe and Ito's, which survive colour blindness.
@@ -25,36 +24,6 @@ _STYLES = {
     "ica": ("ICA", "#0072b2", "-."),
     "orthogonal_ica": ("Orthogonal ICA", "#d55e00", "-"),
 }
-
-
-def explained_variance(findings: Findings) -> Figure:
-    """Each component's share of the variance, and the running total beside PCA's."""
-    figure = Figure((9, 3.4), layout="tight")
-    each, total = figure.subplots(1, 2)
-    shares = findings.basis.explained_variance
-    principal = np.linalg.svd(findings.basis.basis.reshape(len(shares), -1), compute_uv=False) ** 2
-    each.stairs(shares, np.arange(len(shares) + 1) - 0.5, fill=True, color=_STYLES["energy"][1])
-    each.set(xlabel="Component", ylabel="Explained variance")
-    for name, values in {"pca": principal / principal.sum(), "energy": shares}.items():
-        label, color, line = _STYLES[name]
-        total.plot(np.cumsum([0, *values]), line, color=color, label=label)
-    total.set(xlabel="Components kept", ylabel="Explained together")
-    total.legend()
-    total.grid()
-    for axes in (each, total):
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return figure
-
-
-def stability(findings: Findings) -> Figure | None:
-    if "stability" not in findings.features:
-        return None
-    figure = Figure((9, 2.8), layout="tight")
-    axes = figure.subplots()
-    axes.plot(findings.features["stability"], "o", color=_STYLES["energy"][1], markersize=3)
-    axes.set(xlabel="Component", ylabel="Stability index", ylim=(0, 1))
-    axes.grid()
-    return figure
 
 
 def truncation(measurements: Measurements) -> Figure:

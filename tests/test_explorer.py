@@ -94,7 +94,8 @@ def test_every_number_is_in_a_file_to_the_digit(visit, url, folder, analysis):
             f"{int(row['set_size']):,}",
             *(digits(row[name]) for name in ("r2", "x", "y")),
             f"{math.degrees(float(row['orientation'])):z.0f}",
-            *(digits(row[name]) for name in ("frequency", "width", "length")),
+            f"{float(row['frequency']):.3f}",
+            *(digits(row[name]) for name in ("width", "length")),
         ]
 
 
@@ -136,8 +137,13 @@ def test_the_colour_bar_reads_the_tint(visit, url, analysis, statistic):
     assert np.ptp(warmth(expected)) > 100
     np.testing.assert_allclose(warmth(tints), warmth(expected), atol=4)
 
-    (feature,) = colours_of(page.locator("[data-part=feature]"))
-    assert np.corrcoef(feature[:, 0], analysis.basis.basis[20].ravel())[0, 1] > 0.999
+
+def test_the_chosen_component_is_drawn(visit, url, analysis):
+    page, basis = visit(url + "#component-20"), analysis.basis
+    patches = {"filter": basis.filters, "feature": basis.basis, "mean": analysis.mean_patches}
+    for part, values in patches.items():
+        (pixels,) = colours_of(page.locator(f"[data-part={part}]"))
+        assert np.corrcoef(pixels[:, 0], values[20].ravel())[0, 1] > 0.999
 
 
 def test_the_tint_is_printed_without_backgrounds(visit, url):
@@ -191,6 +197,15 @@ def test_a_finger_follows_a_link_from_a_table_and_back(visit, url):
     page.locator("[data-part=pairs] [href='#component-7']").tap()
     page.go_back()
     expect(title).to_have_text("Feature 5")
+
+
+def test_the_table_of_fits_links_into_the_explorer(visit, url):
+    page = visit(url)
+    table = page.locator("details:not([data-part]):has([href='#component-40'])").first
+    table.locator("summary").click()
+    table.get_by_role("link", name="40", exact=True).click()
+    expect(page.locator("[data-part=title]")).to_have_text("Feature 40")
+    expect(page.locator(TILES).nth(40)).to_be_in_viewport()
 
 
 @pytest.mark.usefixtures("undrawn")

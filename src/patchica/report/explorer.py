@@ -39,7 +39,12 @@ def explorer_data(findings: Findings) -> dict[str, Any]:
     basis, partners, pairs = findings.basis.basis, findings.partners, findings.all_pairs
     levels = _LEVELS if basis.size < _MANY_PIXELS else _FEWER_LEVELS
     fits = draw_gabors(findings.features, findings.basis.shape) / peaks(basis)
-    tiles = {"feature": peak_scaled(basis), "fit": fits, "mean": peak_scaled(findings.mean_patches)}
+    tiles = {
+        "filter": peak_scaled(findings.basis.filters),
+        "feature": peak_scaled(basis),
+        "fit": fits,
+        "mean": peak_scaled(findings.mean_patches),
+    }
     # Each column of a bow tie is scaled to its own peak, as is the custom.
     peak = partners.histograms.max(-1, keepdims=True)
     bow_ties = partners.histograms / np.where(peak > 0, peak, np.nan)
@@ -78,8 +83,8 @@ def _facts(feature: dict[Any, Any]) -> str:
         f"Active in {feature['set_size']:,} patches. Gabor fit ({feature['status']}): "
         f"R² {shown('r2')}, at ({shown('x')}, {shown('y')}), "
         f"orientation {formatted(math.degrees(feature['orientation']), 'z.0f')}°, "
-        f"{shown('frequency')} cycles per pixel, "
-        f"σ {shown('width')} pixels across and {shown('length')} along."
+        f"{formatted(feature['frequency'], '.3f')} cycles per pixel, "
+        f"σ\N{NO-BREAK SPACE}{shown('width')} pixels across and {shown('length')} along."
     )
 
 

@@ -14,7 +14,7 @@ from patchica.dependence.modelling import model_dependence
 from patchica.dependence.product import fit_product
 from patchica.dependence.validation import Pairs, relative_error
 from patchica.gabor.tuning import MEASURES, median_tuning
-from patchica.report.verdicts import against_product, most_needed
+from patchica.report.verdicts import most_needed, standing
 
 FEATURES = 40
 FIRST, SECOND = np.nonzero(~np.eye(FEATURES, dtype=bool))
@@ -102,13 +102,13 @@ def test_one_of_two_equal_descriptors_wins_as_seldom_as_the_level_says():
 
 @pytest.mark.parametrize(
     ("noise", "verdict"),
-    [(0.05, "predicts better"), (0.1, "cannot be told"), (0.2, "predicts worse")],
+    [(0.05, "better"), (0.1, "no clear difference"), (0.2, "worse")],
 )
 def test_a_model_beats_the_product_model_only_where_it_does(noise, verdict):
     _, values = planted_pairs([1, 1, 0, 0], seed=0)
     first, second = np.random.default_rng(0).standard_normal((2, len(values)))
     entry = Observed(values, FIRST, SECOND).gain(values + noise * first, values + 0.1 * second)
-    assert against_product(entry).startswith(verdict)
+    assert standing(entry) == verdict
 
 
 def test_bands_cover_the_planted_curves_and_follow_the_noise():

@@ -3,7 +3,7 @@
 from typing import Any
 
 from patchica.cli.summaries import aligned
-from patchica.report.verdicts import against_product, most_needed
+from patchica.report.verdicts import most_needed, standing, with_interval
 
 
 def describe_analysis(results: dict[str, Any]) -> str:
@@ -29,8 +29,9 @@ def describe_analysis(results: dict[str, Any]) -> str:
 def _verdicts(results: dict[str, Any]) -> list[str]:
     verdicts = []
     for statistic, errors in results["dependence"].items():
+        gain = with_interval(errors["best"]["gain_over_product"])
         verdicts += [
             f"The {statistic}'s product model {most_needed(errors['product'])}.",
-            f"The {statistic}'s model `best` {against_product(errors['best'])}.",
+            f"Against it, `best` gains {gain} in held-out error: {standing(errors['best'])}.",
         ]
     return verdicts

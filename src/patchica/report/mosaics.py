@@ -33,7 +33,10 @@ def mean_patches(findings: Findings) -> Figure:
 
 
 def gabor_fits(bank: Array, table: pd.DataFrame, name: str, underlined: str) -> Figure:
-    """Each tile with its fit to its right, on one scale. `underlined` names a column of flags."""
+    """Each tile with its fit to its right, on one scale.
+
+    `underlined` names a column of flags. The line is dotted under a fit that is not reliable.
+    """
     if len(bank) > _MOST_SHOWN:
         name = f"The first {_MOST_SHOWN:,} {name.lower()}"
     bank, table = bank[:_MOST_SHOWN], table[:_MOST_SHOWN]
@@ -49,7 +52,9 @@ def gabor_fits(bank: Array, table: pd.DataFrame, name: str, underlined: str) -> 
         row * (height + gap) + height + gap / 4 - 0.5,
     )
     marks = [[(x, y), (x + tiles.shape[2], y)] for x, y in zip(left, below, strict=True)]
-    axes.add_collection(LineCollection(marks, colors=_SELECTED, linewidths=2), autolim=False)
+    styles = ["solid" if sound else "dotted" for sound in table["reliable"][table[underlined]]]
+    lines = LineCollection(marks, colors=_SELECTED, linewidths=2, linestyles=styles or "solid")
+    axes.add_collection(lines, autolim=False)
     axes.set_title(f"{name} (left) and their Gabor fits (right); {underlined} ones are underlined")
     return figure
 

@@ -27,14 +27,14 @@ def tuning(banks: Banks) -> Figure:
     figure = Figure((10, 0.5 + 2.3 * len(banks)), layout="tight")
     rows = figure.subplots(len(banks), 4, sharex="col", squeeze=False)
     reliable = {name: fits[fits["reliable"]] for name, fits in banks.items()}
-    limit = _shape_limit(pd.concat(reliable)[["nx", "ny"]].to_numpy().max(1))
+    limits = np.array([_shape_limit(pd.concat(reliable)[name].to_numpy()) for name in ("nx", "ny")])
     for (octaves, degrees, aspect, shape), (name, fits) in zip(rows, reliable.items(), strict=True):
         color = _COLORS[name]
         _histogram(octaves, fits["frequency_bandwidth"].to_numpy(), _OCTAVE_BINS, color)
         angles = np.degrees(fits["orientation_bandwidth"].to_numpy())
         _histogram(degrees, angles, _DEGREE_BINS, color)
         _histogram(aspect, np.log2(fits["aspect_ratio"].to_numpy()), _ASPECT_BINS, color)
-        _shape_plot(shape, fits, limit, color)
+        _shape_plot(shape, fits, limits, color)
         octaves.set_ylabel(f"{name}, count", color=color, fontweight="bold")
     octaves.set(xlabel="Frequency bandwidth, octaves", xticks=range(6))
     degrees.set(xlabel="Orientation bandwidth, degrees", xticks=range(0, 181, 45))
@@ -60,14 +60,14 @@ def _shape_limit(sizes: Array) -> float:
     return 1.1 * float(sizes[sizes <= max(3 * median, 1.5 * high)].max())
 
 
-def _shape_plot(axes: Axes, fits: pd.DataFrame, limit: float, color: str) -> None:
+def _shape_plot(axes: Axes, fits: pd.DataFrame, limits: Array, color: str) -> None:
     points = fits[["nx", "ny"]].to_numpy()
-    beyond = (points > limit).any(1)
-    axes.plot([0, limit], [0, limit], color="0.6", linewidth=1)
+    beyond = (points > limits).any(1)
+    axes.plot([0, limits.min()], [0, limits.min()], color="0.6", linewidth=1)
     axes.plot(*points[~beyond].T, "o", color=color, markersize=3, alpha=0.7)
     if beyond.any():
-        axes.plot(*np.minimum(points[beyond], limit).T, "^", color=color, clip_on=False)
-    axes.set(xlim=(0, limit), ylim=(0, limit), ylabel="ny: length in cycles")
+        axes.plot(*np.minimum(points[beyond], limits).T, "^", color=color, clip_on=False)
+    axes.set(xlim=(0, limits[0]), ylim=(0, limits[1]), ylabel="ny: length in cycles")
 
 
 def tiling(banks: Banks, shape: tuple[int, ...]) -> Figure:
@@ -90,6 +90,7 @@ def tiling(banks: Banks, shape: tuple[int, ...]) -> Figure:
     spectrum.set(xlim=(-0.5, 0.5), ylim=(0.5, -0.5), aspect="equal")
     spectrum.set(xlabel="Along x, cycles per pixel", ylabel="Along y, cycles per pixel")
     spectrum.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    spectrum.yaxis.set_label_position("right")  # Away from that of the colour bar.
     spectrum.grid()
     return figure
 

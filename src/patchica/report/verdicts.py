@@ -1,6 +1,7 @@
 """The comparisons of an analysis in words, for its page and for the terminal.
 
-Each names a winner only if the 95% interval of the paired difference leaves out zero.
+Each names a winner only if the 95% interval of the paired difference leaves out zero. The
+command line imports this before `--help`, so it does without NumPy.
 """
 
 from collections.abc import Mapping
@@ -21,16 +22,12 @@ def most_needed(product: Record) -> str:
     )
 
 
-def against_product(model: Record) -> str:
-    """Such as "predicts better than the product model", from another model's entry."""
+def standing(model: Record) -> str:
+    """How a model's held-out predictions stand to the product model's, from its entry."""
     gain = model["gain_over_product"]
     if gain["low"] > 0:
-        verdict = "predicts better than"
-    elif gain["high"] < 0:
-        verdict = "predicts worse than"
-    else:
-        verdict = "cannot be told from"
-    return f"{verdict} the product model: it gains {with_interval(gain)} in held-out error"
+        return "better"
+    return "worse" if gain["high"] < 0 else "no clear difference"
 
 
 def with_interval(interval: Record) -> str:

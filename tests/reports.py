@@ -7,9 +7,11 @@ from PIL import Image
 import patchica
 
 # One word that is wider than any page, and text that HTML or Matplotlib would act on.
+# It takes three images for a comparison to have an interval.
 NAMES = (
     "2026_retina_left_eye_" * 8 + "0001.png",
     "$\\frac{$ <b id=injected> & co.png",
+    "Zürich.png",
 )
 
 
@@ -19,7 +21,7 @@ def write_images(folder):
 
 
 def full_analysis(images, out):
-    patchica.analyze(images, full=True, runs=3, components=16, patch_size=6, patches=6000).save(out)
+    patchica.analyze(images, full=True, runs=2, components=16, patch_size=6, patches=6000).save(out)
 
 
 def gabor(images, out):
@@ -35,11 +37,11 @@ def rank(images, out):
 
 
 def inki(images, out):
-    patchica.reproduce("inki", images, patch_size=6, patches=6000).save(out)
+    patchica.reproduce("inki", images, patch_size=5, patches=6000).save(out)
 
 
 def arlt_brause(images, out):
-    patchica.reproduce("arlt-brause", images, patches=4000).save(out)
+    patchica.reproduce("arlt-brause", images / NAMES[0], patches=4000).save(out)
 
 
 def compare(images, out):

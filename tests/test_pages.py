@@ -1,6 +1,7 @@
 """Every kind of report, on paper and on a phone, in headless Chromium."""
 
 import re
+import warnings
 from collections import Counter
 from xml.etree import ElementTree
 
@@ -8,13 +9,39 @@ import pypdfium2
 import pytest
 import reports
 
-PHONE = 360
+from patchica import DataWarning
+
+PHONE, SMALL_DESKTOP = 360, 1000
 POINTS_A_MM = 72 / 25.4
 OPEN_ALL = "document.querySelectorAll('details').forEach(each => each.open = true)"
+# Scrolls to each cell of a table's last row, and asks what is on top at the edges of the others.
+CELLS_OUT_OF_SIGHT = """tables => tables.flatMap(table => {
+    const rows = table.tBodies[0].rows, last = rows[rows.length - 1];
+    const header = table.tHead?.rows[table.tHead.rows.length - 1];
+    const inSight = (cell) => {
+        const {left, right, top, bottom} = cell.getBoundingClientRect();
+        return [left + 2, right - 2].every(x =>
+            cell.contains(document.elementFromPoint(x, (top + bottom) / 2)));
+    };
+    const hidden = [...last.cells].flatMap((cell, column) => {
+        cell.scrollIntoView({block: "end", inline: "end"});
+        const wanted = [cell, last.cells[0], header?.cells[column], header?.cells[0]];
+        return wanted.filter(each => each && !inSight(each));
+    });
+    const spilling = [...table.querySelectorAll("th, td")]
+        .filter(cell => cell.scrollWidth > cell.clientWidth + 1);
+    return [...hidden, ...spilling].map(cell => cell.outerHTML);
+})"""
 
 
-def slow(case):
-    return pytest.param(case, marks=pytest.mark.slow)
+SLOW = [
+    reports.full_analysis,
+    reports.rank,
+    reports.inki,
+    reports.arlt_brause,
+    reports.compare,
+    reports.compare_exact,
+]
 
 
 @pytest.fixture(
@@ -22,8 +49,7 @@ def slow(case):
     params=[
         "analysis",
         reports.gabor,
-        *map(slow, [reports.full_analysis, reports.rank, reports.inki]),
-        *map(slow, [reports.arlt_brause, reports.compare, reports.compare_exact]),
+        *(pytest.param(write, marks=pytest.mark.slow) for write in SLOW),
     ],
 )
 def report(request, tmp_path_factory):
@@ -32,7 +58,8 @@ def report(request, tmp_path_factory):
         return request.getfixturevalue("folder")
     images, out = tmp_path_factory.mktemp("images"), tmp_path_factory.mktemp("report") / "out"
     reports.write_images(images)
-    request.param(images, out)
+    with warnings.catch_warnings(action="ignore", category=DataWarning):  # The data is tiny.
+        request.param(images, out)
     return out
 
 
@@ -46,11 +73,11 @@ def squeezed(text):
     return re.sub(r"[\s\ufffe-]", "", text)
 
 
-@pytest.mark.parametrize("paper", ["A4", slow("Letter")])
-def test_print_is_whole(visit, url, paper):
+def test_print_is_whole(visit, url):
+    """On A4, which is narrower than Letter."""
     page = visit(url)
     printed = ""
-    for sheet in pypdfium2.PdfDocument(page.pdf(format=paper, print_background=False)):
+    for sheet in pypdfium2.PdfDocument(page.pdf(format="A4", print_background=False)):
         printed += sheet.get_textpage().get_text_range()
         # Chromium shrinks every sheet if anything is too wide for one, and then cuts it off.
         for text in sheet.get_objects([pypdfium2.raw.FPDF_PAGEOBJ_TEXT], max_depth=1):
@@ -64,30 +91,13 @@ def test_print_is_whole(visit, url, paper):
     assert [text for text, count in wanted.items() if printed.count(text) < count] == []
 
 
-def test_a_phone_reaches_every_cell_with_its_header_and_row_name(visit, url):
-    page = visit(url, width=PHONE)
+def test_each_cell_can_be_seen_with_its_header_and_row_name(visit, url):
+    page = visit(url)
     page.evaluate(OPEN_ALL)
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE
-    faults = page.locator("table").evaluate_all(
-        """tables => tables.flatMap(table => {
-            const rows = table.tBodies[0].rows, last = rows[rows.length - 1];
-            const header = table.tHead?.rows[table.tHead.rows.length - 1];
-            const inSight = (cell) => {
-                const {left, right, top, bottom} = cell.getBoundingClientRect();
-                return [left + 2, right - 2].every(x =>
-                    cell.contains(document.elementFromPoint(x, (top + bottom) / 2)));
-            };
-            const hidden = [...last.cells].flatMap((cell, column) => {
-                cell.scrollIntoView({block: "end", inline: "end"});
-                const wanted = [cell, last.cells[0], header?.cells[column], header?.cells[0]];
-                return wanted.filter(each => each && !inSight(each));
-            });
-            const spilling = [...table.querySelectorAll("th, td")]
-                .filter(cell => cell.scrollWidth > cell.clientWidth + 1);
-            return [...hidden, ...spilling].map(cell => cell.outerHTML);
-        })"""
-    )
-    assert faults == []
+    for width in (PHONE, SMALL_DESKTOP):
+        page.set_viewport_size({"width": width, "height": 640})
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        assert page.locator("table").evaluate_all(CELLS_OUT_OF_SIGHT) == []
 
 
 def test_every_link_has_one_target(visit, url):

@@ -42,8 +42,10 @@ def saved_claims(found, folder):
         assert f'href="#{row["evidence"]}"' in report
         assert len(re.findall(f'id="{row["evidence"]}"', report)) == 1
     holding = (claims["verdict"] == "holds").sum()
-    assert f"<b>{holding} of {len(claims)}</b> claims hold on these images" in report
-    assert f"{len(claims)} claims, on these images: {holding} holding" in said
+    data = " and ".join(claims["on"].unique())
+    assert data.endswith("these images")
+    assert f"<b>{holding} of {len(claims)}</b> claims hold on {data}" in report
+    assert f"{len(claims)} claims, on {data}: {holding} holding" in said
     assert claims["name"].tolist() == found.claims["name"].tolist()
     assert checks["name"].tolist() == found.checks["name"].tolist()
     assert not set(claims["name"]) & set(checks["name"])
@@ -59,7 +61,8 @@ def test_arlt_brause(photographs, tmp_path):
     assert (claims["verdict"][holding] == "holds").all()
     checks = found.checks.set_index("name")["verdict"]
     assert (checks["recovered_blind"], checks["pca_lead"]) == ("does not hold", "holds")
-    assert claims["measured"]["rate_saving"] < found.checks["measured"].iloc[-1] - 0.05
+    at_one_depth = found.checks.set_index("name")["measured"]["depth_saving"]
+    assert claims["measured"]["rate_saving"] < at_one_depth - 0.05
     table = found.letters.papers.table
     assert (table["event_probability"] == table["frequency"]).all()
 
@@ -77,8 +80,12 @@ def test_inki(photographs, tmp_path):
     assert error["values"][1] == alone["dependence"]["variance"]["product"]["error"]
 
 
-def test_the_command_takes_a_solver():
-    assert "--solver" in run("reproduce --help").stdout
+def test_the_command_passes_its_solver_on(monkeypatch, tmp_path):
+    def refuse(*_, solver, **__):
+        raise patchica.InputError(f"Asked for {solver}.")
+
+    monkeypatch.setattr(patchica, "reproduce", refuse)
+    assert "Asked for hebbian." in run(f"reproduce inki --solver hebbian -o {tmp_path}/out").stderr
 
 
 @pytest.mark.parametrize(

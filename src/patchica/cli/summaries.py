@@ -107,8 +107,9 @@ def describe_claims(results: dict[str, Any]) -> str:
     counts = ", ".join(
         f"{count} {said}" for name, said in _COUNTED.items() if (count := verdicts[name])
     )
+    data = " and ".join(dict.fromkeys(row["on"] for row in claims))
     summary = (
-        f"Of the paper's {len(claims)} claims, on these images: {counts}.\n"
+        f"Of the paper's {len(claims)} claims, on {data}: {counts}.\n"
         f"Values are means over {results['seeds']} seeds, with 95% intervals."
     )
     return "\n\n".join([*parts, "\n".join(["Not counted:", *checks]), summary])

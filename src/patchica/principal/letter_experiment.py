@@ -27,7 +27,7 @@ class LetterExperiment:
     eigenimages: Array
     recovered: Array
     first_principal: Array  # the responses to all mixtures
-    first_independent: Array
+    independent: Array  # the same for each letter: (mixtures, letters)
     table: pd.DataFrame
 
 
@@ -80,8 +80,7 @@ def separate_letters(
             events.transform[event_order].encode(mixtures), 1
         ),
     }
-    first = responses[:, NAMES.index("J")]
-    return LetterExperiment(pca.basis, network.basis, white[:, 0], first, pd.DataFrame(table))
+    return LetterExperiment(pca.basis, network.basis, white[:, 0], responses, pd.DataFrame(table))
 
 
 def _train_network(white: LocalBlocks, rng: np.random.Generator) -> Array:

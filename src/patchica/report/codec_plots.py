@@ -2,6 +2,7 @@
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from patchica.results.comparisons import OURS, ComparisonFindings, ExactFindings
 
@@ -59,6 +60,6 @@ def exact_sizes(found: ExactFindings) -> Figure:
     axes.axvline(0, color="0.3", linewidth=1)
     axes.set_yticks(range(len(changes)), list(changes))
     axes.set(xlabel="Size against the rival's", ylim=(len(changes) - 0.5, -0.5))
-    axes.xaxis.set_major_formatter("{x:+.0%}")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid()
     return figure

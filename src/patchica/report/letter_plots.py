@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from patchica.principal.letter_experiment import LetterExperiment
-from patchica.principal.letters import letters
+from patchica.principal.letters import NAMES, letters
 from patchica.report.mosaics import draw_tiles, peak_scaled
 
 
@@ -24,9 +24,10 @@ def primitives(experiment: LetterExperiment) -> Figure:
 
 def distributions(experiment: LetterExperiment) -> Figure:
     figure = Figure((9, 3), layout="tight")
+    typical = np.argsort(experiment.table["blur"].to_numpy())[len(NAMES) // 2]
     panels = {
         "d) The first whitened PCA component": experiment.first_principal,
-        "e) The ICA component of J": experiment.first_independent,
+        f"e) The ICA component of {NAMES[typical]}": experiment.independent[:, typical],
     }
     for axes, (title, values) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         counts, edges = np.histogram(values, 256)

@@ -45,7 +45,7 @@ class Claim(Generic[Run]):
     def rule(self) -> str:
         low, high = format(self.low, self.style), format(self.high, self.style)
         if self.low == self.high:
-            return low
+            return f"exactly {low}"
         if math.isinf(self.low) or math.isinf(self.high):
             return f"at most {high}" if math.isinf(self.low) else f"at least {low}"
         return f"{low} to {high}"

@@ -106,3 +106,28 @@ def test_all_flat():
 def test_pipeline_keeps_the_fixed_norm(textured):
     pipeline = make_pipeline(PatchNormalizer(), ICA(center=False, random_state=0)).fit(textured)
     np.testing.assert_allclose(np.square(pipeline.transform(textured)).sum(1), 63, rtol=1e-4)
+
+
+def test_fit_transform_is_fit_and_then_transform(textured):
+    some = textured[:3000]
+    expected = PatchNormalizer().fit(some).transform(some)
+    np.testing.assert_array_equal(PatchNormalizer().fit_transform(some), expected)
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize("value", [1e4, -3e38])
+def test_patches_with_a_wild_pixel_do_not_distort_the_matrix(textured, normalize, value):
+    spoiled = textured.copy()
+    spoiled[np.arange(50), np.arange(50)] = value
+    with pytest.warns(DataWarning, match="^50 patches have over 30 times the contrast"):
+        normalizer = PatchNormalizer(normalize=normalize).fit(spoiled)
+    clean = PatchNormalizer(normalize=normalize).fit(textured[50:])
+    assert np.linalg.cond(normalizer.components_ @ clean.mixing_) < 1.001
+
+
+def test_masked_patches_are_left_out_and_stay_masked(textured):
+    masked = np.ma.masked_array(textured[:3000].copy())
+    masked[:200, 5] = np.ma.masked
+    found = PatchNormalizer().fit_transform(masked)
+    assert found.mask[:200].all()
+    np.testing.assert_array_equal(found[200:], PatchNormalizer().fit_transform(textured[200:3000]))

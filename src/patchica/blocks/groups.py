@@ -20,14 +20,15 @@ Regroup = Callable[[int, Group], Group]
 """From a group's number and its blocks to new blocks."""
 
 # A block and two arrays of its size fit a core's cache, and calls are long enough to hide Python.
-_BLOCK_VALUES = 1 << 17
+# Fewer values than this are done sooner than a thread starts.
+BLOCK_VALUES = 1 << 17
 _MIN_BLOCK_ROWS, _MAX_BLOCK_ROWS = 512, 4096
 
 
 def split_group(matrix: Array) -> list[Array]:
     """Views of consecutive rows."""
     rows, columns = matrix.shape
-    most = min(max(_BLOCK_VALUES // columns, _MIN_BLOCK_ROWS), _MAX_BLOCK_ROWS)
+    most = min(max(BLOCK_VALUES // columns, _MIN_BLOCK_ROWS), _MAX_BLOCK_ROWS)
     return _split(matrix, even_sizes(rows, most))
 
 
@@ -83,7 +84,8 @@ class GroupedBlocks(Blocks):
 
 
 def _map(function: Callable[[Array], Array], number: int, group: Group) -> Group:
-    return list(map_in_order(function, group))
+    is_small = sum(block.size for block in group) <= BLOCK_VALUES
+    return list(map(function, group) if is_small else map_in_order(function, group))
 
 
 def _map_random(
@@ -97,4 +99,5 @@ def _shuffle(seed: int, number: int, group: Group) -> Group:
     matrix = np.concatenate(group)
     order = np.random.default_rng([seed, number]).permutation(len(matrix))
     parts = _split(order, [len(block) for block in split_group(matrix)])
-    return list(map_in_order(partial(matrix.take, axis=0), parts))
+    take = partial(matrix.take, axis=0)
+    return list(map(take, parts) if matrix.size <= BLOCK_VALUES else map_in_order(take, parts))

@@ -9,7 +9,14 @@ import numpy as np
 
 from patchica.blocks.adding import Total
 from patchica.blocks.base import Holder, Recipe, Sums
-from patchica.blocks.groups import Group, GroupedBlocks, Regroup, split_group, split_matrix
+from patchica.blocks.groups import (
+    BLOCK_VALUES,
+    Group,
+    GroupedBlocks,
+    Regroup,
+    split_group,
+    split_matrix,
+)
 from patchica.blocks.shelves import Kept, ScratchFile, Shelf, in_memory, in_place, mapped_file
 from patchica.common.arrays import Array
 from patchica.common.threads import feed_in_order, map_in_order
@@ -54,11 +61,14 @@ class LocalBlocks(GroupedBlocks):
         return whole
 
     def sum(self, function: Callable[[Array], Sums]) -> Sums:
+        if len(self._filled) == 1:
+            return tuple(np.array(part, np.float64) for part in function(self._filled[0][1].load()))
         total = Total()
         feed_in_order(
             lambda each: (each[0], function(each[1].load())),
             self._filled,
             lambda result: total.add_block(*result),
+            alone=self.rows * self.columns <= BLOCK_VALUES,
         )
         return total.sums()
 

@@ -1,6 +1,7 @@
 """The array type of all signatures, and how rows are parted. Shapes stand in the docstrings."""
 
 import sys
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -20,12 +21,19 @@ def library(block: Array) -> Any:
 
 def beside(block: Array, values: Array, dtype: Any = None) -> Array:
     """Values where the block is, by default in its dtype."""
+    if isinstance(block, np.ndarray):  # Naming the device takes longer than a small product.
+        return np.asarray(values, dtype or block.dtype)
     return library(block).asarray(values, dtype=dtype or block.dtype, device=block.device)
 
 
 def column_sums(block: Array) -> Array:
     """As a product, which is several times quicker than `sum(0)`."""
-    return library(block).ones(len(block), dtype=block.dtype, device=block.device) @ block
+    return _ones(library(block), len(block), block.dtype, block.device) @ block
+
+
+@lru_cache(maxsize=16)
+def _ones(xp: Any, length: int, dtype: Any, device: Any) -> Array:
+    return xp.ones(length, dtype=dtype, device=device)
 
 
 def even_sizes(total: int, most: int) -> list[int]:

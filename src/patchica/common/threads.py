@@ -106,14 +106,20 @@ def map_in_order(
 
 
 def feed_in_order(
-    function: Callable[[Item], Result], items: Sequence[Item], consume: Callable[[Result], object]
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    consume: Callable[[Result], object],
+    alone: bool = False,
 ) -> None:
     """Pass each `function(item)` to `consume` in order, from whichever thread is at hand.
 
-    For short calls this is a sixth quicker than waking the caller's thread for each result.
+    For short calls this is a sixth quicker than waking the caller's thread for each result. `alone`
+    starts no thread.
     """
-    if len(items) == 1:
-        consume(function(items[0]))
+    if alone:
+        with serial_blas:
+            for item in items:
+                consume(function(item))
         return
     jobs, lock = deque(enumerate(items)), threading.Lock()
     ready: dict[int, Result] = {}

@@ -59,11 +59,21 @@ def noise_scale(contrast: Contrast) -> float:
     return float(np.sqrt(gaussian_noise(contrast(GAUSSIAN_NODES[:, None])[0]).item()))
 
 
+def super_gaussian_sign(contrast: Contrast) -> float:
+    """The sign of E g'(y) − E y g(y) for a peaked source, such as one that is mostly zero."""
+    y = np.array([[-3.0], [3.0], *[[0.0]] * 16])
+    g, slope = contrast(y)
+    return float(np.sign(np.mean(slope - y * g)))
+
+
 def non_gaussianity(white: Blocks, rotation: Array) -> Array:
     """|E log cosh y − E log cosh ν| for each component. Their sum is the objective."""
+    return np.abs(mean_log_cosh(white, rotation) - GAUSSIAN_LOG_COSH)
 
+
+def mean_log_cosh(white: Blocks, rotation: Array) -> Array:
     def log_cosh_sums(block: Array) -> tuple[Array]:
         xp, size = library(block), abs(block @ beside(block, rotation).T)
         return (column_sums(size + xp.log(0.5 + 0.5 * xp.exp(-2 * size))),)
 
-    return np.abs(white.sum(log_cosh_sums)[0] / white.rows - GAUSSIAN_LOG_COSH)
+    return white.sum(log_cosh_sums)[0] / white.rows

@@ -28,7 +28,7 @@ from patchica.ica.normalization import fit_normalization, with_random_signs
 from patchica.ica.optimizing import MAX_ITERATIONS, TOLERANCE
 from patchica.ica.solvers import FLOAT32_REACH, Solution, solve
 from patchica.ica.whitening import Whitening, fit_whitening
-from patchica.ica.wild import SUSPECT_SCORE, Suspicion, wild_rows_note
+from patchica.ica.wild import SUSPECT_SCORE, Refit, Suspicion, wild_rows_note
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
@@ -72,9 +72,11 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
-    def _training_data(self, X: ArrayLike, **checks: object) -> Array:
+    def _check_components(self) -> None:
         if self.n_components is not None:
             require_whole("n_components", self.n_components, 1)
+
+    def _training_data(self, X: ArrayLike, **checks: object) -> Array:
         return validate_data(self, X, ensure_min_samples=2, **checks)
 
     def _map_rows(self, function: Callable[[Array], Array], X: ArrayLike) -> Array:
@@ -126,6 +128,7 @@ class Separator(_LinearTransformer):
         return ((block - self.mean_) @ self.components_.T).astype(dtype)
 
     def _check_settings(self) -> None:
+        self._check_components()
         require_choice("solver", self.solver, get_args(Solver))
         require_choice("fun", self.fun, get_args(ContrastName))
         require_whole("max_iter", self.max_iter, 1)
@@ -156,8 +159,10 @@ class Separator(_LinearTransformer):
         rng, tame, wild = self._rng(), data, np.zeros(0, int)
         fit = separate(data, rng)
         for _ in range(_SCREENINGS):
-            suspicion = Suspicion(tame, fit.filters, self.n_components, center, self._solve, rng)
-            screen = suspicion.screen() if fit.may_be_bent else None
+            if not fit.may_be_bent:
+                break
+            settings = Refit(self.n_components, center, self._solve)
+            screen = Suspicion(tame, fit.whitening.mean, fit.filters, settings, rng).screen()
             if screen is None:
                 break
             wild = np.union1d(wild, np.flatnonzero(data.map(screen.marks).to_array()))
@@ -260,12 +265,13 @@ class ICA(Separator):
 
     def _training_matrix(self, X: Any) -> Any:
         # The whitening finds NaN, without a pass of its own over data that may be large.
+        if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X[1:].size > 0:
+            # scikit-learn's checks would take a tenth of a small fit, and find nothing.
+            self.n_features_in_ = X.shape[1]
+            vars(self).pop("feature_names_in_", None)
+            return X
         if not is_dask_array(X):
-            # The checks of an array take a tenth of a small fit.
-            plain = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X[1:].size > 0
-            return self._training_data(
-                X, dtype="numeric", ensure_all_finite=False, skip_check_array=plain
-            )
+            return self._training_data(X, dtype="numeric", ensure_all_finite=False)
         if np.isnan(X.shape).any():
             X = X.copy().compute_chunk_sizes()
         if np.ma.isMaskedArray(X[:1].compute()):
@@ -312,6 +318,7 @@ class PatchNormalizer(_LinearTransformer):
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
         """Learn from raw patches of shape (n_patches, n_pixels), which are never modified."""
+        self._check_components()
         X, _ = without_masked_rows(X)
         patches = LocalBlocks.of(self._training_data(X, dtype=_FLOATS, ensure_min_features=2))
         fitted, _ = fit_normalization(patches, self.n_components, self.normalize)

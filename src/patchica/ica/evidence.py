@@ -9,6 +9,8 @@ from patchica.common.arrays import Array, beside, library
 from patchica.ica.contrasts import GAUSSIAN_LOG_COSH_SPREAD, Contrast, noise_scale
 from patchica.ica.optimizing import Optimum
 
+CLEAR_SIGNIFICANCE = 4  # for one component by itself
+NOT_GAUSSIAN = 5  # standard errors of the joint kurtosis
 _LEAST_STABILITY = 1e-6
 # A component's own noise is a poor estimate where samples are few, so it needs a wider margin.
 _MOST_STEADINESS, _STEADY_MARGIN = 3, 1.2
@@ -26,12 +28,19 @@ class Evidence:
     def gaussian(self) -> Array:
         """The indices of the largest group of m ≥ 2 that scores as chance does in m dimensions."""
         order = np.argsort(self.significance)
+        if self.significance[order[0]] > chance_level(len(order), self.samples.min()):
+            return order[:0]
         m, scores = np.arange(1, len(order) + 1), self.significance[order]
         chance = chance_level(m, m / np.cumsum(1 / self.samples[order]))
         typical = np.sqrt(np.cumsum(scores**2) / m)
         by_own_errors = np.sqrt(np.cumsum((scores * self.steadiness[order]) ** 2) / m)
         by_chance = (typical < chance) & (by_own_errors < _STEADY_MARGIN * chance)
         return order[: m[by_chance & (scores < 1.6 * chance) & (m >= 2)].max(initial=0)]
+
+    def is_clear(self) -> Array:
+        clear = self.significance > CLEAR_SIGNIFICANCE
+        clear[self.gaussian()] = False
+        return clear
 
 
 def chance_level(dimensions: Array | int, samples: Array | float) -> Array:

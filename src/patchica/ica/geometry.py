@@ -6,7 +6,6 @@ curvature are those of Ablin, Cardoso and Gramfort's Picard-O (2018).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -23,33 +22,25 @@ _WORTH_COMPILING = 1e8  # rows × components², as loading Numba takes a second
 _MAX_TURN = 1.0  # radians, for any component in one step
 
 
-@dataclass(frozen=True)
 class Point:
     """A rotation, and the means over its responses y that describe the objective there."""
 
-    rotation: Array  # (k, k)
-    products: Array  # (k, k) E g(y_i) y_j
-    mean_slope: Array  # (k,) E g'(y_i)
-
-    @property
-    def stability(self) -> Array:
-        """E g'(y) − E y g(y): zero for a Gaussian, and of one sign on each side of it."""
-        return self.mean_slope - self.products.diagonal()
-
-    @property
-    def signs(self) -> Array:
-        """The signs that push each component further the way that it already leans."""
-        return np.where(self.stability >= 0, 1.0, -1.0)
+    def __init__(self, rotation: Array, products: Array, mean_slope: Array) -> None:
+        self.rotation = rotation  # (k, k)
+        self.products = products  # (k, k) E g(y_i) y_j
+        self.mean_slope = mean_slope  # (k,) E g'(y_i)
+        # E g'(y) − E y g(y): zero for a Gaussian, and of one sign on each side of it.
+        self.stability = mean_slope - products.diagonal()
+        # These signs push each component further the way that it already leans.
+        self.signs = np.copysign(1, self.stability)
+        # Each pair's second derivative, were the components independent.
+        half = np.abs(self.stability) / 2
+        self.ideal_curvature = np.maximum(half[:, None] + half, _MIN_CURVATURE)
+        self.free_residual = self.residual(self.signs)
 
     def gradient(self, signs: Array) -> Array:
         signed = signs[:, None] * self.products
         return (signed - signed.T) / 2
-
-    @property
-    def ideal_curvature(self) -> Array:
-        """Each pair's second derivative, were the components independent."""
-        size = np.abs(self.stability)
-        return np.maximum((size[:, None] + size) / 2, _MIN_CURVATURE)
 
     def residual(self, signs: Array) -> float:
         """The largest gradient, raised where the objective is flat.
@@ -58,11 +49,6 @@ class Point:
         """
         flatness = np.maximum(1, _CLEAR_CURVATURE / self.ideal_curvature)
         return float(np.abs(self.gradient(signs) * flatness).max())
-
-    @property
-    def free_residual(self) -> float:
-        """The residual when each component takes the sign that it leans to."""
-        return self.residual(self.signs)
 
 
 class HierarchicalPoint(Point):

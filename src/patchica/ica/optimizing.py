@@ -54,7 +54,7 @@ class Start:
     rotation: Array
     iterations: int  # spent so far, counting steps on subsets
     curvature: Array | None = None
-    is_random: bool = False
+    by_fixed_point: bool = False  # whether that iteration goes first
 
 
 @dataclass(frozen=True)
@@ -79,16 +79,18 @@ def find_start(
     """Cheap steps on subsets of `white`, whose rows are in random order."""
     rotation = random_rotation(white.columns, rng)
     if _pass_cost(white) <= _TINY_PASS and method.solver != "hebbian":
-        return Start(rotation, 0, is_random=True)
+        return Start(rotation, 0, by_fixed_point=True)
     start = _best_of_both_signs(white, rotation, method, min(_START_STEPS, limit // 8), rng)
     if method.solver != "lbfgs":
         return start
-    rotation, curvature = start.rotation, None
-    batches = _batches(white, rotation, method.contrast, limit // 2, rng)
+    rotation, curvature, done = start.rotation, None, 0
+    schedule = _schedule(white, rotation, method.contrast, limit // 2, rng)
+    batches = ((white.pick(rows, rng), rate) for rows, rate in schedule)
     for done, state in enumerate(steps.momentum(batches, rotation, method.contrast), 1):
         rotation, curvature = state
-        progress(STAGE, 0.1 + 0.7 * done / len(batches))
-    return Start(rotation, start.iterations + len(batches), curvature)
+        progress(STAGE, 0.1 + 0.7 * done / len(schedule))
+    # Near independent sources, the fixed-point iteration is Newton's method.
+    return Start(rotation, start.iterations + done, curvature, by_fixed_point=done < len(schedule))
 
 
 def descend(
@@ -97,7 +99,7 @@ def descend(
     """Steps on all rows, until they converge or the iterations, with the start's, reach `limit`."""
     lbfgs = partial(steps.lbfgs, curvature=start.curvature)
     methods: dict[Solver, Callable[[Blocks, Array, Contrast], Iterator[Point]]] = {
-        "lbfgs": _fixed_point_first if start.is_random else lbfgs,
+        "lbfgs": _fixed_point_first if start.by_fixed_point else lbfgs,
         "fastica": steps.fixed_point,
         "hebbian": steps.hebbian,
     }
@@ -173,9 +175,9 @@ def _fixed_point_first(white: Blocks, rotation: Array, contrast: Contrast) -> It
     yield from steps.lbfgs(white, point.rotation, contrast)
 
 
-def _batches(
+def _schedule(
     white: Blocks, rotation: Array, contrast: Contrast, most: int, rng: np.random.Generator
-) -> list[tuple[Blocks, float]]:
+) -> list[tuple[int, float]]:
     """The momentum steps' rows and rates; none where a batch would be much of the data."""
     first, last = (max(_MIN_ROWS, rows * white.columns) for rows in _BATCH_ROWS)
     if 3 * first > white.rows:
@@ -184,4 +186,4 @@ def _batches(
     stretch = np.clip(_CLEAR_STABILITY / (stability + 1e-9), 1, _MOST_STRETCH**0.5) ** 2
     settled = np.linspace(0, 1, min(int(stretch * _MOMENTUM_STEPS), most)) ** 2
     rows, rates = first * (last / first) ** settled, np.interp(settled, (0, 1), _RATES)
-    return [(white.pick(int(n), rng), rate) for n, rate in zip(rows, rates, strict=True)]
+    return [(int(n), rate) for n, rate in zip(rows, rates, strict=True)]

@@ -10,6 +10,8 @@ from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array, beside, column_sums, library
 from patchica.ica.contrasts import Contrast
 
+DEPENDENT = 4.5  # standard errors
+
 # A function of a two-valued source is nearly constant or linear, and what little else it holds is
 # the other sources' leak. A floor on its variance keeps that from passing for dependence.
 _LEAST_VARIANCE = 0.01
@@ -25,6 +27,11 @@ _GLANCE_ROWS, _SERIES_ROWS, _LEAST_STRETCHES = 4000, 1 << 16, 16
 class Pairs:
     dependence: Array  # (k, k), in standard errors of independent rows; zero on the diagonal
     noise: Array  # (k,), the variance of the part of g(y) that y does not explain
+    rows: int
+
+    @property
+    def correlation(self) -> Array:
+        return self.dependence / np.sqrt(self.rows)
 
 
 def describe_pairs(sample: Blocks, rotation: Array, contrast: Contrast) -> Pairs:
@@ -42,8 +49,9 @@ def describe_pairs(sample: Blocks, rotation: Array, contrast: Contrast) -> Pairs
     spreads = np.sqrt(np.maximum(variances, _LEAST_VARIANCE))
     correlation = covariance / spreads / spreads[:, :, None, None]
     dependence = np.abs(correlation).max((0, 2)) * np.sqrt(sample.rows)
+    dependence = np.maximum(dependence, dependence.T)  # They differ by rounding.
     np.fill_diagonal(dependence, 0)
-    return Pairs(dependence, np.maximum(variances[1], 0))
+    return Pairs(dependence, np.maximum(variances[1], 0), sample.rows)
 
 
 def _feature_sums(rotation: Array, contrast: Contrast, block: Array) -> tuple[Array, Array]:
@@ -76,7 +84,7 @@ def rows_per_sample(
 
 def _lagged_products(rotation: Array, block: Array) -> tuple[Array]:
     xp, y = library(block), block @ beside(block, rotation).T
-    return (xp.stack([column_sums(y[lag:] * y[:-lag]) for lag in _LAGS]),)
+    return (xp.stack([(y[lag:].T @ y[:-lag]).diagonal() for lag in _LAGS]),)
 
 
 def _contrast_sums(rotation: Array, contrast: Contrast, block: Array) -> tuple[Array, Array]:

@@ -3,7 +3,6 @@
 The values tell, and not the dtype: float32 data is often loaded as float64.
 """
 
-from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -17,6 +16,7 @@ UNIFORM_SPREAD = 12**-0.5  # the standard deviation of the error of rounding to 
 
 _EPSILON: dict[Precision, float] = {"float16": 2**-10, "float32": 2**-23, "float64": 2**-52}
 _SAMPLED_ROWS = 16  # of each block
+_MOST_DECIMALS = 12
 _GRID_TOLERANCE = 0.05  # of a step: float32 holds decimals only nearly
 
 # How far the error of the arithmetic that made the data may exceed that of storing it. Arithmetic
@@ -25,30 +25,24 @@ _ABOVE_STORAGE: dict[Precision, float] = {"float16": 1.4, "float32": 3, "float64
 _ARITHMETIC_EPSILONS = 4
 
 
-@dataclass(frozen=True)
 class Rounding:
     """The errors in columns with these means and spreads. Each is a standard deviation."""
 
-    precision: Precision
-    mean: Array
-    spread: Array
+    def __init__(self, precision: Precision, mean: Array, spread: Array) -> None:
+        self.precision, self.mean, self.spread = precision, mean, spread
+        epsilon = _EPSILON[precision]
+        _, exponent = np.frexp(np.abs(mean) + spread)
+        step = np.hypot(np.ldexp(0.5, exponent), spread) * (spread > 0)
+        # From rounding each number once.
+        self.storage = step * (epsilon * UNIFORM_SPREAD)
+        # Whatever spreads less is rounding.
+        arithmetic = _ARITHMETIC_EPSILONS * min(epsilon, _EPSILON["float32"]) * spread
+        self.bound = np.hypot(_ABOVE_STORAGE[precision] * self.storage, arithmetic)
 
     def __getitem__(self, columns: Array) -> "Rounding":
-        return replace(self, mean=self.mean[columns], spread=self.spread[columns])
-
-    @property
-    def storage(self) -> Array:
-        """From rounding each number once."""
-        _, exponent = np.frexp(np.abs(self.mean) + self.spread)
-        step = np.hypot(np.ldexp(0.5, exponent), self.spread) * _EPSILON[self.precision]
-        return np.where(self.spread > 0, step * UNIFORM_SPREAD, 0)
-
-    @property
-    def bound(self) -> Array:
-        """Whatever spreads less is rounding."""
-        epsilon = min(_EPSILON[self.precision], _EPSILON["float32"])
-        arithmetic = _ARITHMETIC_EPSILONS * epsilon * self.spread
-        return np.hypot(_ABOVE_STORAGE[self.precision] * self.storage, arithmetic)
+        if columns.all():
+            return self
+        return Rounding(self.precision, self.mean[columns], self.spread[columns])
 
     @property
     def generous_bound(self) -> Array:
@@ -82,15 +76,19 @@ def precision_of(evidence: Array) -> Precision:
     return "float32" if exceeds_float16 else "float16"
 
 
-def lies_on_grid(data: Blocks, step: float) -> bool:
-    """Whether the values are multiples of `step`, as after printing with so many decimals."""
+def grid_step(data: Blocks) -> float:
+    """1 for whole numbers, 0.01 for those printed with two decimals, and so on. Otherwise 0."""
+    steps = 10.0 ** -np.arange(_MOST_DECIMALS + 1)
 
     def count_off_grid(block: Array) -> tuple[Array]:
         rows = _sampled_rows(block)
-        steps = beside(rows, rows, library(block).float64) / step
-        return ((abs(steps - steps.round()) > _GRID_TOLERANCE).sum(),)
+        values = beside(rows, rows, library(block).float64).reshape(-1, 1)
+        multiples = values / beside(values, steps)
+        off_grid = abs(multiples - multiples.round()) > _GRID_TOLERANCE
+        # A step that is large beside the values would find them all near zero.
+        return ((off_grid | ((multiples.round() == 0) & (values != 0))).sum(0),)
 
-    return not data.sum(count_off_grid)[0]
+    return float(steps[data.sum(count_off_grid)[0] == 0].max(initial=0))
 
 
 def _sampled_rows(block: Array) -> Array:

@@ -9,19 +9,21 @@ from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array, beside
 from patchica.ica import steps
 from patchica.ica.adaptive import adapt
-from patchica.ica.contrasts import Contrast, noise_scale
-from patchica.ica.evidence import Evidence, chance_level
+from patchica.ica.contrasts import Contrast, noise_scale, super_gaussian_sign
+from patchica.ica.evidence import NOT_GAUSSIAN, Evidence, chance_level, joint_kurtosis
 from patchica.ica.half_turns import Judge, unmix_pair
 from patchica.ica.optimizing import Method, Optimum, Start, converge, descend, random_rotation
-from patchica.ica.pairs import describe_pairs
+from patchica.ica.pairs import DEPENDENT, describe_pairs
 
 # With this many samples for each of some components, chance makes no optima that hold the solver.
 AMPLE_SAMPLES = 300
 _NEAR_CHANCE = 1.3
-_FIXED_POINT_STEPS = 300
+_ROAMING_STEPS, _ROAMING_COMPONENTS = 300, 150  # Among more, roaming takes too long.
+_PLATEAU_TOLERANCE = 1e-4
 
-_DEPENDENT = 4.5  # standard errors
-_FAINT = 0.3  # a strength, which is 0.9 for a Laplacian source under log cosh
+# Strengths, where a Laplacian source has 0.9. The long tails of sparse ones ripple the waves.
+_FAINT, _SPARSE = 0.3, 3
+_ENTANGLED = 0.2  # a correlation that no two faint features of images reach
 # On photographs and micrographs, the waves see 0.5 to 1.7 times the squared strength that log
 # cosh does. On mixtures of discrete or skewed sources, they see 3 to 100 times.
 _UNSEEN = 2.5
@@ -31,7 +33,7 @@ _WAVES_OVER_LOG_COSH = 4.5  # how much higher they score by chance, in simulatio
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT = 20_000, 200
 _STARTS, _ROUNDS, _ROUND_STEPS, _ROUGH_TOLERANCE = 3, 12, 4, 3e-3
 _CLEAR_GAIN = 1.03
-_BY_WAVES = Judge(lambda sample, axes: adapt(sample, axes).strength, spread=3, margin=_CLEAR_GAIN)
+_BY_WAVES = Judge(lambda sample, axes: adapt(sample, axes).strength, spread=3)
 
 
 def leave_chance_optimum(
@@ -41,20 +43,25 @@ def leave_chance_optimum(
     found: tuple[Optimum, Evidence],
     limit: int,
 ) -> Optimum:
-    """With few samples for each component, mixtures settle on optima that chance made.
-
-    The fixed-point iteration overshoots where the objective is flat, so it roams among the
-    mixtures until it meets a true source, and keeps that.
-    """
+    """With few samples for each component, mixtures settle on optima that chance made."""
     optimum, evidence = found
     doubtful = evidence.significance < _NEAR_CHANCE * chance_level(white.columns, evidence.samples)
-    m, budget = int(doubtful.sum()), min(_FIXED_POINT_STEPS, (limit - optimum.iterations) // 2)
+    m, budget = int(doubtful.sum()), (limit - optimum.iterations) // 2
     if m < 2 or white.rows > AMPLE_SAMPLES * m or budget < 1:
         return optimum
     rotation = optimum.point.rotation.copy()
     subspace = white.map(partial(_projected, rotation[doubtful]))
-    iterates = steps.fixed_point(subspace, random_rotation(m, rng), method.contrast)
-    point, taken = converge(iterates, _ROUGH_TOLERANCE, budget)
+    start, contrast = random_rotation(m, rng), method.contrast
+    kurtosis = joint_kurtosis(subspace, np.eye(m), evidence.samples[doubtful].min())
+    if m > _ROAMING_COMPONENTS and kurtosis > NOT_GAUSSIAN:
+        # The sources are super-Gaussian, so no component may take the other sign by chance.
+        sign = super_gaussian_sign(contrast)
+        iterates = steps.lbfgs(subspace, start, contrast, fixed_signs=np.full(m, sign))
+        point, taken = converge(iterates, _PLATEAU_TOLERANCE, budget)
+    else:
+        # This overshoots where the objective is flat, so it roams until it meets true sources.
+        iterates = steps.fixed_point(subspace, start, contrast)
+        point, taken = converge(iterates, _ROUGH_TOLERANCE, min(budget, _ROAMING_STEPS))
     unchanged = replace(optimum, iterations=optimum.iterations + taken)
     before = np.abs(optimum.point.stability[doubtful]).sum()
     if np.abs(point.stability).sum() < _CLEAR_GAIN * before:
@@ -91,7 +98,7 @@ def separate_unseen(
     seen = chosen[significance > _WAVES_OVER_LOG_COSH * chance_level(m, samples)]
     before, after = (adapt(subspace, each).strength.sum() for each in (np.eye(m), turn))
     was_right = optimum.converged and after < _CLEAR_GAIN * before
-    was_clear = not np.isin(seen, _unclear(optimum, method.contrast, evidence)).any()
+    was_clear = not _unclear(optimum, method.contrast, evidence)[seen].any()
     if not seen.size or (was_right and was_clear):
         return None
     contrast = adapt(white, rotation[seen]).beside(method.contrast, seen)
@@ -107,30 +114,30 @@ def _suspects(
     evidence: Evidence,
 ) -> Array:
     """The indices of components that may be mixtures of sources which `contrast` sees badly."""
-    own = _own_strength(optimum, contrast)
-    unclear, dependent = (
-        _unclear(optimum, contrast, evidence),
-        optimum.pairs.dependence > _DEPENDENT,
-    )
-    candidates = np.union1d(unclear, np.flatnonzero(dependent.any(1)))
+    own, unclear = _own_strength(optimum, contrast), _unclear(optimum, contrast, evidence)
+    dependence = optimum.pairs.dependence * (own < _SPARSE)
+    has_partner = (dependence.max(1) > DEPENDENT) & (own < _SPARSE)
+    candidates = np.flatnonzero(unclear | has_partner)
     if len(candidates) < 2:
         return candidates
+
     sample = _sample(white, 0, rng)
     strength = adapt(sample, optimum.point.rotation[candidates]).strength
-    unseen = candidates[
-        strength**2 > _UNSEEN * own[candidates] ** 2 + _CHANCE_STRENGTH / sample.rows
-    ]
-    if not unseen.size:
+    chance = _CHANCE_STRENGTH / sample.rows
+    unseen = np.zeros_like(unclear)
+    unseen[candidates] = strength**2 > _UNSEEN * own[candidates] ** 2 + chance
+    unseen |= unclear & (optimum.pairs.correlation[:, unclear] > _ENTANGLED).any(1)
+    if not unseen.any():
         return evidence.gaussian()
-    partners = optimum.pairs.dependence[unseen].argmax(1)[dependent[unseen].any(1)]
-    return np.unique(np.concatenate([unseen, partners, unclear]))
+    partners = dependence[unseen & has_partner].argmax(1)
+    return np.union1d(np.flatnonzero(unseen | unclear), partners)
 
 
 def _unclear(optimum: Optimum, contrast: Contrast, evidence: Evidence) -> Array:
-    """The indices of the components that `contrast` hardly tells from Gaussian ones."""
-    return np.union1d(
-        np.flatnonzero(_own_strength(optimum, contrast) < _FAINT), evidence.gaussian()
-    )
+    """Which components `contrast` hardly tells from Gaussian ones."""
+    unclear = _own_strength(optimum, contrast) < _FAINT
+    unclear[evidence.gaussian()] = True
+    return unclear
 
 
 def _own_strength(optimum: Optimum, contrast: Contrast) -> Array:

@@ -11,7 +11,7 @@ from patchica.common.progress import Progress, silent
 from patchica.common.settings import Solver
 from patchica.common.threads import serial_blas
 from patchica.ica.contrasts import Contrast, logcosh
-from patchica.ica.evidence import Evidence, joint_kurtosis, weigh
+from patchica.ica.evidence import NOT_GAUSSIAN, Evidence, joint_kurtosis, weigh
 from patchica.ica.optimizing import (
     MAX_ITERATIONS,
     STAGE,
@@ -31,7 +31,6 @@ FLOAT32_REACH = 1e-5  # a smaller tolerance needs passes in float64
 _FIRST_SHARE = 0.6
 # With fewer steps than this, components that look Gaussian may just not be separated yet.
 _FAIR_TRIAL = 200
-_NOT_GAUSSIAN = 5  # standard errors of the joint kurtosis
 _MOST_ERROR = 0.07  # of a component's variance, which leaves a correlation of 0.96 with its source
 
 
@@ -46,7 +45,7 @@ class Doubts:
 
     @property
     def arbitrary(self) -> int:
-        """How many components, from the last, have directions that mean nothing."""
+        """How many components have directions that mean nothing."""
         return self.gaussian + self.mixed
 
 
@@ -57,10 +56,17 @@ class Solution:
     rotation: Array  # (k, k)
     non_gaussianity: Array  # (k,)
     error: Array  # (k,), the share of each one's variance that is expected to be other sources'
+    is_clear: Array  # (k,), whether it stands above Gaussian noise
     iterations: int
     residual: float
     converged: bool
     doubts: Doubts
+
+    @classmethod
+    def empty(cls, iterations: int) -> "Solution":
+        """For data with no components left to separate."""
+        none = np.zeros(0)
+        return cls(np.eye(0), none, none, none.astype(bool), iterations, 0.0, True, Doubts())
 
     @property
     def convergence_note(self) -> str:
@@ -150,6 +156,7 @@ def solve(
         rotation=optimum.point.rotation[order],
         non_gaussianity=optimum.scores[order],
         error=evidence.error[order],
+        is_clear=evidence.is_clear()[order],
         iterations=optimum.iterations,
         residual=optimum.residual,
         converged=optimum.converged and not doubts.mixed,
@@ -165,7 +172,7 @@ def _doubts(white: Blocks, optimum: Optimum, evidence: Evidence) -> Doubts:
         samples = float(np.median(evidence.samples[group]))
         scarce = samples < AMPLE_SAMPLES * len(group)
         axes = optimum.point.rotation[group]
-        if scarce and abs(joint_kurtosis(white, axes, samples)) > _NOT_GAUSSIAN:
+        if scarce and abs(joint_kurtosis(white, axes, samples)) > NOT_GAUSSIAN:
             return Doubts(mixed=len(group), samples=samples)
         return Doubts(gaussian=len(group), samples=samples)
     imprecise = evidence.error > _MOST_ERROR

@@ -36,6 +36,8 @@ class Spectrum:
     without_row_means: bool
 
     def only(self, kept: Array) -> "Spectrum":
+        if kept.all():
+            return self
         return replace(self, axes=self.axes[:, kept], spreads=self.spreads[kept])
 
     def along_axes(self, noise: Array | float) -> Array:

@@ -25,6 +25,8 @@ _MOMENTUM = 0.7
 _CURVATURE_EVERY = 10
 _HEBBIAN_RATE = 0.5
 _WEAKEST_STABILITY = 0.01
+_SOURCE_STABILITY = 0.05  # a third of a Laplacian's, and more than a mixture of many has
+_INDEPENDENT_CURVATURE = 0.4  # the least share of the ideal one, as a batch's noise leaves it
 
 
 def fixed_point(white: Blocks, rotation: Array, contrast: Contrast) -> Iterator[Point]:
@@ -46,7 +48,8 @@ def hebbian(
     """
     velocity = np.zeros_like(rotation)
     while True:
-        point = HierarchicalPoint(**vars(measure(white, rotation, contrast)))
+        measured = measure(white, rotation, contrast)
+        point = HierarchicalPoint(rotation, measured.products, measured.mean_slope)
         yield point
         signs = point.signs if fixed_signs is None else fixed_signs
         rates = _HEBBIAN_RATE / np.maximum(np.abs(point.stability), _WEAKEST_STABILITY)
@@ -118,16 +121,26 @@ def momentum(
 
     The noise of fresh batches carries the rotation over the shallow optima that the nearly
     interchangeable features of images make, so it ends lower than descent on all rows does.
-    Yields each rotation with the running estimate of its pair curvature.
+    Yields each rotation with the running estimate of its pair curvature. Independent sources
+    have no such optima, so it ends once they are found.
     """
-    velocity = np.zeros_like(rotation)
+    velocity, curvature = np.zeros_like(rotation), None
     for taken, (batch, rate) in enumerate(batches):
         point = measure(batch, rotation, contrast)
-        if taken == 0:
-            curvature = pair_curvature(batch, point, contrast)
-        elif taken % _CURVATURE_EVERY == 0:
-            curvature = (curvature + pair_curvature(batch, point, contrast)) / 2
+        if taken % _CURVATURE_EVERY == 0:
+            measured = pair_curvature(batch, point, contrast)
+            if _has_independent_sources(point, measured):
+                return
+            curvature = measured if curvature is None else (curvature + measured) / 2
+        assert curvature is not None
         newton = point.gradient(point.signs) / preconditioner(point, curvature)
         velocity = limited(_MOMENTUM * velocity - rate * newton)
         rotation = turned(rotation, velocity)
         yield rotation, curvature
+
+
+def _has_independent_sources(point: Point, curvature: Array) -> bool:
+    shares = curvature / point.ideal_curvature
+    np.fill_diagonal(shares, 1)
+    clear = np.abs(point.stability).min() > _SOURCE_STABILITY
+    return bool(clear and shares.min() > _INDEPENDENT_CURVATURE)

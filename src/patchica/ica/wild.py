@@ -7,12 +7,14 @@ sources that the fit to all rows lacks.
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, beside, column_sums, library
 from patchica.common.errors import InputError, some_names
+from patchica.ica.bulk import holds_in_bulk
 from patchica.ica.contrasts import logcosh
 from patchica.ica.pairs import describe_pairs
 from patchica.ica.screens import Screen, end_of_tail, screen_from_core
@@ -23,7 +25,7 @@ from patchica.ica.whitening import Whitening, fit_whitening
 # A component scores 0.08 if a few rows hold a quarter of its variance. A Laplacian scores 0.04.
 SUSPECT_SCORE = 0.05
 
-_SAMPLE_ROWS, _GAUGE_ROWS_PER_COMPONENT, _TRIAL_ROWS_PER_COMPONENT = 4000, 20, 200
+_SAMPLE_ROWS, _GAUGE_ROWS_PER_COMPONENT, _TRIAL_ROWS_PER_COMPONENT = 4000, 50, 200
 # The share of the rows that distances are measured by. The second is for sparse sources, which
 # are absent from the first, or nearly.
 _CORE_SHARES = (0.8, 0.985)
@@ -36,6 +38,7 @@ _PATCHES = (0.2, 0.7)  # the median correlation that their common contrast gives
 _FEW_COMPONENTS = 8  # Mixtures of so few sources depend on each other as much as patches do.
 _MISSED, _CHANCE_ERRORS = 0.05, 3  # a share of a source's variance, beyond so many expected errors
 _FEW_ROWS, _ROWS_OF_A_SOURCE = 10, 4
+_QUIET = 0.03  # the spread of a source between its events
 _MANY = 0.25  # a share of the sources
 
 
@@ -45,7 +48,8 @@ class _Trial:
 
     whitening: Whitening
     white: Blocks
-    found: Array  # the filters of the fit to all rows, as unit vectors in these coordinates
+    found: Array  # the filters of the fit to all rows, in these coordinates and of unit spread
+    spreads: Array  # of their responses, which is 1 over all rows
 
     @property
     def lost_directions(self) -> int:
@@ -56,7 +60,7 @@ class _Trial:
         """How many sources of this solution to the sample the fit to all rows lacks."""
         unexplained = 1 - np.max((solution.rotation @ self.found.T) ** 2, axis=1)
         missed = unexplained > _MISSED + _CHANCE_ERRORS * solution.error
-        return int(missed[: len(missed) - solution.doubts.arbitrary].sum())
+        return int((missed & solution.is_clear).sum())
 
     def dependence(self, axes: Array) -> Array:
         """Each pair's beyond chance, as a correlation."""
@@ -65,19 +69,30 @@ class _Trial:
 
 
 @dataclass(frozen=True)
-class Suspicion:
-    """A fit to all of `data`, and how to repeat it."""
+class Refit:
+    """How the fit was made."""
 
-    data: Blocks
-    filters: Array
     components: int | None
     center: bool
     solver: Solve
+
+
+@dataclass(frozen=True)
+class Suspicion:
+    """A fit to all of `data`."""
+
+    data: Blocks
+    mean: Array
+    filters: Array
+    refit: Refit
     rng: np.random.Generator
 
     def screen(self) -> Screen | None:
         """What tells the wild rows, if there are any."""
         gauge = self._sample(_GAUGE_ROWS_PER_COMPONENT).to_array()
+        is_whole = len(self.filters) == (self.refit.components or self.data.columns)
+        if is_whole and holds_in_bulk((gauge - self.mean) @ self.filters.T):
+            return None
         for share in _CORE_SHARES:
             # Without the rare events, a constant background has no variance.
             with suppress(InputError):
@@ -114,10 +129,12 @@ class Suspicion:
         trial = self._trial(screen)
         if trial.lost_directions < 0:
             return True
-        solution = self.solver(trial.white, self.rng)
-        # If the rest has no sound sources, a few rows must not pass for some. Many are events.
-        few = screen.tally(self.data, self.filters)[0] <= _FEW_ROWS
-        if few and solution.notes and not trial.lost_directions:
+        solution = self.refit.solver(trial.white, self.rng)
+        # If the rest has no sound sources, a few rows must not pass for some.
+        stopped, events = self._events(screen)
+        few = stopped <= max(_FEW_ROWS, _ROWS_OF_A_SOURCE * len(self.filters)) and not events.any()
+        is_sound = solution.is_clear.all() and not solution.notes
+        if few and not is_sound and not trial.lost_directions:
             return True
         return self._was_bent(screen, trial, solution)
 
@@ -127,10 +144,20 @@ class Suspicion:
         # Rows with directions of their own are rare sources, unless they harm many others.
         if missed <= (_MANY * trial.white.columns if trial.lost_directions > 0 else 0):
             return False
-        # Where the far rows are the events of some sources, the trial has only their noise.
+        _, events = self._events(screen)
+        if not events.any():
+            return True
+        # Of a source whose events it lacks, the trial has only the noise. If that is strong, the
+        # trial can also cancel it in the other sources, which makes them differ.
+        too_many_sources = solution.is_clear.sum() + events.sum() > len(self.filters)
+        is_quiet = trial.spreads[events].max() < _QUIET
+        excused = events.sum() - max(trial.lost_directions, 0)
+        return bool(missed > excused and (too_many_sources or is_quiet))
+
+    def _events(self, screen: Screen) -> tuple[int, Array]:
+        """How many rows the screen stops, and which components have most of them as events."""
         stopped, along = screen.tally(self.data, self.filters)
-        events = np.count_nonzero(along >= _ROWS_OF_A_SOURCE) if along.sum() > stopped / 2 else 0
-        return bool(missed > events)
+        return stopped, (along >= _ROWS_OF_A_SOURCE) & (along.sum() > stopped / 2)
 
     def _independent_sources(self, screen: Screen) -> Array | None:
         """The filters for the rows that pass, if they are sound and the fit to all rows lacks any.
@@ -143,7 +170,7 @@ class Suspicion:
         like_patches = k > _FEW_COMPONENTS and _PATCHES[0] < np.median(before) < _PATCHES[1]
         if like_patches or before.max() < _SLIGHT_DEPENDENCE:
             return None
-        solution = self.solver(trial.white, self.rng)
+        solution = self.refit.solver(trial.white, self.rng)
         mostly_noise = solution.doubts.arbitrary > k / 2
         if mostly_noise or not self._was_bent(screen, trial, solution):
             return None
@@ -155,15 +182,22 @@ class Suspicion:
         tame = self._sample(_TRIAL_ROWS_PER_COMPONENT).map(screen.passing)
         whitening = self._whiten(tame)
         found = self.filters @ whitening.inverse
-        found /= np.maximum(np.linalg.norm(found, axis=1, keepdims=True), np.finfo(float).tiny)
-        return _Trial(whitening, tame.map(whitening.apply), found)
+        # Not from `found`, as a filter may also amplify the rounding that the whitening drops.
+        (squares,) = tame.sum(partial(_squared_responses, whitening.mean, self.filters))
+        spreads = np.maximum(np.sqrt(squares / tame.rows), np.finfo(float).tiny)
+        return _Trial(whitening, tame.map(whitening.apply), found / spreads[:, None], spreads)
 
     def _sample(self, rows_per_component: int) -> Blocks:
-        rows = rows_per_component * (self.components or self.data.columns)
+        rows = rows_per_component * (self.refit.components or self.data.columns)
         return self.data.pick(max(rows, _SAMPLE_ROWS), self.rng)
 
     def _whiten(self, rows: Blocks) -> Whitening:
-        return fit_whitening(rows, self.components, center=self.center)
+        return fit_whitening(rows, self.refit.components, center=self.refit.center)
+
+
+def _squared_responses(mean: Array, filters: Array, block: Array) -> tuple[Array]:
+    centered = block - beside(block, mean, library(block).float64)
+    return (column_sums((centered @ beside(centered, filters).T) ** 2),)
 
 
 def wild_rows_note(rows: Array) -> str:

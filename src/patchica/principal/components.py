@@ -10,7 +10,7 @@ from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.settings import Order
 from patchica.ica.geometry import canonical_signs
-from patchica.ica.solvers import Doubts, Solution, Solve, solve
+from patchica.ica.solvers import Solution, Solve, solve
 from patchica.principal.events import find_events, rotation_towards
 from patchica.principal.primitives import fit_primitives, probability_from_mean
 from patchica.principal.quantization import marginal_entropy
@@ -75,7 +75,7 @@ def fit_components(
     signs = np.where(polarity == 0, np.copysign(1, events @ pca.filters @ pca.mean), polarity)
 
     rest = null_space(events).T if len(events) else np.eye(len(pca))
-    solution = Solution(np.eye(0), np.zeros(0), np.zeros(0), search_steps, 0.0, True, Doubts())
+    solution = Solution.empty(search_steps)
     if len(rest):
         blocks = LocalBlocks.of(white).map(lambda block: (block @ rest.T).astype(dtype))
         solution = solver(blocks, rng)

@@ -5,12 +5,13 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import analyze, codec, dependence, exact, gabor, ica, machines, tools
+from benchmarks import analyze, codec, dependence, exact, gabor, ica, intervals, machines, tools
 
 BENCHMARKS = {
     "ica": ica.seeds,
     "sizes": ica.sizes,
     "small": ica.small,
+    "shapes": ica.shapes,
     "pass": ica.one_pass,
     "picard": ica.picard_o,
     "analyze": analyze.run,
@@ -19,6 +20,7 @@ BENCHMARKS = {
     "device": machines.device,
     "gabor": gabor.run,
     "dependence": dependence.run,
+    "intervals": intervals.run,
     "codec": codec.run,
     "exact": exact.run,
     "stack": exact.large_stack,
@@ -30,7 +32,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("images", help="a folder of photographs, such as the Kodak suite")
     parser.add_argument(
-        "--others", nargs="*", default=[], help="more folders, for dependence and tools"
+        "--others", nargs="*", default=[], help="more folders, for dependence, intervals and tools"
     )
     parser.add_argument("--science", help="a folder of scientific images, for exact and stack")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))

@@ -5,6 +5,7 @@ from argparse import Namespace
 from functools import partial
 
 import numpy as np
+from sklearn.decomposition import FastICA
 
 import patchica
 from benchmarks.measuring import (
@@ -23,22 +24,24 @@ from patchica.ica.geometry import measure
 
 _COLUMNS = ("patchica", "scikit-learn", "Ratio", "Objective", "scikit-learn's")
 _GRADIENT = 1e-5
+_SHAPES = ((20_000, 3, 3), (30_000, 32, 32), (1_000_000, 8, 8), (450_000, 64, 64), (200, 3000, 4))
 
 
 def seeds(arguments: Namespace) -> None:
-    patches = normalized_patches(arguments.images)
-    patchica.ICA(random_state=0).fit(patches)  # The first fit loads the compiled tanh.
+    wide = normalized_patches(arguments.images)
+    narrow = wide.astype(np.float32)  # as `sample_patches` gives them
+    patchica.ICA(random_state=0).fit(narrow)  # The first fit loads the compiled tanh.
     print_header("Seed", *_COLUMNS)
-    ratios = [_race(seed, patches, seed) for seed in range(arguments.seeds)]
+    for seed in range(arguments.seeds):
+        _race(f"{seed}, float32", narrow, seed)
     for seed in range(-(-arguments.seeds // 2)):
-        _race(f"{seed}, float32", patches.astype(np.float32), seed)
-    print(f"\nIn float64: median ratio {np.median(ratios):.1f}, lowest {min(ratios):.1f}")
+        _race(f"{seed}, float64", wide, seed)
 
 
 def sizes(arguments: Namespace) -> None:
     print_header("Patches", *_COLUMNS)
     for size, components in ((8, None), (16, None), (32, 256)):
-        patches = normalized_patches(arguments.images, size, components)
+        patches = normalized_patches(arguments.images, size, components).astype(np.float32)
         _race(f"{size}×{size}, {patches.shape[1]} components", patches, 0)
 
 
@@ -55,6 +58,19 @@ def small(arguments: Namespace) -> None:
         ours_ms, theirs_ms = 1000 * np.mean(times, 0)
         cells = f"{ours_ms:.2f} ms", f"{theirs_ms:.2f} ms", f"{theirs_ms / ours_ms:.2f}"
         print_row([f"{laplacian} Laplacian, {4 - laplacian} uniform", *cells])
+
+
+def shapes(arguments: Namespace) -> None:
+    print_header("Laplacian sources", *_COLUMNS[:3])
+    for rows, columns, k in _SHAPES:
+        rng = np.random.default_rng(0)
+        mixed = rng.laplace(size=(rows, k)) @ rng.standard_normal((k, columns))
+        if columns > k:
+            mixed += 0.1 * rng.standard_normal(mixed.shape)
+        fits = (kind(k, random_state=0).fit for kind in (patchica.ICA, FastICA))
+        ours, theirs = (best_time(partial(fit, mixed), 5) for fit in fits)
+        cells = f"{1000 * ours:.1f} ms", f"{1000 * theirs:.1f} ms", f"{theirs / ours:.1f}"
+        print_row([f"{k} in {rows:,} × {columns:,}", *cells])
 
 
 def one_pass(arguments: Namespace) -> None:
@@ -87,9 +103,8 @@ def picard_o(arguments: Namespace) -> None:
         print_row([name, *cells])
 
 
-def _race(label: object, patches: Array, seed: int) -> float:
+def _race(label: object, patches: Array, seed: int) -> None:
     ours, our_fit = timed(patchica.ICA(random_state=seed).fit, patches)
     theirs, their_fit = timed(fit_scikit_learn, patches, seed)
     scores = [f"{objective(fit.transform(patches)):.3f}" for fit in (our_fit, their_fit)]
     print_row([label, f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.1f}", *scores])
-    return theirs / ours

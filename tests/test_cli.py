@@ -55,7 +55,7 @@ def test_learn_and_info():
 
 def test_rank_and_info():
     ranked = run(f"rank photos -o ranks {SMALL} --order probability --components 9")
-    assert "orthogonal ICA -" in ranked.stdout
+    assert "orthogonal ICA against PCA    -" in ranked.stdout
     assert "9 of the 9 sources are not two-valued" in ranked.stderr
     assert "order=probability" in run("info ranks/basis.npz").stdout
 

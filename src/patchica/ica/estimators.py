@@ -268,7 +268,7 @@ class ICA(Separator):
         if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X[1:].size > 0:
             # scikit-learn's checks would take a tenth of a small fit, and find nothing.
             self.n_features_in_ = X.shape[1]
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
             return X
         if not is_dask_array(X):
             return self._training_data(X, dtype="numeric", ensure_all_finite=False)

@@ -4,10 +4,11 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from planted import worst_match
 from scipy.signal import lfilter
 
-from patchica import ICA
+from patchica import ICA, DataWarning
 
 
 def event(probability):
@@ -106,3 +107,24 @@ def outcome(seed):
     # A glitch spoils the match on all rows, and a long tail may lie in the row that was struck.
     matches = [worst_match(sources[rows][:, occurs], found[rows]) for rows in (clean, slice(None))]
     return "recovered" if max(matches) > 0.9 else "silently wrong"
+
+
+def check_the_hard_cases(fit):
+    """Each of ICA's own checks, through `fit(data, n_components)`, wherever that puts the rows."""
+    sources, mixed = planted(["event 0.227"] * 2 + ["student 3"] * 2, 6000, columns=7)
+    assert worst_match(sources, fit(mixed, None).transform(mixed)) > 0.99
+
+    whole = (300 * planted(["laplace"] * 3, 4000, columns=6)[1]).round()
+    assert fit(whole, None).n_components_ == 3
+
+    sources, wide = planted(["laplace"] * 3, 300, columns=500)
+    assert worst_match(sources, fit(wide, 3).transform(wide)) > 0.95
+
+    for size, count in ((1e9, 1), (40, 60)):
+        _, spoiled = planted(["laplace"] * 6, 6000)
+        spoiled[:count] = size * np.random.default_rng(0).normal(size=(count, 6))
+        with pytest.warns(DataWarning, match="far outside"):
+            assert fit(spoiled, None).wild_rows_.tolist() == list(range(count))
+
+    with pytest.warns(DataWarning, match="3 of the 3 components .* Gaussian"):
+        fit(planted(["slow gaussian"] * 3, 6000)[1], None)

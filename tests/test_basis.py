@@ -137,3 +137,11 @@ def test_explained_variance_is_what_dropping_a_component_costs(photographs, opti
     np.testing.assert_allclose(measures["principal_together"], principal[index], atol=1e-4)
     both_signs = np.vstack([responses, -responses])
     np.testing.assert_allclose(measures["kurtosis"], kurtosis(both_signs), rtol=1e-3)
+
+
+def test_a_patch_with_a_masked_pixel_has_no_responses(analysis, patches):
+    some = np.ma.masked_array(patches[:3].reshape(3, 8, 8), copy=True)
+    some[1, 2, 5] = np.ma.masked
+    responses = analysis.basis.transform(some)
+    assert responses.mask.all(1).tolist() == [False, True, False]
+    np.testing.assert_allclose(responses[::2], analysis.basis.transform(patches[:3:2]), atol=1e-5)

@@ -11,6 +11,7 @@ import pytest
 from commands import run
 from distributed import Client, LocalCluster
 from planted import mixed_sources, worst_match
+from source_kinds import check_the_hard_cases
 
 import patchica
 from patchica import ICA, InputError
@@ -107,3 +108,15 @@ def test_a_scheduler_that_is_not_there(photographs, monkeypatch):
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(InputError, match="No Dask scheduler answers"):
             patchica.learn(photographs, scheduler=f"127.0.0.1:{unused.getsockname()[1]}")
+
+
+@pytest.mark.slow
+def test_the_hard_cases_on_workers(client):
+    with client.as_current():
+        check_the_hard_cases(lambda data, k: ICA(k, random_state=0).fit(da.from_array(data)))
+
+
+def test_a_masked_dask_array_is_refused():
+    masked = da.ma.masked_greater(da.from_array(mixed_sources(2, 2)[1]), 3)
+    with pytest.raises(InputError, match="has a mask"):
+        ICA().fit(masked)

@@ -5,6 +5,7 @@ import os
 import numpy as np
 import pytest
 from planted import mixed_sources, worst_match
+from source_kinds import check_the_hard_cases
 
 import patchica
 from patchica import ICA, InputError
@@ -48,6 +49,10 @@ def test_planted_sources_in_sorted_rows(solver, dtype):
     ica = ICA(solver=solver, random_state=0, device=DEVICE).fit(mixed[order])
     assert isinstance(ica.components_, np.ndarray)
     assert worst_match(sources, ica.transform(mixed)) > 0.99
+
+
+def test_the_hard_cases():
+    check_the_hard_cases(lambda data, k: ICA(k, random_state=0, device=DEVICE).fit(data))
 
 
 def test_the_whitening_is_numpys_also_with_repeated_patches(patches):

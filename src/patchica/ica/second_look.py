@@ -121,7 +121,7 @@ def _suspects(
     if len(candidates) < 2:
         return candidates
 
-    sample = _sample(white, 0, rng)
+    sample = _sample(white, len(candidates), rng)
     strength = adapt(sample, optimum.point.rotation[candidates]).strength
     chance = _CHANCE_STRENGTH / sample.rows
     unseen = np.zeros_like(unclear)

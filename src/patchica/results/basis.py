@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
+from patchica.common.masks import keeping_mask
 from patchica.common.output import check_file, staged
 from patchica.common.settings import MAX_PATCH_SIZE
 from patchica.ica.normalization import project_patches
@@ -88,7 +89,11 @@ class Basis:
 
         If the basis was learned with normalisation, each row has squared norm k, and a flat patch
         gives zeros. Cut the patches with the same `log` and `downscale` as the basis's own.
+        A patch with a masked pixel gives masked responses.
         """
+        return keeping_mask(self._responses, X)
+
+    def _responses(self, X: ArrayLike) -> Array:
         patches, matrix = np.asarray(X), self.filters.reshape(len(self.filters), -1)
         if patches.shape[1:] not in (self.basis.shape[1:], matrix.shape[1:]):
             raise InputError(

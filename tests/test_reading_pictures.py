@@ -7,6 +7,7 @@ import imagecodecs
 import numpy as np
 import OpenImageIO
 import pytest
+import simplejpeg
 import tifffile
 from image_files import (
     SIDES,
@@ -21,7 +22,7 @@ from image_files import (
 from PIL import Image, ImageOps
 from threadpoolctl import threadpool_limits
 
-from patchica import DataWarning, read_image, sample_patches
+from patchica import DataWarning, read_image, sample_patches, sample_photographs
 from patchica.common.errors import DamagedFileError
 from patchica.images.formats.pictures import gif_blocks, png_pixels
 
@@ -180,12 +181,95 @@ def test_a_jpeg_that_lacks_a_part_is_damaged(tmp_path, options, side):
             read_image(path)
 
 
-def test_a_jpeg_whose_scan_header_is_sloppy_is_read(tmp_path):
-    Image.fromarray(smooth()).save(path := tmp_path / "a.jpg")
-    expected, data = read_image(path), bytearray(path.read_bytes())
-    data[data.index(b"\xff\xda") + 12] = 0
-    path.write_bytes(data + b"a film that follows")
-    assert_pictures(path, [expected])
+def with_slip(data, slip):
+    """As careless writers save it."""
+    scan, last_scan = data.index(b"\xff\xda"), data.rindex(b"\xff\xda")
+    adobe = b"\xff\xee\0\x0eAdobe\0d\0\0\0\0\7"
+    start, stop, inserted = {
+        "none": (0, 0, b""),
+        "Se = 0": (scan + 12, scan + 13, b"\0"),
+        "JFIF 3": (11, 12, b"\3"),
+        "Adobe transform 7": (2, 20, adobe),
+        "a broken profile": (20, 20, b"\xff\xe2\0\x12ICC_PROFILE\0\3\2ab"),
+        "text between headers": (scan, scan, b"some text that is no segment"),
+        "zeros before a scan": (last_scan, last_scan, bytes(99)),
+        "zeros at the end": (-2, -2, bytes(99) + b"\xff" * 3),
+        "a word at the end": (-2, -2, b"any word"),
+        "an old buffer at the end": (-2, -2, bytes(range(200))),
+    }[slip]
+    return data[:start] + inserted + data[stop:]
+
+
+SLIPS = ["none", "JFIF 3", "Adobe transform 7", "a broken profile", "text between headers"]
+SLIPS += ["zeros before a scan", "zeros at the end", "a word at the end"]
+
+
+@pytest.mark.parametrize(
+    ("options", "slips"),
+    [
+        ({}, [*SLIPS, "Se = 0", "an old buffer at the end"]),
+        ({"restart_marker_rows": 1}, [*SLIPS, "Se = 0", "an old buffer at the end"]),
+        ({"progressive": True}, SLIPS),
+    ],
+)
+def test_slips_in_a_jpeg_are_harmless_and_hide_no_damage(tmp_path, options, slips):
+    Image.fromarray(noise(96, 96, 3)).save(path := tmp_path / "a.jpg", **options)
+    data = path.read_bytes()
+    scan = data.index(b"\xff\xda")
+    for slip in slips:
+        path.write_bytes(with_slip(data, slip) + b"a film that follows")
+        assert_pictures(path, [imagecodecs.jpeg8_decode(data)])
+        path.write_bytes(with_slip(data[: scan + 30] + data[scan + 4000 :], slip))
+        with pytest.raises(DamagedFileError):
+            read_image(path)
+
+
+@pytest.mark.parametrize("options", [{"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_zeroed_sector_in_a_jpeg_is_mostly_noticed(tmp_path, options):
+    photograph = Image.fromarray(read_image(sample_photographs()[0]))
+    photograph.save(path := tmp_path / "a.jpg", quality=90, **options)
+    data, noticed = path.read_bytes(), 0
+    for start in np.linspace(len(data) // 4, len(data) - 600, 30, dtype=int):
+        path.write_bytes(data[:start] + bytes(512) + data[start + 512 :])
+        try:
+            read_image(path)
+        except DamagedFileError:
+            noticed += 1
+    assert noticed >= 20
+
+
+@pytest.mark.parametrize("kind", ["12 bits", "lossless", "CMYK", "rare subsampling"])
+def test_other_kinds_of_jpeg_are_checked_too(tmp_path, kind):
+    deep = noise(48, 48, dtype="u2")
+    if kind == "12 bits":
+        data = imagecodecs.jpeg8_encode(deep >> 4, bitspersample=12)
+    elif kind == "lossless":
+        data = imagecodecs.jpeg8_encode(deep, lossless=True, bitspersample=16)
+    elif kind == "CMYK":
+        data = imagecodecs.jpeg8_encode(noise(48, 48, 4), colorspace="cmyk", outcolorspace="ycck")
+    else:  # Three blocks of luma to one of chroma: a grey picture's blocks, dealt out anew
+        data = imagecodecs.jpeg8_encode(noise(48, 80))
+        frame, scan = data.index(b"\xff\xc0"), data.index(b"\xff\xda")
+        components = bytes([3, 1, 0x31, 0, 2, 0x11, 0, 3, 0x11, 0])
+        header = struct.pack(">2sHBHH", b"\xff\xc0", 17, 8, 48, 48) + components
+        tables = b"\xff\xda\0\x0c" + bytes([3, 1, 0, 2, 0, 3, 0, 0, 63, 0])
+        data = data[:frame] + header + data[frame + 13 : scan] + tables + data[scan + 10 :]
+    (path := tmp_path / "a.jpg").write_bytes(data)
+    assert read_image(path).std() > 0
+    path.write_bytes(data[: len(data) * 2 // 3] + data[-2:])
+    with pytest.raises(DamagedFileError, match="missing or garbled"):
+        read_image(path)
+
+
+def test_a_sound_jpeg_is_decoded_once(tmp_path, monkeypatch):
+    Image.fromarray(smooth()).save(path := tmp_path / "a.jpg", progressive=True)
+    expected, calls, decode = imagecodecs.imread(path), [], simplejpeg.decode_jpeg
+    monkeypatch.setattr(imagecodecs, "jpeg8_decode", None)
+    monkeypatch.setattr(
+        simplejpeg, "decode_jpeg", lambda *a, **k: calls.append(a) or decode(*a, **k)
+    )
+    np.testing.assert_array_equal(read_image(path), expected)
+    assert len(calls) == 1
 
 
 def test_the_unused_byte_of_a_bmp_is_not_alpha(tmp_path):
@@ -303,4 +387,5 @@ def test_the_limit_is_checked_before_decoding(tmp_path, suffix, monkeypatch):
     monkeypatch.setattr("patchica.images.formats.refusals.MAX_PIXELS", SIDES[0] * SIDES[1] - 1)
     for name in ("png", "jpeg2k", "jpegxl", "webp", "jpeg8", "gif"):
         monkeypatch.setattr(imagecodecs, f"{name}_decode", None)
+    monkeypatch.setattr(simplejpeg, "decode_jpeg", None)
     assert_refused(path, "35×21 pixels, and the limit")

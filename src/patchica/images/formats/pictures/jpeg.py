@@ -2,19 +2,28 @@
 
 import re
 import struct
-import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.images.formats.colors import REC_601
 from patchica.images.formats.exif import EXIF_PREFIX, orientation_of, whole_number
 from patchica.images.formats.pages import Page, Run
+from patchica.images.formats.pictures.jpeg_pixels import (
+    ADOBE,
+    APPLICATIONS,
+    END,
+    JFIF,
+    LOSSLESS,
+    PROGRESSIVE,
+    SEQUENTIAL,
+    Picture,
+    Segment,
+    pixels_of,
+)
 from patchica.images.formats.pictures.reading import (
     METERS_PER_INCH,
     Flaw,
@@ -34,20 +43,14 @@ from patchica.images.formats.stored import Metadata, Resolution, StoredImage
 
 _START = b"\xff\xd8\xff"
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xd8-\xfe]")  # but for the restarts within a scan
-_RESTART = re.compile(rb"\xff([\xd0-\xd7])")
-_FIRST_RESTART, _RESTARTS = 0xD0, 8
-_PADDING = b"\x55" * 16
 _HEAD_BYTES = 1 << 18  # The index of an MPO file follows its EXIF data, which has at most 64 kB.
-_LARGE_SAMPLES = 1 << 18
-_GREY = 128
-_BASELINE, _INTERVAL = 0xC0, 0xDD
-_SCAN, _END, _COMMENT, _APPLICATIONS = 0xDA, 0xD9, 0xFE, range(0xE0, 0xF0)
-_HUFFMAN, _ARITHMETIC = {0xC0, 0xC1, 0xC2, 0xC3}, {0xC9, 0xCA}
+_COMMENT = 0xFE
+_PROCESSES = {*SEQUENTIAL, *PROGRESSIVE, LOSSLESS}
 _OTHER_PROCESSES = {0xC5, 0xC6, 0xC7, 0xCB, 0xCD, 0xCE, 0xCF, 0xF7}
 
-_JFIF, _PROFILE, _XMP = b"JFIF\0", b"ICC_PROFILE\0", b"http://ns.adobe.com/xap/1.0/\0"
+_PROFILE, _XMP = b"ICC_PROFILE\0", b"http://ns.adobe.com/xap/1.0/\0"
 _INDEX, _PICTURE_COUNT = b"MPF\0", 0xB001
-_READ = (_JFIF, _PROFILE, _XMP, EXIF_PREFIX, _INDEX, b"Adobe\0")
+_READ = (JFIF, _PROFILE, _XMP, EXIF_PREFIX, _INDEX, ADOBE + b"\0")
 _GAIN_MAP = re.compile(rb"hdr-gain-map|HDRGainMap|iso:ts:21496")
 _SEGMENT_NAMES = {
     b"Photoshop": "the IPTC and Photoshop data",
@@ -56,34 +59,16 @@ _SEGMENT_NAMES = {
 }
 
 
-@dataclass(frozen=True)
-class _Picture:
-    start: int
-    stream: bytes
-    segments: list[tuple[int, bytes]]
-    scans: list[slice]  # the coded data in the stream
-    process: int
-    bits: int
-    shape: tuple[int, int, int]
-
-    def tagged(self, prefix: bytes) -> list[bytes]:
-        return [
-            contents.removeprefix(prefix)
-            for marker, contents in self.segments
-            if marker in _APPLICATIONS and contents.startswith(prefix)
-        ]
-
-
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     with decoding(path):
         pictures, lost, rest = _pictures(path, file_bytes(path))
         first = pictures[0]
 
         def decode() -> Iterator[Array]:
-            return map(_pixels, pictures)
+            return map(pixels_of, pictures)
 
         metadata, lost_tags = _metadata(first), _unread_segments(first)
-        comments = [text for marker, text in first.segments if marker == _COMMENT]
+        comments = [text for marker, text, _ in first.segments if marker == _COMMENT]
         if first.shape[2] == 4 or len(pictures) > 1:
             metadata = replace(metadata, suffix=".tif")
             if comments:
@@ -112,10 +97,10 @@ def _pages(start: int, path: Path) -> Iterator[Page]:
     with decoding(path):
         picture = _picture(path, file_bytes(path), start)
         metadata = _metadata(picture)
-        yield Page(np.atleast_3d(_pixels(picture)), metadata, orientation_of(metadata.exif))
+        yield Page(np.atleast_3d(pixels_of(picture)), metadata, orientation_of(metadata.exif))
 
 
-def _pictures(path: Path, data: bytes) -> tuple[list[_Picture], list[str], bytes]:
+def _pictures(path: Path, data: bytes) -> tuple[list[Picture], list[str], bytes]:
     """The frames, the names of the other pictures, and the bytes after them all."""
     first = _picture(path, data, 0)
     pictures, position = [first], len(first.stream)
@@ -128,7 +113,7 @@ def _pictures(path: Path, data: bytes) -> tuple[list[_Picture], list[str], bytes
             break
         picture = _picture(path, data, start)
         position = start + len(picture.stream)
-        if any(_GAIN_MAP.search(contents) for _, contents in picture.segments):
+        if any(_GAIN_MAP.search(segment.contents) for segment in picture.segments):
             lost.append("the HDR gain map")
         elif (picture.shape, picture.bits) == (first.shape, first.bits):
             pictures.append(picture)
@@ -137,26 +122,19 @@ def _pictures(path: Path, data: bytes) -> tuple[list[_Picture], list[str], bytes
     return pictures, lost, data[position:]
 
 
-def _picture(path: Path, data: bytes, start: int) -> _Picture:
+def _picture(path: Path, data: bytes, start: int) -> Picture:
     if not data.startswith(_START, start):
         raise Flaw("it does not start as a JPEG file does")
-    segments: list[tuple[int, bytes]] = []
-    scans, position = [], start + 2
-    while True:
-        found = _MARKER.search(data, position)
-        if not found:
-            raise Flaw("it is cut short")
-        if segments and segments[-1][0] == _SCAN:
-            scans.append(slice(position - start, found.start() - start))
-        marker, position = found[0][1], found.end()
-        if marker == _END:
-            break
-        length = int.from_bytes(exactly(data, position, 2))
-        segments.append((marker, exactly(data, position + 2, length - 2)))
-        position += length
-    if any(marker in _OTHER_PROCESSES for marker, _ in segments):
+    segments: list[Segment] = []
+    found = _next_marker(data, start + 2)
+    while (marker := found[0][1]) != END:
+        length = int.from_bytes(exactly(data, found.end(), 2))
+        contents, position = exactly(data, found.end() + 2, length - 2), found.end() + length
+        found = _next_marker(data, position)
+        segments.append(Segment(marker, contents, slice(position - start, found.start() - start)))
+    if any(segment.marker in _OTHER_PROCESSES for segment in segments):
         raise unsupported(path, "a rare kind of JPEG coding, such as hierarchical or JPEG-LS")
-    process, frame = next(segment for segment in segments if segment[0] in _HUFFMAN | _ARITHMETIC)
+    process, frame, _ = next(segment for segment in segments if segment.marker in _PROCESSES)
     bits, height, width, channels = struct.unpack_from(">BHHB", frame)
     check_pixels(path, width, height)
     if not height:
@@ -164,55 +142,21 @@ def _picture(path: Path, data: bytes, start: int) -> _Picture:
     if channels not in (1, 3, 4):
         raise unsupported(path, f"{channels} channels")
     shape = height, width, channels
-    return _Picture(start, data[start:position], segments, scans, process, bits, shape)
+    return Picture(start, data[start : found.end()], segments, process, bits, shape)
 
 
-def _pixels(picture: _Picture) -> Array:
-    pixels = imagecodecs.jpeg8_decode(picture.stream)
-    # libjpeg fills in coded data that ends early, and says nothing. Only then does padding matter.
-    if _may_end_early(picture, pixels):
-        check = zlib.crc32(pixels.data)
-        imagecodecs.jpeg8_decode(_padded(picture), out=pixels)
-        if zlib.crc32(pixels.data) != check:
-            raise Flaw("a part of its pixels is missing")
-    if picture.shape[2] == 4:  # Adobe's convention, which Pillow follows too
-        np.subtract(2**picture.bits - 1, pixels, out=pixels)
-    return pixels
+def _next_marker(data: bytes, position: int) -> re.Match[bytes]:
+    if found := _MARKER.search(data, position):
+        return found
+    raise Flaw("it is cut short")
 
 
-def _may_end_early(picture: _Picture, pixels: Array) -> bool:
-    """A large picture in one piece is spared a second decoding: what it lacks would be grey."""
-    if picture.process not in _HUFFMAN:  # Arithmetic coding may end early by right.
-        return False
-    is_one_piece = len(picture.scans) == 1 and _INTERVAL not in dict(picture.segments)
-    if picture.process != _BASELINE or not is_one_piece or pixels.size < _LARGE_SAMPLES:
-        return True
-    corner = np.resize(pixels[-1, -1], 3)
-    return bool(abs(corner @ REC_601 - _GREY) <= 2)  # within the rounding of the colours
-
-
-def _padded(picture: _Picture) -> bytes:
-    """With more data at the end of each scan and restart interval, and one more interval."""
-    stream, pieces, position = picture.stream, [], 0
-    for scan in picture.scans:
-        pieces.append(stream[position : scan.start])
-        parts = _RESTART.split(stream[scan])
-        for index, coded in enumerate(parts[::2]):
-            restart = bytes([_FIRST_RESTART + index % _RESTARTS])
-            if parts[2 * index + 1 : 2 * index + 2] not in ([], [restart]):
-                raise Flaw("a part of its pixels is missing")
-            pieces += [coded.rstrip(b"\xff"), _PADDING, b"\xff", restart]
-        pieces.append(_PADDING)
-        position = scan.stop
-    return b"".join([*pieces, stream[position:]])
-
-
-def _metadata(picture: _Picture) -> Metadata:
+def _metadata(picture: Picture) -> Metadata:
     return Metadata(
         ".png",
         color="cmyk" if picture.shape[2] == 4 else None,
         maximum=maximum_of(picture.bits, np.dtype(np.uint8 if picture.bits <= 8 else np.uint16)),
-        resolution=next(map(_resolution, picture.tagged(_JFIF)), None),
+        resolution=next(map(_resolution, picture.tagged(JFIF)), None),
         icc_profile=b"".join(part[2:] for part in sorted(picture.tagged(_PROFILE))) or None,
         exif=b"".join(picture.tagged(EXIF_PREFIX)) or None,
         xmp=next(iter(picture.tagged(_XMP)), None),
@@ -228,12 +172,12 @@ def _resolution(jfif: bytes) -> Resolution | None:
     return Resolution(across, down, None) if across and down and across != down else None
 
 
-def _unread_segments(picture: _Picture) -> list[str]:
+def _unread_segments(picture: Picture) -> list[str]:
     names = ["a second block of XMP data"] if len(picture.tagged(_XMP)) > 1 else []
-    if any(jfif[9:] for jfif in picture.tagged(_JFIF) if any(jfif[7:9])):
+    if any(jfif[9:] for jfif in picture.tagged(JFIF) if any(jfif[7:9])):
         names.append(_SEGMENT_NAMES[b"JFXX"])
-    for marker, contents in picture.segments:
-        if marker in _APPLICATIONS and not contents.startswith(_READ):
+    for marker, contents, _ in picture.segments:
+        if marker in APPLICATIONS and not contents.startswith(_READ):
             known = (name for start, name in _SEGMENT_NAMES.items() if contents.startswith(start))
-            names.append(next(known, f"a program's own data (APP{marker - _APPLICATIONS[0]})"))
+            names.append(next(known, f"a program's own data (APP{marker - APPLICATIONS[0]})"))
     return names

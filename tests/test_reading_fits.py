@@ -8,6 +8,7 @@ from astropy.io import fits
 from image_files import SIDES, assert_cuts_are_noticed, assert_pictures, assert_refused, noise
 
 from patchica import read_image, sample_patches
+from patchica.images.formats.files import read_stored
 
 DTYPES = ["u1", "i1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]
 
@@ -127,6 +128,36 @@ def test_large_tables_and_odd_cards_do_not_matter(path, monkeypatch):
     write(path, fits.ImageHDU(np.ones(99)), unit)
     path.write_bytes(path.read_bytes().replace(b"1111111", b"3 min \xb0"))
     assert_pictures(path, slices(noise(*SIDES)))
+
+
+@pytest.mark.parametrize("kind", [fits.ImageHDU, fits.CompImageHDU])
+def test_error_and_quality_planes_count_only_without_science_planes(path, kind):
+    names = ["ERR", "SCI", "DQ", "wht", "VAR_POISSON", "CHIP1.ERR", "MASK2", "UNCERT", "D2IMARR"]
+    names += ["CHIP2", "SCI_MASKED", "PLANE"]
+    planes = noise(len(names), *SIDES, dtype="i2")
+    units = [kind(plane, name=name) for plane, name in zip(planes, names, strict=True)]
+    units[-1].header["HDUCLAS2"] = "QUALITY"
+    write(path, *units)
+    assert_pictures(path, slices(planes[[1, 9, 10]]))
+    np.testing.assert_array_equal(read_image(path), planes[1, ::-1])
+    assert len(read_stored(path)) == len(names)
+    write(path, kind(planes[0], name="WHT"))
+    assert_pictures(path, slices(planes[0]))
+
+
+@pytest.mark.parametrize("record", [b" ", b"\0", b"a note. "])
+def test_records_after_the_last_unit_are_no_damage(path, record):
+    write(path, fits.ImageHDU(noise(*SIDES)))
+    path.write_bytes(path.read_bytes() + (record * 5760)[:5760])
+    assert_pictures(path, slices(noise(*SIDES)))
+
+
+def test_a_bayer_mosaic_is_refused_until_it_is_debayered(path):
+    header = fits.Header({"BAYERPAT": "RGGB"})
+    write(path, fits.ImageHDU(noise(*SIDES), header))
+    assert_refused(path, "mosaic")
+    write(path, fits.ImageHDU(noise(3, *SIDES), header))
+    assert_pictures(path, slices(noise(3, *SIDES)))
 
 
 def test_what_cannot_be_read_is_named(path):

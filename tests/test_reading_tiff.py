@@ -317,6 +317,47 @@ def test_each_band_has_its_own_no_data(path):
     assert_pictures(path, [np.ma.masked_equal(stored[..., band], 0) for band in range(2)])
 
 
+def test_no_data_in_an_aux_xml_file_overrules_the_tag(path):
+    stored = noise(2, *SIDES).astype("i2") % 9 - 4
+    options = {"photometric": "minisblack", "planarconfig": "separate"}
+    tifffile.imwrite(path, stored, extratags=[(NO_DATA, "s", 0, "0")], **options)
+    path.with_name("a.tif.aux.xml").write_text(
+        '<PAMDataset><PAMRasterBand band="1">\n<Metadata/></PAMRasterBand><PAMRasterBand band="2">'
+        "\n<NoDataValue>-3.00000000000000E+00</NoDataValue></PAMRasterBand></PAMDataset>"
+    )
+    assert_pictures(path, [np.ma.masked_equal(stored[0], 0), np.ma.masked_equal(stored[1], -3)])
+
+
+def test_a_mask_file_masks_its_picture(path):
+    image, visible = noise(*SIDES), noise(*SIDES, dtype="?")
+    tifffile.imwrite(path, image)
+    tifffile.imwrite(sidecar := path.with_name("a.tif.msk"), visible * np.uint8(255))
+    assert_pictures(path.parent, [np.ma.array(image, mask=~visible)])
+    tifffile.imwrite(sidecar, visible[1:])
+    with pytest.raises(DamagedFileError, match="not of the size of a"):
+        read_image(path)
+
+
+@pytest.mark.parametrize("dtype", ["i2", "u2", "i4"])
+def test_an_alpha_of_255_is_opaque_in_wider_integers_too(path, dtype):
+    image, visible = noise(*SIDES, dtype=dtype), noise(*SIDES) > 3
+    stored = np.dstack([image, 255 * visible.astype(dtype)])
+    tifffile.imwrite(path, stored, photometric="minisblack", extrasamples=["unassalpha"])
+    expected = sample_patches(np.ma.array(image, mask=~visible), 3, 99)
+    np.testing.assert_array_equal(sample_patches(path, 3, 99), expected)
+
+
+def test_three_bands_in_jpeg_are_not_taken_for_ycbcr(path):
+    """As libtiff writes them: with no marker, and the components numbered from 0."""
+    data = bytearray(imagecodecs.jpeg8_encode(smooth(), 95, colorspace="rgb", outcolorspace="rgb"))
+    frame, scan = data.index(b"\xff\xc0"), data.index(b"\xff\xda")
+    data[frame + 10 : frame + 19 : 3] = data[scan + 5 : scan + 11 : 2] = b"\0\1\2"
+    strips = iter([bytes(data).replace(b"Adobe", b"other")])
+    options = {"photometric": "minisblack", "planarconfig": "contig", "compression": "jpeg"}
+    tifffile.imwrite(path, strips, shape=(*SIDES, 3), dtype="u1", rowsperstrip=32, **options)
+    assert np.abs(np.dstack(pictures(path)) - smooth().astype(int)).mean() < 3
+
+
 def test_a_mask_page_masks_its_picture(path):
     image, visible = noise(*SIDES, 3), noise(*SIDES, dtype="?")
     with tifffile.TiffWriter(path) as file:
@@ -341,6 +382,10 @@ def test_what_cannot_be_read_is_named(path):
     assert_refused(path, "complex samples")
     tifffile.imwrite(path, noise(*SIDES, 3, dtype="u2"), photometric="cielab")
     assert_refused(path, "uint16 in CIELAB colours")
+    tifffile.imwrite(
+        path, smooth(), photometric="ycbcr", subsampling=(1, 1), compression="jpeg2000"
+    )
+    assert_refused(path, "YCbCr or Lab colours inside")
     tifffile.imwrite(path, noise(*SIDES))
     patch_tag(path, "Compression", 32809)
     assert_refused(path, "compression THUNDERSCAN")

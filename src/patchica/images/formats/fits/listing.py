@@ -1,6 +1,7 @@
 """The slices of a FITS file's images, in physical values, for the analyses."""
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -9,10 +10,22 @@ from pathlib import Path
 import numpy as np
 
 from patchica.common.arrays import Array
+from patchica.common.errors import InputError
 from patchica.images.formats.fits.headers import keyword, value_of
-from patchica.images.formats.fits.units import Image, list_units, no_image
+from patchica.images.formats.fits.units import Image, Unit, list_units, no_image
 from patchica.images.formats.pages import Page, Run
 from patchica.images.formats.refusals import check_pages, damaged
+
+# The words by which observatories name the planes that describe a science plane's pixels.
+_COMPANIONS = {
+    *("ERR", "ERRS", "ERROR", "ERRORS", "SIGMA", "STD", "STDDEV", "RMS", "NOISE"),
+    *("UNC", "UNCERT", "UNCERTAINTY", "VAR", "VARIANCE", "STAT", "IVAR", "INVVAR"),
+    *("WHT", "WGT", "WEIGHT", "WEIGHTS", "WMAP", "COV", "COVERAGE", "EXPMAP"),
+    *("DQ", "GROUPDQ", "PIXELDQ", "QUAL", "QUALITY", "FLAG", "FLAGS", "MASK", "MSK", "BPM"),
+    *("CTX", "CON", "CONTEXT", "SAMP", "TIME", "AREA", "WAVELENGTH", "WCSDVARR", "D2IMARR"),
+}
+_ROLE_CARDS = ("EXTNAME", "EXTTYPE", "HDUCLAS2")
+_BAYER_PATTERNS = ("RGGB", "BGGR", "GRBG", "GBRG")
 
 
 @dataclass(frozen=True)
@@ -24,9 +37,13 @@ class _Meaning:
 
 def list_pages(path: Path) -> list[Run]:
     runs, count = [], 0
-    for unit in list_units(path).units:
+    units = list_units(path).units
+    science = [unit for unit in units if unit.image and not _is_companion(unit)]
+    for unit in science or units:
         if (image := unit.image) is None:
             continue
+        if len(image.samples.shape) == 2 and value_of(unit.cards, "BAYERPAT") in _BAYER_PATTERNS:
+            raise InputError(f"{path} is a colour sensor's mosaic (BAYERPAT). Debayer it first.")
         count += math.prod(image.samples.shape[:-2])
         check_pages(path, count)
         meaning = _meaning(path, image, unit.cards)
@@ -34,6 +51,13 @@ def list_pages(path: Path) -> list[Run]:
     if not runs:
         raise no_image(path)
     return runs
+
+
+def _is_companion(unit: Unit) -> bool:
+    """Names are often compounds, as VAR_POISSON, CHIP1.ERR or DQ2."""
+    roles = " ".join(str(value_of(unit.cards, name) or "") for name in _ROLE_CARDS)
+    words = re.findall(r"D2IMARR|[A-Z]+", roles.upper())
+    return not _COMPANIONS.isdisjoint(words)
 
 
 def _meaning(path: Path, image: Image, cards: list[str]) -> _Meaning:

@@ -107,11 +107,19 @@ def list_units(path: Path) -> Contents:
             file.seek(place["hdrLoc"])
             cards = split_cards(file.read(start - place["hdrLoc"]).decode("latin-1"))
             units.append(_unit(path, index, Unit(cards, start, hdu.size, None), is_gzipped))
+            # The standard allows other records after the last unit, on which astropy fails.
+            file.seek(end)
+            if not _may_be_header(file.read(8)):
+                break
         file.seek(end)
         # astropy takes an extension whose header it cannot read for the end of the file.
         if size > end and b"XTENSION".startswith(file.read(8)):
             raise damaged(path, "one of its headers is cut off or unreadable")
     return Contents(units, is_gzipped, max(0, size - end))
+
+
+def _may_be_header(start: bytes) -> bool:
+    return b"XTENSION".startswith(start) or start.startswith(b"SIMPLE")
 
 
 def no_image(path: Path) -> InputError:

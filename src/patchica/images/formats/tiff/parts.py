@@ -21,9 +21,11 @@ from patchica.images.formats.tiff.samples import (
     rendered,
     segments,
 )
+from patchica.images.formats.tiff.sidecars import masked_beside, no_data_beside
 
 # Text gives a marker like -3.40282e+38 too roughly to be equal, and no data comes near one.
 _HUGE, _SIX_DIGITS = 1e30, 1e-5
+_OPAQUE_BYTE = 255
 
 
 class Part(NamedTuple):
@@ -46,9 +48,15 @@ def decode_part(
         if mask is not None:
             hidden = _samples(checked_page(path, file, mask), Part(mask, 0, range(1), [0])) == 0
             missing = hidden if missing is None else missing | hidden
+    if (beside := masked_beside(path, layout.sides)) is not None:
+        missing = beside if missing is None else missing | beside
+    if metadata.alpha and metadata.maximum is None:
+        _widen_alpha(block[..., -1])
+    markers = no_data_beside(path)
     for index, samples in enumerate(block):
-        for band in bands(Page(samples, metadata, layout.orientation)):
-            absent = _no_data(band, no_data)
+        whole = Page(samples, metadata, layout.orientation)
+        for channel, band in zip(part.channels, bands(whole), strict=False):
+            absent = _no_data(band, markers.get(channel, no_data))
             if missing is not None:
                 absent = absent | missing[index % len(missing)]
             if np.any(absent):
@@ -63,6 +71,12 @@ def _samples(page: TiffPage, part: Part) -> Array:
         return read_block(page, part.repeat, part.slices, part.channels, decoder_threads())
     block = read_block(page, part.repeat, part.slices, [0], decoder_threads())
     return block if part.channels == list(range(block.shape[3])) else block[..., part.channels]
+
+
+def _widen_alpha(alpha: Array) -> None:
+    """GIS programs write 255 for opaque in wider integers too."""
+    if alpha.dtype.kind in "iu" and alpha.max() == _OPAQUE_BYTE:
+        alpha[alpha == _OPAQUE_BYTE] = np.iinfo(alpha.dtype).max
 
 
 def _unwritten(page: TiffPage, part: Part) -> Array | None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, FILLORDER, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, FILLORDER, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
@@ -65,6 +65,9 @@ def checked_page(path: Path, file: TiffFile, address: Address) -> TiffPage:
         page.dataoffsets, page.databytecounts = mended.dataoffsets, mended.databytecounts
     if page.compression in JPEG_CODES and page.shaped[0] > 1:
         page.photometric = PHOTOMETRIC.MINISBLACK  # Or tifffile decodes each plane as RGB.
+    elif page.compression == COMPRESSION.JPEG and page.shaped[4] == 3 and page.extrasamples:
+        # Or it takes three bands for YCbCr, though they have no JFIF marker to say so.
+        page.photometric, page.extrasamples = PHOTOMETRIC.RGB, ()
     _check_segments(path, page)
     return page
 
@@ -100,6 +103,8 @@ def read_block(
 
 def rendered(page: TiffPage) -> Array:
     """As 8-bit RGB. tifffile converts no colours, and reads no subsampled chroma outside JPEG."""
+    if page.compression in TIFF.IMAGE_COMPRESSIONS - JPEG_CODES:  # libtiff would give a blank.
+        raise NotImplementedError("YCbCr or Lab colours inside another image format")
     # libtiff mirrors the picture as its orientation says, but does not transpose it.
     mirroring = (page.tags.valueof(Code.ORIENTATION, 1) - 1) % _MIRRORINGS + 1
     return turned(_by_libtiff(page, as_rgb=True)[..., :3], mirroring)

@@ -1,0 +1,33 @@
+"""What GIS programs say about a TIFF's missing pixels in the files beside it."""
+
+import re
+from pathlib import Path
+
+from patchica.common.arrays import Array
+from patchica.images.formats.refusals import damaged
+from patchica.images.formats.tiff.samples import named_errors, opened
+
+_BAND = re.compile(rb'<PAMRasterBand band="(\d+)"(.*?)</PAMRasterBand>', re.DOTALL)
+_NO_DATA = re.compile(rb"<NoDataValue[^>]*>([^<]*)")
+
+
+def no_data_beside(path: Path) -> dict[int, bytes]:
+    """Each channel's marker in the .aux.xml file. In GDAL, it overrules the TIFF's own."""
+    sidecar = path.with_name(path.name + ".aux.xml")
+    if not sidecar.is_file():
+        return {}
+    with named_errors(sidecar):
+        bands = _BAND.findall(sidecar.read_bytes())
+    return {int(band) - 1: found[1] for band, text in bands if (found := _NO_DATA.search(text))}
+
+
+def masked_beside(path: Path, sides: tuple[int, int]) -> Array | None:
+    """(1, H, W, 1): where the .msk file hides any band."""
+    sidecar = path.with_name(path.name + ".msk")
+    if not sidecar.is_file():
+        return None
+    with opened(sidecar) as file:
+        page = file.pages.first
+        if (page.imagelength, page.imagewidth) != sides:
+            raise damaged(sidecar, f"it is not of the size of {path.name}")
+        return page.asarray(squeeze=False).min((0, 4))[..., None] == 0

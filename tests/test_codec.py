@@ -233,3 +233,14 @@ def test_training_from_scratch_learns_and_repeats(photo):
     assert len(compress(unseen, psnr=35, model=first)) < 1.5 * len(compress(unseen, psnr=35))
     with pytest.raises(InputError, match="Too little to train on"):
         patchica.train([photo[:20], np.zeros((300, 300), np.uint8)])
+
+
+def test_copies_add_nothing_to_train_on(photo, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        "patchica.studies.train.train_model",
+        lambda pictures, start, *_: seen.extend(pictures) or start,
+    )
+    with pytest.warns(patchica.DataWarning, match="array 2 repeats array 0"):
+        model = patchica.train([photo[:192], photo[192:], photo[:192].copy()])
+    assert len(seen) == len(model.meta["inputs"]) == 2

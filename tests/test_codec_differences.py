@@ -19,5 +19,7 @@ def test_the_mean_has_an_interval_over_distinct_images(photo, tmp_path):
     found.save(tmp_path)
     assert "({low:+.1%} to {high:+.1%})".format(**row) in (tmp_path / "report.html").read_text()
 
-    copies = patchica.compare([crops[0].copy() for _ in range(3)], grey=True)
+    with pytest.warns(patchica.DataWarning, match="array 1 repeats array 0"):
+        copies = patchica.compare([crops[0].copy() for _ in range(3)], grey=True)
+    assert copies.curves["image"].unique().tolist() == ["array 0"]
     assert copies.results["differences"]["JPEG"]["finding"] == "too few images for an interval"

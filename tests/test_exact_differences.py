@@ -1,6 +1,7 @@
 """The intervals of `compare --exact`. The file's name puts it with the compiled exact coder."""
 
 import numpy as np
+import pytest
 
 import patchica
 from patchica.cli import summaries
@@ -30,6 +31,9 @@ def test_a_saving_that_rests_on_one_image_has_none(photo):
 
 
 def test_copies_count_once(photo):
-    row, said = against_png([crop.copy() for crop in 3 * crops(photo, 2)])
+    first, second = crops(photo, 2)
+    with pytest.warns(patchica.DataWarning, match="array 2 repeats array 0"):
+        row, said = against_png([first, second, first.copy(), first.copy()])
+    assert row == against_png([first, second])[0]
     assert (row["images"], row["low"]) == (2, None)
     assert "too few images for an interval" in said

@@ -54,8 +54,10 @@ def saved_claims(found, folder):
 
 
 def test_arlt_brause(photographs, tmp_path):
-    with pytest.warns(patchica.DataWarning, match="array 0 is left out"):
-        found = patchica.reproduce("arlt-brause", [np.zeros((99, 99)), photographs[0]])
+    images = [np.zeros((99, 99)), photographs[0], patchica.read_image(photographs[0])]
+    with pytest.warns(patchica.DataWarning, match="array 0 is left out|array 2 repeats") as caught:
+        found = patchica.reproduce("arlt-brause", images)
+    assert (len(caught), len(found.results["photographs"])) == (2, 1)
     claims = saved_claims(found, tmp_path)
     holding = ["recovered", "eq8_error", "coarse_excess", "two_valued"]
     assert (claims["verdict"][holding] == "holds").all()

@@ -187,3 +187,29 @@ def test_small_and_flat_images_are_named():
 def test_bad_input(images, options, message):
     with pytest.raises(InputError, match=message):
         sample_patches(images, **options)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "fill"),
+    [("f4", -3.4028235e38), ("f4", -3.4028227e38), ("f4", 9.96921e36), ("f8", -1.797693e308)],
+)
+def test_fill_values_are_masked_without_being_declared(dtype, fill):
+    image = numbered(20, 20).astype(dtype)
+    filled, blank = (np.where(image % 50 == 0, np.array(x, dtype), image) for x in (fill, np.nan))
+    np.testing.assert_array_equal(sample_patches(filled, 3, 99), sample_patches(blank, 3, 99))
+
+
+@pytest.mark.parametrize(("dtype", "offset"), [("f8", -1e11), ("i4", 10**9), ("u8", 10**12)])
+def test_an_offset_does_not_round_the_detail_away(dtype, offset):
+    image = numbered(20, 20).astype(dtype)
+    found, expected = sample_patches(image + offset, 3, 99), sample_patches(image, 3, 99)
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize(("unit", "problem"), [(1e40, "too large"), (1e-44, "too small")])
+def test_values_beyond_float32_need_stretching(unit, problem):
+    image = numbered(20, 20).astype(float)
+    with pytest.raises(InputError, match=f"{problem} for float32. Pass --stretch"):
+        sample_patches(image * unit, 3, 99)
+    found, expected = (sample_patches(x, 3, 99, stretch=True) for x in (image * unit, image))
+    np.testing.assert_allclose(found, expected, rtol=1e-6)

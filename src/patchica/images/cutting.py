@@ -1,8 +1,8 @@
 """Patches at distinct random positions of one image."""
 
-import hashlib
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -10,11 +10,15 @@ from scipy.ndimage import maximum_filter
 
 from patchica.common.arrays import Array
 from patchica.common.settings import Sampling
+from patchica.images.copies import digest_of
 from patchica.images.preparing import (
     downscale_factor,
     has_color,
+    into_float32,
     log_luminance,
+    may_exceed_float32,
     stretch_contrast,
+    suits_float32,
     to_picture,
 )
 from patchica.images.sources import Source
@@ -46,10 +50,16 @@ class Survey:
 def prepared_picture(source: Source, pixels: Array, sampling: Sampling) -> Array:
     """The picture that patches are cut from, with NaN where it is masked."""
     factor = downscale_factor(sampling.downscale, *pixels.shape[:2])
-    picture = to_picture(pixels, factor, source.filler, sampling.color)
+    draw = partial(to_picture, pixels, factor, source.filler, sampling.color)
+    picture = draw()
+    is_extreme = may_exceed_float32(pixels.dtype) and not suits_float32(picture)
+    if is_extreme:
+        picture = draw(np.float64)
     if sampling.log:
         picture = log_luminance(picture, source.name)
-    return stretch_contrast(picture) if sampling.stretch else picture
+    if sampling.stretch:
+        picture = stretch_contrast(picture)
+    return into_float32(picture, source.name) if is_extreme else picture
 
 
 def cut_patches(
@@ -75,9 +85,7 @@ def cut_patches(
     sha256 = source.sha256(pixels)
     use = ImageUse(source.name, sha256, height, width, factor, len(corners), len(chosen))
     flat = bool(len(corners) and np.nanmin(picture) == np.nanmax(picture))
-    digest = hashlib.sha256(repr(picture.shape).encode())
-    digest.update(picture.ravel().data)
-    return patches, np.column_stack(places), Survey(use, flat, lacks_color, digest.digest())
+    return patches, np.column_stack(places), Survey(use, flat, lacks_color, digest_of([picture]))
 
 
 def _free_corners(picture: Array, size: int) -> Array:

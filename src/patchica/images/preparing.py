@@ -3,6 +3,8 @@
 The steps are mask, grey, downscale, log and stretch. A masked pixel is NaN from the first step on.
 """
 
+from typing import Any
+
 import numpy as np
 
 from patchica.common.arrays import Array
@@ -19,6 +21,15 @@ _STRIP_PIXELS = 1 << 18
 # Resampling leaves a few negative pixels in real luminance; more than this share is signed data.
 _STRAY_NEGATIVES = 0.01
 
+# Programs fill missing pixels with these, declared or not: the ends of the float types, whose
+# neighbours ISIS uses too, and netCDF's default.
+_FILLS = (float(np.finfo(np.float32).max), float(np.finfo(np.float64).max), 9.96921e36)
+_SIX_DIGITS = 1e-5
+
+_LARGEST, _SMALLEST = 1e33, 1e-38  # which leave float32 room for sums, and all its digits
+_FAINT = 2.0**-16  # Such a range, relative to the values, has only 8 of float32's 24 bits.
+_ROUNDING = 1e-13  # Such a range is no more than the rounding of float64.
+
 
 def downscale_factor(downscale: Downscale, height: int, width: int) -> int:
     """The factor asked for; for "auto", the smallest that leaves at most two megapixels."""
@@ -30,15 +41,17 @@ def downscale_factor(downscale: Downscale, height: int, width: int) -> int:
     return factor
 
 
-def to_picture(pixels: Array, factor: int = 1, filler: int = 0, color: bool = False) -> Array:
-    """Masked, grey or RGB, and averaged over blocks of `factor` pixels a side; float32, white at 1.
+def to_picture(
+    pixels: Array, factor: int = 1, filler: int = 0, color: bool = False, dtype: type = np.float32
+) -> Array:
+    """Masked, grey or RGB, and averaged over blocks of `factor` pixels a side; white is 1.
 
-    Pixels that are not fully opaque, not finite or within `filler` of an edge are masked, and
-    so is each block that holds one. Rows and columns that fill no block are cut off.
+    Pixels that are not fully opaque, not finite, fill values or within `filler` of an edge are
+    masked, and so is each block that holds one. Rows and columns that fill no block are cut off.
     """
     full_height, full_width = pixels.shape[:2]
     height, width = full_height // factor, full_width // factor
-    picture = np.empty((height, width, 3) if color else (height, width), np.float32)
+    picture: Array = np.empty((height, width, 3) if color else (height, width), dtype)
     step = max(1, _STRIP_PIXELS // max(1, full_width * factor))
     for top in range(0, height, step):
         rows = picture[top : top + step]
@@ -46,7 +59,8 @@ def to_picture(pixels: Array, factor: int = 1, filler: int = 0, color: bool = Fa
         if factor > 1:
             blocks = strip.reshape(len(rows), factor, width, factor, *strip.shape[2:])
             strip = blocks.sum(1).sum(2) / factor**2
-        rows[:] = strip
+        with np.errstate(over="ignore"):  # `suits_float32` tells.
+            rows[:] = strip
     if filler:
         first = -(-filler // factor)
         picture[:first] = picture[(full_height - filler) // factor :] = np.nan
@@ -60,11 +74,11 @@ def _values(pixels: Array, color: bool) -> Array:
     channels = samples.shape[2]
     weights = REC_601 if channels >= 3 else (1.0,)
     grey = np.zeros(samples.shape[:2])
-    with np.errstate(invalid="ignore"):  # Infinities of both signs are masked like any other.
+    with np.errstate(invalid="ignore", over="ignore"):  # Infinities and fills are masked below.
         for index, weight in enumerate(weights):
             grey += np.multiply(samples[..., index], weight, dtype=np.float64)
-    if pixels.dtype.kind == "f":
-        grey[~np.isfinite(samples).all(2)] = np.nan
+    if pixels.dtype.kind == "f" and not float(np.abs(samples).max(initial=0)) < _LARGEST:
+        grey[_is_missing(samples).any(2)] = np.nan
     if np.ma.is_masked(pixels):
         grey[np.atleast_3d(np.ma.getmaskarray(pixels)).any(2)] = np.nan
     if channels in (2, 4):
@@ -73,6 +87,51 @@ def _values(pixels: Array, color: bool) -> Array:
         colors = np.divide(samples[..., : len(weights)], white, dtype=np.float64)
         return np.where(np.isnan(grey)[..., None], np.nan, colors)
     return grey / white
+
+
+def _is_missing(samples: Array) -> Array:
+    """Infinite, NaN or a fill value."""
+    sizes = np.abs(samples)
+    missing = ~(sizes < np.float64(_LARGEST))
+    huge = sizes[missing].astype(np.float64)
+    is_fill = np.any([np.abs(huge / fill - 1) < _SIX_DIGITS for fill in _FILLS], axis=0)
+    missing[missing] = is_fill | ~np.isfinite(huge)
+    return missing
+
+
+def may_exceed_float32(dtype: np.dtype[Any]) -> bool:
+    return dtype.itemsize >= np.dtype(np.float32).itemsize
+
+
+def suits_float32(picture: Array) -> bool:
+    """Luminosities in erg/s overflow it, and a faint signal on a large offset is rounded away."""
+    low, high = _ends(picture)
+    size = max(-low, high)
+    return _SMALLEST < size < _LARGEST and high - low > _FAINT * size
+
+
+def into_float32(picture: Array, name: str) -> Array:
+    """Less its lowest value, if that would take up the digits that its detail needs."""
+    low, high = _ends(picture)
+    size = max(-low, high)
+    if size >= _LARGEST:
+        raise InputError(
+            f"{name} has values of up to {size:.0e}, too large for float32. Pass --stretch, or "
+            "set them to NaN if they mark missing pixels."
+        )
+    if low < high and size <= _SMALLEST:
+        raise InputError(
+            f"{name} has values of only {size:.0e}, too small for float32. Pass --stretch."
+        )
+    if _ROUNDING * size < high - low <= _FAINT * size:
+        picture = picture - low
+    return picture.astype(np.float32)
+
+
+def _ends(picture: Array) -> tuple[float, float]:
+    """The lowest and the highest visible value; NaN without any."""
+    low, high = (end.reduce(picture, None, initial=np.nan) for end in (np.fmin, np.fmax))
+    return float(low), float(high)
 
 
 def has_color(pixels: Array) -> bool:
@@ -92,7 +151,7 @@ def log_luminance(picture: Array, name: str) -> Array:
             f"{name} has negative values, so it is not luminance. Leave out --log, or the image."
         )
     positive = picture[picture > 0]
-    floor = max(positive.min() / 2, np.finfo(np.float32).tiny) if positive.size else 1.0
+    floor = max(positive.min() / 2, np.finfo(picture.dtype).tiny) if positive.size else 1.0
     return np.log(np.maximum(picture, floor))
 
 

@@ -11,6 +11,7 @@ from patchica.common.arrays import Array
 from patchica.common.errors import InputError, require_whole, some_names, warn_about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Downscale, ReadingOptions, Sampling
+from patchica.images.copies import Copies
 from patchica.images.cutting import ImageUse, Survey
 from patchica.images.dealing import Batch, fair_shares, first_shares, plan_batches
 from patchica.images.sources import Gathering, Images, gather_sources
@@ -72,6 +73,7 @@ def sample_patches(
     Returns
     -------
     float32 array of shape (count, size * size), rows in random order. Integer full scale is 1.
+    An image whose offset would leave float32 few digits for its detail is shifted to start at 0.
     """
     for name, value, minimum in (("size", size, 1), ("count", count, 1), ("seed", seed, 0)):
         require_whole(name, value, minimum)
@@ -105,12 +107,9 @@ def deal_patches(
         surveys = [by_index[index] for index in range(len(shares))]
         if all(survey.lacks_color for survey in surveys):
             raise InputError("All the images are grey. Leave out --color.")
-        copies = _copies(surveys)
-        if copies:
-            pairs = [f"{sources[i].name} repeats {sources[j].name}" for i, j in copies.items()]
-            notes.append(f"Identical images count once: {some_names(pairs)}.")
-            indices = [index for place, index in enumerate(indices) if place not in copies]
-            surveys = [survey for place, survey in enumerate(surveys) if place not in copies]
+        kept, copies = _distinct(surveys)
+        indices, surveys = [indices[i] for i in kept], [surveys[i] for i in kept]
+        notes += copies.notes
         fair = fair_shares(np.array([survey.use.positions for survey in surveys]), sampling)
         if not fair.any():
             raise _nothing_to_cut([survey.use for survey in surveys], sampling.patch_size)
@@ -121,17 +120,15 @@ def deal_patches(
         del held
 
 
-def _copies(surveys: list[Survey]) -> dict[int, int]:
-    """For each image that repeats an earlier one, that one. Its patches would pass for new data.
-
-    Images of a single patch are observations, and how often each occurs is a part of the data.
-    """
-    firsts: dict[bytes, int] = {}
-    copies = {}
-    for index, survey in enumerate(surveys):
-        if survey.use.positions > 1 and firsts.setdefault(survey.digest, index) != index:
-            copies[index] = firsts[survey.digest]
-    return copies
+def _distinct(surveys: list[Survey]) -> tuple[list[int], Copies]:
+    """Images of a single patch are observations, and how often each occurs is data."""
+    copies = Copies()
+    kept = [
+        index
+        for index, survey in enumerate(surveys)
+        if survey.use.positions <= 1 or copies.is_new(survey.use.name, survey.digest)
+    ]
+    return kept, copies
 
 
 def _hold_here(
@@ -161,7 +158,8 @@ def _nothing_to_cut(uses: list[ImageUse], size: int) -> InputError:
     if min(width, height) >= size:
         return InputError(
             f"Every {size}×{size} patch holds transparent or NaN pixels, in {largest.name} for "
-            "one. Use images with opaque areas."
+            "one. Use images with opaque areas. If its alpha is a band of data, save it as a TIFF "
+            "with photometric minisblack."
         )
     downscaled = " after --downscale" if largest.downscale > 1 else ""
     return InputError(

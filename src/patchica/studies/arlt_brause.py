@@ -8,6 +8,8 @@ import pandas as pd
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Ranking, SamplingOptions, Solver
+from patchica.images.copies import Copies, digest_of
+from patchica.images.cutting import prepared_picture
 from patchica.images.sampling import Sample
 from patchica.images.sources import Gathering, Source
 from patchica.principal.letter_experiment import LetterRuns, run_letters
@@ -105,19 +107,20 @@ def _run(sources: list[Source], settings: Ranking, progress: Progress) -> _Run:
 def _usable_photographs(sources: list[Source], settings: Ranking) -> tuple[list[Source], list[str]]:
     """Up to a dozen, from all over the collection, less those that can't stand alone."""
     spread = np.linspace(0, len(sources) - 1, min(len(sources), _MOST_PHOTOGRAPHS)).astype(int)
-    usable, notes = [], []
+    usable, notes, copies = [], [], Copies()
     for source in (sources[index] for index in spread):
-        source.pixels()  # A damaged file stops the run, as in every command.
+        pixels = source.pixels()  # A damaged file stops the run, as in every command.
         try:
-            _require_rank(draw_enough(Gathering([source]), settings, silent))
-            usable.append(source)
+            if copies.is_new(source.name, digest_of([prepared_picture(source, pixels, settings)])):
+                _require_rank(draw_enough(Gathering([source]), settings, silent))
+                usable.append(source)
         except InputError as error:
             notes.append(f"{source.name} is left out. {error}")
     if not usable:
         raise InputError(f"No image can stand for the paper's photograph: {notes[0]}")
     if len(spread) < len(sources):
         notes.append(f"{len(spread)} of the {len(sources)} images are used, evenly spaced.")
-    return usable, notes
+    return usable, notes + copies.notes
 
 
 def _require_rank(sample: Sample) -> None:

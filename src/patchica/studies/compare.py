@@ -18,7 +18,8 @@ from patchica.common.arrays import Array
 from patchica.common.errors import InputError, warn_about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Reading, ReadingOptions
-from patchica.common.threads import map_in_order, run_all
+from patchica.common.threads import map_in_order
+from patchica.images.copies import Copies, digest_of
 from patchica.images.preparing import to_picture
 from patchica.images.sources import Images, Source, gather_sources
 from patchica.principal.rate_distortion import rate_difference
@@ -74,8 +75,12 @@ def compare(
     if max_error is not None:
         raise InputError("--max-error is a part of the exact comparison. Pass --exact too.")
     gathered = gather_sources(images, Reading(**reading))
-    sources, chosen = gathered.sources, chosen_model(model)
-    run_all(partial(_pixels, grey=grey), sources)  # A bad file shows before the long work.
+    chosen, copies = chosen_model(model), Copies()
+    # All are read first, so that a bad file shows before the long work.
+    digests = map_in_order(lambda source: digest_of([_pixels(source, grey)]), gathered.sources)
+    pairs = zip(gathered.sources, digests, strict=True)
+    sources = [source for source, digest in pairs if copies.is_new(source.name, digest)]
+    notes = [*gathered.notes, *copies.notes]
     curves: list[pd.DataFrame] = []
     for source in sources:
         progress("Coding images", len(curves) / len(sources))
@@ -85,18 +90,16 @@ def compare(
     sightings = list(map_in_order(partial(_at_equal_size, model=chosen, grey=grey), shown))
 
     each = [{"name": s.name, **_differences(c)} for s, c in zip(sources, curves, strict=True)]
-    # Copies of an image give the same sizes, and count once.
-    distinct = {tuple(curve["bytes"]): row for curve, row in zip(curves, each, strict=True)}
-    differences = {name: _mean_difference(name, distinct.values()) for name in RIVALS}
+    differences = {name: _mean_difference(name, each) for name in RIVALS}
     results = {
         "rate_against": {name: row["value"] for name, row in differences.items()},
         "differences": differences,
         "images": each,
-        "notes": list(gathered.notes),
+        "notes": notes,
         "settings": {"model": chosen.id, "grey": bool(grey)},
         "versions": versions("pillow"),
     }
-    warn_about(gathered.notes)
+    warn_about(notes)
     table = pd.concat(curves, ignore_index=True)
     return Comparison(table, sightings, results, input_files=gathered.files)
 

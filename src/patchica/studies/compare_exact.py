@@ -14,6 +14,7 @@ from patchica.common.errors import DamagedFileError, InputError, warn_about
 from patchica.common.progress import Progress
 from patchica.common.settings import Reading, Target
 from patchica.images.arrays import array_shapes, choose_array, read_array
+from patchica.images.copies import Copies, digest_of
 from patchica.images.formats.axes import array_image
 from patchica.images.formats.files import read_stored
 from patchica.images.formats.stored import Metadata, StoredImage
@@ -44,12 +45,14 @@ def compare_exact(
         raise InputError(f"--max-error must be from 1 to {MAX_BOUND} here, as for JPEG-LS.")
     inputs, notes = list_inputs(images)
     names = short_names([item for item in inputs.values() if isinstance(item, Path)])
-    rows, skipped = [], []
+    rows, skipped, copies = [], [], Copies()
     for done, (key, item) in enumerate(inputs.items()):
         progress("Coding images", done / len(inputs))
         name = names[item] if isinstance(item, Path) else f"array {key}"
         try:
-            rows += list(_measure(name, _read(item, name, reading), bound))
+            stored = _read(item, name, reading)
+            if copies.is_new(name, digest_of(page for image in stored for page in image.pages())):
+                rows += list(_measure(name, stored, bound))
         except DamagedFileError:
             if not reading.skip_damaged:
                 raise
@@ -57,6 +60,7 @@ def compare_exact(
     progress("Coding images", 1.0)
     if not rows:
         raise InputError(f"All the files are damaged, such as {skipped[0]}.")
+    notes += copies.notes
     if skipped:
         notes.append(f"Skipped as damaged: {', '.join(skipped)}.")
 
@@ -101,28 +105,26 @@ def _table(title: str, sizes: pd.DataFrame, rivals: list[str]) -> dict[str, Any]
         against = {rival: bits[OURS] / bits[rival] - 1 for rival in rivals}
         return {"name": name, "bits": bits, "against": against}
 
-    # Copies of an image have the same size in each codec, and share a row.
     by_image = sizes.pivot_table("bytes", "image", "codec", aggfunc="sum")
-    copies = by_image.value_counts().reset_index()
     return {
         "title": title,
         "codecs": [OURS, *rivals],
         "rivals": rivals,
         "images": [row(name, own) for name, own in sizes.groupby("image", sort=False)],
         "total": row("All together", sizes),
-        "differences": {rival: _total_difference(title, copies, rival) for rival in rivals},
-        "mean_differences": {rival: _mean_difference(title, copies, rival) for rival in rivals},
+        "differences": {rival: _total_difference(title, by_image, rival) for rival in rivals},
+        "mean_differences": {rival: _mean_difference(title, by_image, rival) for rival in rivals},
     }
 
 
-def _total_difference(title: str, copies: pd.DataFrame, rival: str) -> dict[str, Any]:
-    ours, theirs = (copies[codec] * copies["count"] for codec in (OURS, rival))
-    left_out = (ours.sum() - ours) / (theirs.sum() - theirs) - 1 if len(copies) > 1 else []
+def _total_difference(title: str, by_image: pd.DataFrame, rival: str) -> dict[str, Any]:
+    ours, theirs = by_image[OURS], by_image[rival]
+    left_out = (ours.sum() - ours) / (theirs.sum() - theirs) - 1 if len(by_image) > 1 else []
     contest = Contest(f"Total size, {title.lower()}", OURS, rival)
-    return contest.judge(ours.sum() / theirs.sum() - 1, list(left_out), len(copies))
+    return contest.judge(ours.sum() / theirs.sum() - 1, list(left_out), len(by_image))
 
 
-def _mean_difference(title: str, copies: pd.DataFrame, rival: str) -> dict[str, Any]:
+def _mean_difference(title: str, by_image: pd.DataFrame, rival: str) -> dict[str, Any]:
     """A total may rest on one large file. Here all count alike."""
     contest = Contest(f"Size of an image, {title.lower()}", OURS, rival)
-    return contest.judge_mean((copies[OURS] / copies[rival] - 1).to_numpy())
+    return contest.judge_mean((by_image[OURS] / by_image[rival] - 1).to_numpy())

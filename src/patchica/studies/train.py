@@ -17,6 +17,7 @@ from patchica.common.errors import InputError, require_whole, warn_about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Reading, ReadingOptions
 from patchica.common.threads import map_in_order, serial_blas
+from patchica.images.copies import Copies, digest_of
 from patchica.images.sources import Images, Source, gather_sources
 from patchica.studies.bookkeeping import versions
 
@@ -49,13 +50,14 @@ def train(
         raise InputError(f"--amount must be from {_AMOUNTS[0]} to {_AMOUNTS[1]}, not {amount}.")
     gathered, rng = gather_sources(images, Reading(**reading)), np.random.default_rng(seed)
     with serial_blas:
-        pictures, inputs = _read(gathered.sources, rng, progress)
+        pictures, inputs, copies = _read(gathered.sources, rng, progress)
         start = blank_model(Design()) if from_scratch else shipped_model()
         model = train_model(pictures, start, Recipe(amount=amount), rng, progress)
     settings = {"from_scratch": bool(from_scratch), "amount": float(amount), "seed": int(seed)}
-    warn_about(gathered.notes)
+    notes = [*gathered.notes, *copies.notes]
+    warn_about(notes)
     meta = {"settings": settings, "versions": versions(), "inputs": inputs}
-    return replace(model, meta=meta | {"notes": list(gathered.notes)})
+    return replace(model, meta=meta | {"notes": notes})
 
 
 def _levels(pixels: Array, name: str) -> Array:
@@ -65,29 +67,32 @@ def _levels(pixels: Array, name: str) -> Array:
 
 def _read(
     sources: list[Source], rng: np.random.Generator, progress: Progress
-) -> tuple[list[Array], list[dict[str, Any]]]:
+) -> tuple[list[Array], list[dict[str, Any]], Copies]:
     """A random window of each image that has room for blocks, small enough to keep them all."""
     sources = [
         sources[i] for i in np.sort(rng.permutation(len(sources))[: _MOST_PIXELS // CROP**2])
     ]
     side, places = math.isqrt(_MOST_PIXELS // len(sources)), rng.random((len(sources), 2))
 
-    def read(index: int) -> tuple[Array, str]:
+    def read(index: int) -> tuple[Array, str, bytes]:
         source = sources[index]
         whole = np.asarray(source.pixels())  # The codec stores missing pixels too.
         pixels = without_alpha(_levels(whole, source.name))
         top, left = (places[index] * np.maximum(np.array(pixels.shape[:2]) - side, 0)).astype(int)
-        return pixels[top : top + side, left : left + side].copy(), source.sha256(whole)
+        window = pixels[top : top + side, left : left + side].copy()
+        return window, source.sha256(whole), digest_of([pixels])
 
-    pictures, inputs = [], []
-    for index, (pixels, sha256) in enumerate(map_in_order(read, range(len(sources)))):
+    pictures, inputs, copies = [], [], Copies()
+    for index, (pixels, sha256, digest) in enumerate(map_in_order(read, range(len(sources)))):
         progress("Reading images", (index + 1) / len(sources))
-        if min(pixels.shape[:2]) >= _MIN_SIDE and np.ptp(pixels, axis=(0, 1)).any():
+        name = sources[index].name
+        is_usable = min(pixels.shape[:2]) >= _MIN_SIDE and np.ptp(pixels, axis=(0, 1)).any()
+        if is_usable and copies.is_new(name, digest):
             pictures.append(pixels)
-            inputs.append({"name": sources[index].name, "sha256": sha256})
+            inputs.append({"name": name, "sha256": sha256})
     if sum(pixels[..., 0].size for pixels in pictures) < _MIN_PIXELS:
         raise InputError(
             f"Too little to train on. It takes {_MIN_PIXELS:,} pixels in images that are not flat "
             f"and have at least {_MIN_SIDE} a side."
         )
-    return pictures, inputs
+    return pictures, inputs, copies

@@ -56,6 +56,7 @@ def test_workers_keep_the_patches_and_give_the_local_basis(client, photographs, 
     assert sum(moved[-1].values()) - sum(before.values()) < 1e5
 
 
+@pytest.mark.filterwarnings("ignore:Too few Gabor fits")  # The patches are tiny.
 def test_analyze_from_a_folder_that_the_workers_are_not_in(
     client, photographs, tmp_path, monkeypatch
 ):

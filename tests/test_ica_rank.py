@@ -77,6 +77,15 @@ def test_a_flag_beside_whole_numbers_is_exact():
     assert ICA(random_state=0).fit(data).n_components_ == 5
 
 
+@pytest.mark.parametrize("probability", [0.1, 0.2, 0.5])
+@pytest.mark.parametrize("wide_columns", [1, 2])
+def test_counts_that_differ_by_one_are_exact(probability, wide_columns):
+    wide = (100 * SOURCES[:, :wide_columns]).round()
+    extra = np.random.default_rng(1).random(5000) < probability
+    data = np.column_stack([wide, wide.sum(1) + extra]).astype(int)
+    assert worst_match(extra[:, None], ICA(random_state=0).fit_transform(data)) > 0.99
+
+
 def test_columns_that_cancel_do_not_hide_a_small_one():
     data = np.column_stack([SOURCES[:, :3] - SOURCES[:, :3].mean(1)[:, None], 1e-6 * SOURCES[:, 3]])
     assert len(fit_whitening(LocalBlocks.of(data)).matrix) == 3

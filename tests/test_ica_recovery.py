@@ -145,10 +145,11 @@ def test_a_wild_row_is_named_and_left_out(estimator, dtype, size):
     ("rows", "values"),
     [
         (np.s_[:500, 3], -9999),
+        ((np.arange(300), np.arange(300) % 8), -9999),
         (np.s_[:100], 40 * np.random.default_rng(0).normal(size=(100, 8))),
         (np.s_[:3], [[1e12], [1e7], [1e3]]),
     ],
-    ids=["no data in one column", "no gap", "some hide others"],
+    ids=["no data in one column", "in all columns", "no gap", "some hide others"],
 )
 def test_many_wild_rows(rows, values):
     data = spoiled(rows, values)
@@ -156,6 +157,28 @@ def test_many_wild_rows(rows, values):
         ica = ICA(random_state=0).fit(data)
     assert ica.wild_rows_.tolist() == np.flatnonzero((data != MIXED).any(1)).tolist()
     assert worst_match(SOURCES[500:], ica.transform(data[500:])) > 0.995
+
+
+def test_blinks_stay_although_they_are_a_source_too_many():
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        blinks = np.zeros(20_000)
+        blinks[[3000, 9000, 16_000]] = 60
+        blinks = np.convolve(blinks, np.hanning(100), "same")
+        sources = np.column_stack([blinks, rng.laplace(size=(20_000, 12))])
+        assert not ICA(random_state=0).fit(sources @ rng.normal(size=(13, 12))).wild_rows_.size
+
+
+def test_a_mean_that_is_kept_in_is_mentioned():
+    with pytest.warns(DataWarning, match="mean is large, and with center=False"):
+        ICA(center=False, random_state=0).fit(MIXED + 5)
+
+
+@pytest.mark.parametrize("dtype", [bool, float, np.longdouble])
+def test_one_exact_flag(dtype):
+    for count in range(5, 100, 10):
+        flag = (np.arange(100) < count)[:, None].astype(dtype)
+        assert PrincipalICA().fit(flag).two_valued_.all()
 
 
 def test_a_wild_patch_leaves_the_rank_of_patches(patches):

@@ -119,7 +119,7 @@ def test_fit_transform_is_fit_and_then_transform(textured):
 def test_patches_with_a_wild_pixel_do_not_distort_the_matrix(textured, normalize, value):
     spoiled = textured.copy()
     spoiled[np.arange(50), np.arange(50)] = value
-    with pytest.warns(DataWarning, match="^50 patches have over 30 times the contrast"):
+    with pytest.warns(DataWarning, match="over 30 times the contrast .* left out: 50 of"):
         normalizer = PatchNormalizer(normalize=normalize).fit(spoiled)
     clean = PatchNormalizer(normalize=normalize).fit(textured[50:])
     assert np.linalg.cond(normalizer.components_ @ clean.mixing_) < 1.001

@@ -26,6 +26,12 @@ def beside(block: Array, values: Array, dtype: Any = None) -> Array:
     return library(block).asarray(values, dtype=dtype or block.dtype, device=block.device)
 
 
+def centered_responses(mean: Array, filters: Array, block: Array) -> Array:
+    """In float64, so that an offset costs no digits."""
+    centered = block - beside(block, mean, library(block).float64)
+    return centered @ beside(centered, filters).T
+
+
 def column_sums(block: Array) -> Array:
     """As a product, which is several times quicker than `sum(0)`."""
     return _ones(library(block), len(block), block.dtype, block.device) @ block

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self, TypeVar, get_args
@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from patchica.blocks.base import Blocks
 from patchica.blocks.local import LocalBlocks
 from patchica.blocks.placing import blocks_of, is_dask_array
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, column_sums
 from patchica.common.errors import InputError, require_choice, require_whole, warn_about
 from patchica.common.masks import keeping_mask, without_masked_rows
 from patchica.common.settings import ContrastName, Solver
@@ -33,6 +33,7 @@ from patchica.ica.wild import SUSPECT_SCORE, Refit, Suspicion, wild_rows_note
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
 _FLOATS = [np.float64, np.float32]
+_LARGE_MEAN = 0.5  # its share of the second moment along its own direction
 _SCREENINGS = 3  # Wild rows can hide milder ones.
 
 
@@ -252,7 +253,10 @@ class ICA(Separator):
 
     def _separate(self, data: Blocks, rng: np.random.Generator) -> Fit:
         whitening = fit_whitening(data, self.n_components, center=self.center)
-        solution = self._solve(data.map(partial(whitening.apply, precision=self._precision)), rng)
+        white = data.map(partial(whitening.apply, precision=self._precision))
+        if not self.center:
+            whitening = replace(whitening, notes=whitening.notes + _mean_notes(white))
+        solution = self._solve(white, rng)
         mixing = whitening.inverse @ solution.rotation.T
         signs = canonical_signs(mixing)
         filters = signs[:, None] * solution.rotation @ whitening.matrix
@@ -343,6 +347,16 @@ class PatchNormalizer(_LinearTransformer):
         """Back to pixels. A patch's mean and, with `normalize`, its contrast are not restored."""
         check_is_fitted(self)
         return self._mix(X, 0.0)
+
+
+def _mean_notes(white: Blocks) -> tuple[str, ...]:
+    mean = white.sum(lambda block: (column_sums(block),))[0] / white.rows
+    if mean @ mean < _LARGE_MEAN:
+        return ()
+    return (
+        "The data's mean is large, and with center=False it takes a component from the sources. "
+        "Use center=True, unless the mean is one of them.",
+    )
 
 
 def _stand_in(lazy: Any) -> Array:

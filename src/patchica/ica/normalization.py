@@ -120,8 +120,8 @@ def _without_wild_patches(patches: Blocks) -> tuple[Blocks, tuple[str, ...]]:
         return patches, ()
     tame = patches.map(lambda block: block[_contrast(block) <= gaps[0]])
     note = (
-        f"{patches.rows - tame.rows:,} patches have over {_WILD_CONTRAST} times the contrast of "
-        "any other, as hot pixels and no-data values give. They were left out."
+        f"Patches with over {_WILD_CONTRAST} times the contrast of any other, as hot pixels and "
+        f"no-data values give, were left out: {patches.rows - tame.rows:,} of {patches.rows:,}."
     )
     return tame, (note,)
 

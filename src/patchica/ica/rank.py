@@ -4,20 +4,23 @@ The rounding to the data's own precision is known. Earlier roundings show only a
 spectrum, with directions of the right size beneath it.
 """
 
+from functools import partial
+
 import numpy as np
 
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, centered_responses
 from patchica.common.errors import InputError
+from patchica.ica.adaptive import adapt
 from patchica.ica.precision import UNIFORM_SPREAD, Rounding, grid_step
 from patchica.ica.spectrum import Spectrum
 
 # The weakest direction of a random mixture lies g times beneath the next about once in g times.
 # So the less else speaks for a rounding, the wider the gap that it needs.
 _GRID_GAP, _ARITHMETIC_GAP, _GUESS_GAP = 5, 100, 1000
-_GRID_FIT = (0.7, 1.3)  # a lone spread beneath the gap, as a share of the grid's rounding
-_GRID_REACH = 3  # the same for the widest of several
-_FLOAT32_FIT = (0.4, 3)  # the same for the rounding of float32
+_GRID_FIT, _GRID_ROWS = 1.1, 4000  # the factor by which a spread may miss the grid's rounding
+_UNIFORM_STRENGTH = 1.2  # One column's error is uniform, with 0.94. A few values have more.
+_FLOAT32_FIT = (0.4, 3)  # the spreads beneath the gap, as shares of float32's rounding
 
 # How far the weakest direction must lie above the rounding, if none, one or more were lost to it.
 # Beneath the first, rounding is a tenth of its variance. Beneath the others, the lost directions
@@ -36,14 +39,15 @@ def without_rounding(
         raise InputError("The data has no variance beyond the rounding of its numbers.")
     notes: list[str] = []
     gap = _widest_gap(real)
-    if gap > _GRID_GAP:
-        real = real.only(~_on_decimal_grid(real, data, chance))
+    step = grid_step(data) if gap > _GRID_GAP else 0
+    if step:
+        real = real.only(~_on_decimal_grid(real, data, step, chance))
     if gap > _ARITHMETIC_GAP:
         real = real.only(~_beneath_gap(real, real.rounding.generous_bound, _ARITHMETIC_GAP))
     if gap > _GUESS_GAP and real.rounding.precision == "float64":
         real, notes = _without_float32_rounding(real, components)
     if components is None or components >= len(real.spreads):
-        notes += _precision_notes(real)
+        notes += _precision_notes(real) + (_grid_notes(real, step) if step else [])
     return real, notes
 
 
@@ -60,20 +64,34 @@ def _beneath_gap(spectrum: Spectrum, noise: Array | float, gap: float) -> Array:
     return low & clear
 
 
-def _on_decimal_grid(spectrum: Spectrum, data: Blocks, chance: float) -> Array:
-    """The directions that come from rounding to whole numbers, or to some decimals."""
-    implied_steps = spectrum.spreads / spectrum.along_axes(UNIFORM_SPREAD)
-    step = grid_step(data)
-    if not step:
-        return np.zeros(len(implied_steps), bool)
-    # Discrete sources repeat the same few errors, whose spread may be anything up to half a step.
-    is_alone = np.sum(implied_steps < _GRID_REACH * step) == 1
-    least, most = _GRID_FIT if is_alone else (0, _GRID_REACH)
-    low = _beneath_gap(spectrum, most * chance * step * UNIFORM_SPREAD, _GRID_GAP)
-    # A column of few levels, such as a flag, is exact.
-    many_levels = spectrum.scale > _GRID_GAP * step
-    from_many_levels = (many_levels @ spectrum.axes[:, low] ** 2 > 0.9).all()
-    return low & (from_many_levels and implied_steps.min() > least * (2 - chance) * step)
+def _on_decimal_grid(spectrum: Spectrum, data: Blocks, step: float, chance: float) -> Array:
+    """The directions that come from rounding to whole numbers, or to some decimals.
+
+    Counts and prices are exact, and may differ by as little. But rounding spreads equally far in
+    every direction, and the errors of several columns add up to nearly a Gaussian.
+    """
+    rounding = step * UNIFORM_SPREAD
+    least, most = rounding / _GRID_FIT / chance, rounding * _GRID_FIT * chance
+    low = _beneath_gap(spectrum, most, _GRID_GAP)
+    if not low.any() or (spectrum.spreads < spectrum.along_axes(least)).any():
+        return np.zeros_like(low)
+    sample = data.pick(_GRID_ROWS, np.random.default_rng(0))
+    errors = sample.map(
+        partial(centered_responses, spectrum.mean, spectrum.only(low).whitening_matrix())
+    )
+    strength = adapt(errors, np.eye(errors.columns)).strength
+    return low & bool(strength.max() < _UNIFORM_STRENGTH)
+
+
+def _grid_notes(spectrum: Spectrum, step: float) -> list[str]:
+    """Rounded mixtures of discrete sources have discrete errors, which look like sources."""
+    low = _beneath_gap(spectrum, step, _ARITHMETIC_GAP)
+    if low.sum() < 2:
+        return []
+    return [
+        f"{low.sum()} of the data's {len(low)} directions spread less than its step of {step:g}. "
+        f"If they are its rounding, ask for {len(low) - low.sum()} components."
+    ]
 
 
 def _without_float32_rounding(

@@ -9,7 +9,7 @@ from scipy.special import ndtri
 
 from patchica.blocks.base import Blocks, Sums
 from patchica.blocks.local import LocalBlocks
-from patchica.common.arrays import Array, beside, library
+from patchica.common.arrays import Array, centered_responses, library
 from patchica.ica.whitening import Whitening
 
 _QUANTILE_ROWS = 500
@@ -34,29 +34,28 @@ class Screen:
         """(rows, 1), true for those that it stops."""
         stopped = self.distances(block) > self.limit
         if self.sources is not None:
-            stopped &= ~self._along(self.sources, block).any(1)
+            stopped &= ~self._along(self.sources, _ALONG, block).any(1)
         return stopped[:, None]
 
     def passing(self, block: Array) -> Array:
         return block[~self.marks(block)[:, 0]]
 
-    def tally(self, data: Blocks, filters: Array) -> tuple[int, Array]:
+    def tally(self, data: Blocks, filters: Array, share: float = _ALONG) -> tuple[int, Array]:
         """How many rows it stops, and how many of them lie along each of these sources."""
-        stopped, along = data.sum(partial(self._tally, filters))
+        stopped, along = data.sum(partial(self._tally, filters, share))
         return int(stopped), along
 
-    def _tally(self, filters: Array, block: Array) -> Sums:
+    def _tally(self, filters: Array, share: float, block: Array) -> Sums:
         marks = self.marks(block)[:, 0]
-        return marks.sum(), self._along(filters, block[marks]).sum(0)
+        return marks.sum(), self._along(filters, share, block[marks]).sum(0)
 
     @np.errstate(over="ignore")
-    def _along(self, filters: Array, block: Array) -> Array:
+    def _along(self, filters: Array, share: float, block: Array) -> Array:
         """(rows, k), whether each row lies along each source of unit variance."""
-        centered = block - beside(block, self.core.mean, library(block).float64)
-        squares = (centered @ beside(centered, filters).T) ** 2
+        squares = centered_responses(self.core.mean, filters, block) ** 2
         energy = squares.sum(1)[:, None]
         # Each of the other sources adds about 1, and up to twice that by chance.
-        return (squares > _ALONG * (energy - 2 * len(filters))) & (squares > energy / 2)
+        return (squares > share * (energy - 2 * len(filters))) & (squares > energy / 2)
 
 
 def screen_from_core(rows: Array, share: float, whiten: Callable[[Blocks], Whitening]) -> Screen:

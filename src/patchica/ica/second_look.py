@@ -18,7 +18,8 @@ from patchica.ica.pairs import DEPENDENT, describe_pairs
 # With this many samples for each of some components, chance makes no optima that hold the solver.
 AMPLE_SAMPLES = 300
 _NEAR_CHANCE = 1.3
-_ROAMING_STEPS, _ROAMING_COMPONENTS = 300, 150  # Among more, roaming takes too long.
+_ROAMING_STEPS = 40  # and two more for each component
+_ROAMING_COMPONENTS = 150  # Among more, roaming takes too long.
 _PLATEAU_TOLERANCE = 1e-4
 
 # Strengths, where a Laplacian source has 0.9. The long tails of sparse ones ripple the waves.
@@ -31,8 +32,9 @@ _CHANCE_STRENGTH = 100  # a bound on the waves' squared strength on a Gaussian, 
 _WAVES_OVER_LOG_COSH = 4.5  # how much higher they score by chance, in simulations as for log cosh
 
 _SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT = 20_000, 200
-_STARTS, _ROUNDS, _ROUND_STEPS, _ROUGH_TOLERANCE = 3, 12, 4, 3e-3
-_CLEAR_GAIN = 1.03
+_RESTARTS, _FEW = 2, 8
+_ROUNDS, _ROUND_STEPS, _ROUGH_TOLERANCE = 12, 4, 3e-3
+_STALLED, _CLEAR_GAIN, _PROMISING = 1.005, 1.03, 1.5  # factors on the summed strength
 _BY_WAVES = Judge(lambda sample, axes: adapt(sample, axes).strength, spread=3)
 
 
@@ -61,7 +63,7 @@ def leave_chance_optimum(
     else:
         # This overshoots where the objective is flat, so it roams until it meets true sources.
         iterates = steps.fixed_point(subspace, start, contrast)
-        point, taken = converge(iterates, _ROUGH_TOLERANCE, min(budget, _ROAMING_STEPS))
+        point, taken = converge(iterates, _ROUGH_TOLERANCE, min(budget, _ROAMING_STEPS + 2 * m))
     unchanged = replace(optimum, iterations=optimum.iterations + taken)
     before = np.abs(optimum.point.stability[doubtful]).sum()
     if np.abs(point.stability).sum() < _CLEAR_GAIN * before:
@@ -88,15 +90,17 @@ def separate_unseen(
         return None
     rotation = optimum.point.rotation.copy()
     subspace = _sample(white, m, rng).map(partial(_projected, rotation[chosen]))
-    starts = [np.eye(m), *(random_rotation(m, rng) for _ in range(_STARTS - 1))]
-    turns = [_climb(subspace, start, method.contrast) for start in starts]
-    turn = max(turns, key=lambda each: adapt(subspace, each).strength.sum())
+    before = adapt(subspace, np.eye(m)).strength.sum()
+    after, turn = _climb(subspace, np.eye(m), method.contrast)
+    # Among many components, a search that finds nothing from here finds nothing from elsewhere.
+    for _ in range(_RESTARTS if m <= _FEW or after > _PROMISING * before else 0):
+        other = _climb(subspace, random_rotation(m, rng), method.contrast)
+        after, turn = max((after, turn), other, key=lambda each: each[0])
     rotation[chosen] = turn @ rotation[chosen]
 
     samples = evidence.samples[chosen].min()
     significance = adapt(white, rotation[chosen]).strength * np.sqrt(samples)
     seen = chosen[significance > _WAVES_OVER_LOG_COSH * chance_level(m, samples)]
-    before, after = (adapt(subspace, each).strength.sum() for each in (np.eye(m), turn))
     was_right = optimum.converged and after < _CLEAR_GAIN * before
     was_clear = not _unclear(optimum, method.contrast, evidence)[seen].any()
     if not seen.size or (was_right and was_clear):
@@ -144,21 +148,23 @@ def _own_strength(optimum: Optimum, contrast: Contrast) -> Array:
     return np.abs(optimum.point.stability) / noise_scale(contrast)
 
 
-def _climb(subspace: Blocks, rotation: Array, like: Contrast) -> Array:
-    """Fit the contrasts to the components, and the components to the contrasts, in turn."""
+def _climb(subspace: Blocks, rotation: Array, like: Contrast) -> tuple[float, Array]:
+    """Fit the contrasts to the components, and the components to the contrasts, in turn.
+
+    Returns the summed strength, and the rotation that has it.
+    """
+    adapted, signs = adapt(subspace, rotation), np.ones(len(rotation))
     for _ in range(_ROUNDS + len(rotation)):
-        contrast, signs = adapt(subspace, rotation).contrast(like), np.ones(len(rotation))
-        iterates = steps.lbfgs(subspace, rotation, contrast, fixed_signs=signs)
-        point, taken = converge(iterates, _ROUGH_TOLERANCE, _ROUND_STEPS)
-        rotation = point.rotation
-        if not taken:
-            escape = unmix_pair(
-                subspace, rotation, describe_pairs(subspace, rotation, like), _BY_WAVES
-            )
+        iterates = steps.lbfgs(subspace, rotation, adapted.contrast(like), fixed_signs=signs)
+        rotation = converge(iterates, _ROUGH_TOLERANCE, _ROUND_STEPS)[0].rotation
+        before, adapted = adapted.strength.sum(), adapt(subspace, rotation)
+        if adapted.strength.sum() < _STALLED * before:
+            pairs = describe_pairs(subspace, rotation, like)
+            escape = unmix_pair(subspace, rotation, pairs, _BY_WAVES)
             if escape is None:
                 break
-            rotation = escape
-    return rotation
+            rotation, adapted = escape, adapt(subspace, escape)
+    return float(adapted.strength.sum()), rotation
 
 
 def _sample(white: Blocks, components: int, rng: np.random.Generator) -> Blocks:

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array, beside, column_sums, library
+from patchica.common.arrays import Array, beside, centered_responses, column_sums, library
 from patchica.common.errors import InputError
 from patchica.ica.precision import Rounding, precision_evidence, precision_of
 
@@ -166,6 +166,5 @@ def _sums_about(
 
 
 def _scatter_after(origin: Array, matrix: Array, block: Array) -> tuple[Array]:
-    deviations = _deviations(origin, False, block)
-    mapped = deviations @ beside(deviations, matrix).T
+    mapped = centered_responses(origin, matrix, block)
     return (mapped.T @ mapped,)

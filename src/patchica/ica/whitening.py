@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array, beside, library
+from patchica.common.arrays import Array, beside, centered_responses, library
 from patchica.common.errors import InputError
 from patchica.ica.rank import without_rounding
 from patchica.ica.spectrum import measure_spectrum
@@ -22,10 +22,8 @@ class Whitening:
 
     def apply(self, block: Array, precision: str = "float32") -> Array:
         """Whiten in float64, so that only the result is rounded."""
-        xp = library(block)
-        centered = block - beside(block, self.mean, xp.float64)
-        white = centered @ beside(centered, self.matrix).T
-        return xp.asarray(white, dtype=getattr(xp, precision))
+        white = centered_responses(self.mean, self.matrix, block)
+        return beside(white, white, getattr(library(block), precision))
 
 
 def fit_whitening(

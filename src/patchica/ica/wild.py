@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array, beside, column_sums, library
+from patchica.common.arrays import Array, centered_responses, column_sums
 from patchica.common.errors import InputError, some_names
 from patchica.ica.bulk import holds_in_bulk
 from patchica.ica.contrasts import logcosh
@@ -29,6 +29,7 @@ _SAMPLE_ROWS, _GAUGE_ROWS_PER_COMPONENT, _TRIAL_ROWS_PER_COMPONENT = 4000, 50, 2
 # The share of the rows that distances are measured by. The second is for sparse sources, which
 # are absent from the first, or nearly.
 _CORE_SHARES = (0.8, 0.985)
+_ABSENT = 0.1  # the spread of such a source in the core
 _CLEAR_GAP = 6  # The patches of photographs and micrographs leave no gap this wide.
 _MOST_FAR, _MOST_WILD = 0.15, 0.03  # shares of the rows, where no gap sets them apart
 
@@ -38,6 +39,8 @@ _PATCHES = (0.2, 0.7)  # the median correlation that their common contrast gives
 _FEW_COMPONENTS = 8  # Mixtures of so few sources depend on each other as much as patches do.
 _MISSED, _CHANCE_ERRORS = 0.05, 3  # a share of a source's variance, beyond so many expected errors
 _FEW_ROWS, _ROWS_OF_A_SOURCE = 10, 4
+_LONG_TAILED = 0.1  # a score. Such a source's largest value may lie beyond any gap.
+_ROUGHLY_ALONG = 0.85  # of its energy, as the source's direction is an estimate
 _QUIET = 0.03  # the spread of a source between its events
 _MANY = 0.25  # a share of the sources
 
@@ -55,6 +58,9 @@ class _Trial:
     def lost_directions(self) -> int:
         """How many more the fit to all rows has."""
         return len(self.found) - self.white.columns
+
+    def filters(self, solution: Solution) -> Array:
+        return solution.rotation @ self.whitening.matrix
 
     def count_missed(self, solution: Solution) -> int:
         """How many sources of this solution to the sample the fit to all rows lacks."""
@@ -97,12 +103,10 @@ class Suspicion:
             # Without the rare events, a constant background has no variance.
             with suppress(InputError):
                 core = screen_from_core(gauge, share, self._whiten)
-                distances = core.distances(gauge)
-                tail_end = end_of_tail(distances, self.data.rows)
+                tail_end = end_of_tail(core.distances(gauge), self.data.rows)
                 screen = self._screen_around(core, tail_end)
-                lacks_sources = len(core.core.matrix) < len(self.filters)
-                has_many_far = np.mean(distances > tail_end) > 1 - _CORE_SHARES[-1]
-                if screen is not None or not (lacks_sources or has_many_far):
+                core_spreads = np.linalg.norm(self.filters @ core.core.inverse, axis=1)
+                if screen is not None or core_spreads.min() > _ABSENT:
                     return screen
         return None
 
@@ -121,17 +125,21 @@ class Suspicion:
             return None
         wild = replace(far, sources=sources)
         count, _ = wild.tally(self.data, sources)
-        if 0 < count <= _MOST_WILD * self.data.rows and self._independent_sources(wild) is not None:
-            return wild
-        return None
+        # Rows that recur along one component, as blinks do, are a source too many and no glitch.
+        if not 0 < count <= _MOST_WILD * self.data.rows or self._events(wild)[1].any():
+            return None
+        return None if self._independent_sources(wild) is None else wild
 
     def _harm_past_gap(self, screen: Screen) -> bool:
         trial = self._trial(screen)
         if trial.lost_directions < 0:
             return True
         solution = self.refit.solver(trial.white, self.rng)
+        stopped, along = screen.tally(self.data, trial.filters(solution), _ROUGHLY_ALONG)
+        if along[solution.non_gaussianity > _LONG_TAILED].sum() == stopped:
+            return False
         # If the rest has no sound sources, a few rows must not pass for some.
-        stopped, events = self._events(screen)
+        _, events = self._events(screen)
         few = stopped <= max(_FEW_ROWS, _ROWS_OF_A_SOURCE * len(self.filters)) and not events.any()
         is_sound = solution.is_clear.all() and not solution.notes
         if few and not is_sound and not trial.lost_directions:
@@ -151,7 +159,8 @@ class Suspicion:
         # trial can also cancel it in the other sources, which makes them differ.
         too_many_sources = solution.is_clear.sum() + events.sum() > len(self.filters)
         is_quiet = trial.spreads[events].max() < _QUIET
-        excused = events.sum() - max(trial.lost_directions, 0)
+        _, along = screen.tally(self.data, trial.filters(solution))
+        excused = np.count_nonzero(along >= _ROWS_OF_A_SOURCE) + solution.doubts.arbitrary
         return bool(missed > excused and (too_many_sources or is_quiet))
 
     def _events(self, screen: Screen) -> tuple[int, Array]:
@@ -176,7 +185,7 @@ class Suspicion:
             return None
         if trial.dependence(solution.rotation).mean() >= before.mean() / _FAR_LESS_DEPENDENT:
             return None
-        return solution.rotation @ trial.whitening.matrix
+        return trial.filters(solution)
 
     def _trial(self, screen: Screen) -> _Trial:
         tame = self._sample(_TRIAL_ROWS_PER_COMPONENT).map(screen.passing)
@@ -196,8 +205,7 @@ class Suspicion:
 
 
 def _squared_responses(mean: Array, filters: Array, block: Array) -> tuple[Array]:
-    centered = block - beside(block, mean, library(block).float64)
-    return (column_sums((centered @ beside(centered, filters).T) ** 2),)
+    return (column_sums(centered_responses(mean, filters, block) ** 2),)
 
 
 def wild_rows_note(rows: Array) -> str:

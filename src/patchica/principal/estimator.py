@@ -95,6 +95,8 @@ class PrincipalICA(Separator):
 
     def _separate(self, rows: Blocks, rng: np.random.Generator) -> _RankedFit:
         whitening, data = fit_whitening(rows, self.n_components), rows.to_array()
+        if data.dtype == np.longdouble:  # LAPACK has none.
+            data = data.astype(np.float64)
         found = fit_components(data, Transform.of(whitening), rng, self._solve, self._precision)
         found = found.ordered(self.order)
         filters, mixing = found.transform.filters, found.transform.basis.T

@@ -123,7 +123,8 @@ def _has_valley(position: Array) -> Array:
 
 def _is_gaussian(residuals: Array) -> Array:
     """Gaussian noise may fill the valley before a rare event. This is Jarque and Bera's test."""
-    z = residuals / np.maximum(residuals.std(0), np.finfo(float).tiny)
+    centered, spread = residuals - residuals.mean(0), residuals.std(0)
+    z = centered / np.where(spread > 0, spread, np.inf)
     skew, kurtosis = (z * z * z).mean(0), np.square(z * z).mean(0) - 3
     return len(z) * (skew**2 / 6 + kurtosis**2 / 24) < _GAUSSIAN_LIMIT
 

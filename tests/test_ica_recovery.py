@@ -176,7 +176,7 @@ def test_a_mean_that_is_kept_in_is_mentioned():
 
 @pytest.mark.parametrize("dtype", [bool, float, np.longdouble])
 def test_one_exact_flag(dtype):
-    for count in range(5, 100, 10):
+    for count in range(10, 95, 5):
         flag = (np.arange(100) < count)[:, None].astype(dtype)
         assert PrincipalICA().fit(flag).two_valued_.all()
 

@@ -153,6 +153,7 @@ def test_components_with_empty_sets_are_not_modelled(photographs, tmp_path):
 
 
 @undrawn
+@pytest.mark.slow
 def test_full_and_runs_add_to_the_report(photographs, analysis, tmp_path):
     found = analyze(photographs, full=True, runs=3, components=24, **SMALL)
     for errors in found.results["dependence"].values():
@@ -189,6 +190,7 @@ def test_the_papers_size_on_the_sample_photographs(photographs):
     assert results["dependence"]["variance"]["product"]["error"] <= 0.28
 
 
+@pytest.mark.slow
 def test_the_papers_size_on_kodak(test_data):
     results = analyze(test_data / "images/kodak").results
     variance, mean = results["dependence"]["variance"], results["dependence"]["mean"]

@@ -68,6 +68,7 @@ def test_flat_images_are_refused():
         patchica.rank([np.zeros((99, 99)), np.ones((99, 99))], patches=5000)
 
 
+@pytest.mark.slow
 def test_orthogonal_ica_beats_pca_on_kodak(test_data):
     found = patchica.rank(test_data / "images/kodak", patches=50_000)
     rates = found.results["rate_distortion"]["rate_against_pca"]

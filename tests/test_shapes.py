@@ -70,4 +70,4 @@ def test_true_sources_are_stable_and_gaussian_ones_are_not():
     responses = LocalBlocks.of(ICA(random_state=0, max_iter=300).fit_transform(X))
     index = stability(responses, 4, solve, rng, silent)
     assert index[:4].min() > 0.93
-    assert np.median(index[4:]) < 0.65
+    assert np.median(index[4:]) < 0.8

@@ -145,3 +145,16 @@ def test_a_patch_with_a_masked_pixel_has_no_responses(analysis, patches):
     responses = analysis.basis.transform(some)
     assert responses.mask.all(1).tolist() == [False, True, False]
     np.testing.assert_allclose(responses[::2], analysis.basis.transform(patches[:3:2]), atol=1e-5)
+
+
+@pytest.mark.parametrize("value", [1e9, 1e25])
+def test_hot_pixels_have_no_part_in_the_components_measures(photo, value):
+    clean = photo[:200, :200].mean(2, dtype=np.float32)
+    hot, masked = clean.copy(), clean.copy()
+    hot[100, 100], masked[100, 100] = value, np.nan
+    options = {"patch_size": 4, "patches": 197**2 - 16}
+    with pytest.warns(DataWarning, match="times the contrast of any other"):
+        found = learn(hot, **options).meta["components"]
+    expected = learn(masked, **options).meta["components"]
+    assert found["principal_together"] == pytest.approx(expected["principal_together"], abs=0.005)
+    assert max(found["kurtosis"]) < 2 * max(expected["kurtosis"])

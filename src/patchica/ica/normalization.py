@@ -43,9 +43,13 @@ class Normalization:
     flat: int  # patches without contrast
     repeated: int  # patches that crowd into a few directions
     notes: tuple[str, ...]
+    contrast_limit: float | None  # beyond which patches were left out as wild, if any were
 
     def apply(self, patches: Array) -> Array:
         return project_patches(patches, self.matrix, self.fixed_norm)
+
+    def without_wild(self, patches: Blocks) -> Blocks:
+        return _within(patches, self.contrast_limit)
 
 
 def project_patches(patches: Array, matrix: Array, fixed_norm: bool) -> Array:
@@ -86,13 +90,16 @@ def fit_normalization(
         raise InputError(
             "Every patch is flat, so the data has no variance. Use images with detail."
         )
-    kept, notes = _without_wild_patches(kept)
+    # A few patches of enormous contrast would take all the digits of the first whitening.
+    limit = min(Sizes.of(kept, _contrast).gaps(_WILD_CONTRAST), default=None)
+    with_contrast, kept = kept.rows, _within(kept, limit)
+    notes = _wild_notes(with_contrast - kept.rows, with_contrast)
     whitening = _whiten(kept, components)
     whitening = replace(whitening, notes=notes + whitening.notes)
     if not fixed_norm:
         progress(_STAGE, 1.0)
         plain = Normalization(
-            whitening.matrix, whitening.inverse, False, 0, flat, 0, whitening.notes
+            whitening.matrix, whitening.inverse, False, 0, flat, 0, whitening.notes, limit
         )
         return plain, kept.map(whitening.apply)
 
@@ -110,20 +117,22 @@ def fit_normalization(
             "posterised skies. They were left out, since they would distort the whitening.",
         )
     progress(_STAGE, 1.0)
-    return Normalization(matrix, inverse, True, rounds, flat, repeated, notes), white
+    return Normalization(matrix, inverse, True, rounds, flat, repeated, notes, limit), white
 
 
-def _without_wild_patches(patches: Blocks) -> tuple[Blocks, tuple[str, ...]]:
-    """A few patches of enormous contrast would take all the digits of the first whitening."""
-    gaps = Sizes.of(patches, _contrast).gaps(_WILD_CONTRAST)
-    if not gaps:
-        return patches, ()
-    tame = patches.map(lambda block: block[_contrast(block) <= gaps[0]])
-    note = (
+def _within(patches: Blocks, contrast_limit: float | None) -> Blocks:
+    if contrast_limit is None:
+        return patches
+    return patches.map(lambda block: block[_contrast(block) <= contrast_limit])
+
+
+def _wild_notes(wild: int, total: int) -> tuple[str, ...]:
+    if not wild:
+        return ()
+    return (
         f"Patches with over {_WILD_CONTRAST} times the contrast of any other, as hot pixels and "
-        f"no-data values give, were left out: {patches.rows - tame.rows:,} of {patches.rows:,}."
+        f"no-data values give, were left out: {wild:,} of {total:,}.",
     )
-    return tame, (note,)
 
 
 @np.errstate(over="ignore")

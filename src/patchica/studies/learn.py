@@ -79,6 +79,7 @@ def learn_with_responses(
     # The component that explains most comes first, and each one's strongest pixel is positive.
     features = solution.rotation @ normalization.inverse.T
     signs = np.where(features.max(1) >= -features.min(1), 1.0, -1.0)
+    patches = normalization.without_wild(patches)
     order, measures = rank_components(patches, features, solution.rotation @ normalization.matrix)
     del patches
     rotation = (signs[:, None] * solution.rotation)[order]

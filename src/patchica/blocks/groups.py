@@ -84,8 +84,7 @@ class GroupedBlocks(Blocks):
 
 
 def _map(function: Callable[[Array], Array], number: int, group: Group) -> Group:
-    is_small = sum(block.size for block in group) <= BLOCK_VALUES
-    return list(map(function, group) if is_small else map_in_order(function, group))
+    return _each(function, group, sum(block.size for block in group))
 
 
 def _map_random(
@@ -99,5 +98,9 @@ def _shuffle(seed: int, number: int, group: Group) -> Group:
     matrix = np.concatenate(group)
     order = np.random.default_rng([seed, number]).permutation(len(matrix))
     parts = _split(order, [len(block) for block in split_group(matrix)])
-    take = partial(matrix.take, axis=0)
-    return list(map(take, parts) if matrix.size <= BLOCK_VALUES else map_in_order(take, parts))
+    return _each(partial(matrix.take, axis=0), parts, matrix.size)
+
+
+def _each(function: Callable[[Array], Array], items: Group, values: int) -> Group:
+    """On threads, unless the work is on so few values that it is done before one starts."""
+    return list(map(function, items) if values <= BLOCK_VALUES else map_in_order(function, items))

@@ -65,7 +65,6 @@ class Optimum:
     scores: Array  # (k,), each component's non-Gaussianity by log cosh
     pairs: Pairs
     iterations: int
-    residual: float
     converged: bool
 
 
@@ -116,7 +115,7 @@ def descend(
         if escape is None or iterations >= limit:
             scores = non_gaussianity(white, point.rotation)
             converged = point.free_residual < method.tolerance and escape is None
-            return Optimum(point, scores, pairs, iterations, point.free_residual, converged)
+            return Optimum(point, scores, pairs, iterations, converged)
         rotation, iterations = escape, iterations + 1
 
 

@@ -158,7 +158,7 @@ def solve(
         error=evidence.error[order],
         is_clear=evidence.is_clear()[order],
         iterations=optimum.iterations,
-        residual=optimum.residual,
+        residual=optimum.point.free_residual,
         converged=optimum.converged and not doubts.mixed,
         doubts=doubts,
     )

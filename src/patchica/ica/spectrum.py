@@ -85,7 +85,7 @@ def measure_spectrum(data: Blocks, center: bool, remove_row_means: bool) -> Spec
     scale = np.sqrt(variance + offset**2)[varies]
 
     if wide:
-        rows = _deviations(origin, remove_row_means, data.to_array())[:, varies]
+        rows = _deviations(origin, data.to_array())[:, varies]
         without_row_means = remove_row_means or _lack_row_means(np.mean(rows.mean(1) ** 2), scale)
         if without_row_means:
             rows -= rows.mean(1, keepdims=True)
@@ -146,9 +146,8 @@ def _first_sums(block: Array) -> tuple[Array, Array]:
     return column_sums(beside(block, block, library(block).float64)), precision_evidence(block)
 
 
-def _deviations(origin: Array, remove_row_means: bool, block: Array) -> Array:
-    deviations = block - beside(block, origin, library(block).float64)
-    return deviations - deviations.mean(1, keepdims=True) if remove_row_means else deviations
+def _deviations(origin: Array, block: Array) -> Array:
+    return block - beside(block, origin, library(block).float64)
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -156,7 +155,7 @@ def _sums_about(
     mean: Array, remove_row_means: bool, diagonal_only: bool, block: Array
 ) -> tuple[Array, Array, Array]:
     """The deviations, their products, and the squares of the row means that were removed."""
-    deviations = _deviations(mean, False, block)
+    deviations = _deviations(mean, block)
     brightness = deviations[:0, 0]
     if remove_row_means:
         brightness = deviations.mean(1)

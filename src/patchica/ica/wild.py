@@ -124,9 +124,9 @@ class Suspicion:
         if sources is None:
             return None
         wild = replace(far, sources=sources)
-        count, _ = wild.tally(self.data, sources)
+        count, events = self._events(wild)
         # Rows that recur along one component, as blinks do, are a source too many and no glitch.
-        if not 0 < count <= _MOST_WILD * self.data.rows or self._events(wild)[1].any():
+        if not 0 < count <= _MOST_WILD * self.data.rows or events.any():
             return None
         return None if self._independent_sources(wild) is None else wild
 

@@ -14,7 +14,6 @@ from typing import NamedTuple
 
 import imagecodecs
 import numpy as np
-import OpenImageIO
 import simplejpeg
 
 from patchica.common.arrays import Array
@@ -83,7 +82,9 @@ def _decoded(stream: bytes, picture: Picture) -> tuple[Array | None, str]:
     except ValueError as error:
         if "subsampling" not in str(error):
             return None, str(error)
-    # OpenImageIO tells the warnings for any subsampling, but only of a file.
+    # OpenImageIO tells the warnings for any subsampling, but only of a file. Few files need it.
+    import OpenImageIO
+
     with TemporaryDirectory() as folder:
         (path := Path(folder, "picture.jpg")).write_bytes(stream)
         if (file := OpenImageIO.ImageInput.open(str(path))) is None:

@@ -12,7 +12,7 @@ import patchica
 from benchmarks.measuring import best_time, print_header, print_row
 from patchica.common.arrays import Array
 from patchica.images.finding import find_images
-from patchica.studies.rivals import RIVALS
+from patchica.jobs.coding.comparison.lossy_rivals import RIVALS
 
 
 def run(arguments: Namespace) -> None:

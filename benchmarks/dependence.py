@@ -18,18 +18,16 @@ def run(arguments: Namespace) -> None:
         sources = (f"From {name}" for name in analyses)
         print_header("Images", "Product", "Readable", "Best", "Noise floor", *sources)
         for name, target in analyses.items():
-            errors = target.results["dependence"][statistic]
-            own = [errors[model]["held_out"] for model in ("product", "readable", "best")]
+            errors = target.summary.dependence[statistic]
+            own = [model.held_out for model in (errors.product, errors.readable, errors.best)]
             transferred = [
                 "" if source is target else f"{_transfer(source, target, statistic):.3f}"
                 for source in analyses.values()
             ]
-            print_row([name, *(f"{e:.3f}" for e in (*own, errors["noise_floor"])), *transferred])
+            print_row([name, *(f"{e:.3f}" for e in (*own, errors.noise_floor)), *transferred])
 
 
 def _transfer(source: patchica.Analysis, target: patchica.Analysis, statistic: str) -> float:
-    assert source.shape_models
-    assert target.shape_models
     descriptors = target.shape_models.shapes.matrix(*target.pairs[["i", "j"]].to_numpy().T)
     predicted = source.shape_models.best[statistic].predict(descriptors)
     return relative_error(predicted, target.pairs[statistic].to_numpy())

@@ -18,7 +18,7 @@ from patchica.common.arrays import Array
 from patchica.images.finding import find_images
 from patchica.images.formats.files import read_stored
 from patchica.images.formats.stored import StoredImage
-from patchica.studies.exact_rivals import jpeg_xl, pictures
+from patchica.jobs.coding.comparison.exact_rivals import jpeg_xl, pictures
 
 _THREADS, _SIDE, _NOISE_LEVELS = 2, 2048, 8
 

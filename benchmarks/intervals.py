@@ -62,8 +62,6 @@ def _bands(analysis: patchica.Analysis, first: patchica.Analysis) -> Iterator[Es
     """At places that the first seed's pairs fix."""
     for statistic, model in analysis.models.items():
         places = first.models[statistic].bands
-        assert model.bands
-        assert places
         for index, at in enumerate(places.rugs[:, _CURVE_PERCENTILES]):
             level = model.log_curve(index, model.bands.rugs[index]).mean()
             reaches = np.interp(at, model.bands.grids[index], model.bands.reaches[index])

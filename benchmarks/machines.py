@@ -8,7 +8,7 @@ import numpy as np
 
 import patchica
 from benchmarks.measuring import best_time, normalized_patches, print_header, print_row, timed
-from patchica.blocks.placing import blocks_of
+from patchica.blocks.backends import blocks_of
 from patchica.ica.contrasts import logcosh
 from patchica.ica.geometry import measure
 

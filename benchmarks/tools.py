@@ -18,15 +18,15 @@ from patchica.codec.format.container import FRAME_BYTES
 from patchica.codec.format.model import shipped_model
 from patchica.codec.training.bases import principal_axes, sparsest_axes
 from patchica.codec.training.blank import Design, blank_model
-from patchica.codec.training.schedule import Recipe, train_model
+from patchica.codec.training.schedule import Schedule, train_model
 from patchica.common.arrays import Array
 from patchica.common.progress import silent
 from patchica.common.threads import map_in_order, serial_blas
 from patchica.images.finding import find_images
 from patchica.images.preparing import to_picture
+from patchica.jobs.coding.comparison.lossy import PSNR_RANGE
+from patchica.jobs.coding.comparison.lossy_rivals import RIVALS
 from patchica.principal.rate_distortion import rate_difference
-from patchica.results.comparisons import PSNR_RANGE
-from patchica.studies.rivals import RIVALS
 
 _RANGES = (PSNR_RANGE, (42.0, 48.0))
 _QUALITIES, _DECIBELS = (20, 40, 60, 80, 100), (26, 30, 34, 38, 42, 46, 52)
@@ -39,27 +39,27 @@ def _plain_ica(residuals: Array, basis: Array) -> Array:
     return mixing / np.linalg.norm(mixing, axis=1, keepdims=True)
 
 
-def _variants() -> Iterator[tuple[str, Design, Recipe]]:
+def _variants() -> Iterator[tuple[str, Design, Schedule]]:
     design = Design(modes=(1, 1, 1, 1), states=_SCALAR)
-    recipe = Recipe(
+    schedule = Schedule(
         effort=Effort((0, 2, 0, 0), 2.0), predict=False, dependent=False, filter_steps=0
     )
-    yield "DCT of 8×8, context from neighbouring blocks", design, recipe
+    yield "DCT of 8×8, context from neighbouring blocks", design, schedule
     for name, rotate in (
         ("PCA", principal_axes),
         ("plain ICA", _plain_ica),
         ("orthogonal ICA", sparsest_axes),
     ):
-        yield f"{name} in its place", design, replace(recipe, rotate=rotate, keep_dct=False)
-    recipe = replace(recipe, dependent=True)
-    yield "+ the dependency context", design, replace(recipe, keep_dct=False)
+        yield f"{name} in its place", design, replace(schedule, rotate=rotate, keep_dct=False)
+    schedule = replace(schedule, dependent=True)
+    yield "+ the dependency context", design, replace(schedule, keep_dct=False)
     design = replace(design, modes=Design.modes)
-    yield "+ a mixture: 31 bases and the DCT", design, recipe
-    recipe = replace(recipe, predict=True)
-    yield "+ prediction from the border", design, recipe
-    recipe = replace(recipe, effort=Effort(Recipe.effort.tries, 2.0))
-    yield "+ blocks of 4×4, 16×16 and 32×32", design, recipe
-    yield "+ trellis-coded quantisation", Design(), replace(recipe, effort=Recipe.effort)
+    yield "+ a mixture: 31 bases and the DCT", design, schedule
+    schedule = replace(schedule, predict=True)
+    yield "+ prediction from the border", design, schedule
+    schedule = replace(schedule, effort=Effort(Schedule.effort.tries, 2.0))
+    yield "+ blocks of 4×4, 16×16 and 32×32", design, schedule
+    yield "+ trellis-coded quantisation", Design(), replace(schedule, effort=Schedule.effort)
 
 
 def run(arguments: Namespace) -> None:
@@ -78,13 +78,13 @@ def run(arguments: Namespace) -> None:
         print_row([name, *(f"{mean:+.1%}" for mean in means)])
 
     with serial_blas:
-        for name, design, recipe in _variants():
+        for name, design, schedule in _variants():
             model = train_model(
-                training, blank_model(design), recipe, np.random.default_rng(0), silent
+                training, blank_model(design), schedule, np.random.default_rng(0), silent
             )
-            report(name, greys, model, recipe.effort)
+            report(name, greys, model, schedule.effort)
 
-    shipped, quick = shipped_model(), Recipe.effort
+    shipped, quick = shipped_model(), Schedule.effort
     unfiltered = Model({name: a for name, a in shipped.arrays.items() if "layer" not in name})
     report("+ the default model's longer training", greys, unfiltered, quick)
     report("+ more modes tried at their true cost", greys, unfiltered, Effort())

@@ -28,7 +28,7 @@ def group_of(item):
     name = "analysis" if {"analysis", "report"} & {*item.fixturenames} else item.path.stem
     if name.startswith("test_exact"):
         return "exact"
-    return "codec" if "codec" in name or name == "test_docs" else name
+    return "codec" if "codec" in name or name in ("test_docs", "test_docstrings") else name
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -9,29 +9,32 @@ from scipy.special import expit
 from scipy.stats import ortho_group
 
 import patchica
+from patchica.basis import Basis
 from patchica.blocks.local import LocalBlocks
 from patchica.common.progress import silent
-from patchica.common.settings import THRESHOLD, Learning
 from patchica.common.threads import serial_blas
 from patchica.dependence.descriptors import describe_pairs
+from patchica.ica.importance import ComponentMeasures
 from patchica.images.sources import gather_sources
+from patchica.jobs.analysis.paper import follow_paper
+from patchica.jobs.analysis.published import InSampleErrors
+from patchica.jobs.analysis.settings import InkiSettings
+from patchica.jobs.learning.result import PatchCounts
+from patchica.jobs.papers.inki.measures import examine, in_sample_errors
+from patchica.jobs.papers.inki.run import run_trial
 from patchica.principal.letter_experiment import BLIND_SPOT, LetterRuns, separate_letters
 from patchica.principal.letters import draw_events
 from patchica.principal.measurements import measure_patches
-from patchica.results.basis import Basis
-from patchica.studies.dependencies import follow_paper
-from patchica.studies.inki import run_inki
-from patchica.studies.inki_measures import add_perceptrons, examine
 
 # Inki: images
 
-SMALL = Learning(patch_size=5, patches=6000)
+SMALL = InkiSettings(patch_size=5, patches=6000)
 
 
 @cache
 @serial_blas
 def photographs():
-    return run_inki(gather_sources(patchica.sample_photographs(), SMALL), SMALL, silent)
+    return run_trial(gather_sources(patchica.sample_photographs(), SMALL), SMALL, silent)[0]
 
 
 @cache
@@ -39,7 +42,7 @@ def photographs():
 def white_noise():
     """Sparse pixels that are independent, so of one contrast everywhere."""
     images = np.random.default_rng(0).laplace(size=(100, 100))
-    return run_inki(gather_sources(images, SMALL), SMALL, silent)
+    return run_trial(gather_sources(images, SMALL), SMALL, silent)[0]
 
 
 # Inki: Gabors, and responses whose conditional statistics are functions of how they lie
@@ -72,7 +75,7 @@ def scaled(values, low, high):
 
 
 @serial_blas
-def planted_run(table, variance, mean, *, rows=600, share=0.012, blemish=0.0):
+def planted_run(table, variance, mean, *, rows=600, share=0.012, blemish=0.0, perceptrons=False):
     """Each component is active in `rows` patches, a `share` of all, and no other ever is.
 
     There the others have the given mean and variance, (k, k) each, but for sampling noise.
@@ -89,12 +92,18 @@ def planted_run(table, variance, mean, *, rows=600, share=0.012, blemish=0.0):
         y[own] = mean[i] + np.sqrt(variance[i]) * y[own]
         y[own, i] = ACTIVE
     y = rng.permutation(y) * rng.choice([-1, 1], (len(y), 1))
-    unused = dict.fromkeys(["sparseness", "kurtosis", "explained_variance"], np.zeros(COUNT))
-    meta = {"notes": [], "settings": {}, "patches": {"used": len(y)}, "components": unused}
-    responses, settings = LocalBlocks.of(y), Learning(normalize=False)
-    basis = Basis(features, features, meta)
-    found, _ = follow_paper(basis, responses, settings, THRESHOLD, False, silent)
-    return examine(found, responses, found)
+    unused = ComponentMeasures(*np.zeros((5, COUNT)))
+    responses, settings = LocalBlocks.of(y), InkiSettings(normalize=False)
+    found = follow_paper(Basis(features, features, {}), unused, responses, settings, silent, [])
+    errors = in_sample_errors(found, 0) if perceptrons else without_perceptrons(found)
+    return examine(found, found, responses, PatchCounts(len(y), 0, 0, len(y), 0), errors)
+
+
+def without_perceptrons(found):
+    return {
+        name: InSampleErrors(fit.errors.error, fit.errors.without, np.nan, np.nan, fit.noise_floor)
+        for name, fit in found.products.items()
+    }
 
 
 def scatter(size, seed=1):
@@ -115,9 +124,8 @@ def as_in_the_paper():
     for_mean = 0.4 * alike - 0.3 * orientation + 0.9 * collinearity + 2.2 * overlap
     variance = 0.5 + 2.5 * expit(3 * (for_variance - np.median(for_variance))) + scatter(0.48)
     mean = scaled(for_mean, 0.2, 0.9) + scatter(0.06, seed=2)
-    run = planted_run(table, variance, mean, rows=2500, blemish=0.2 * (1 - sizes(table)))
-    add_perceptrons(run.analysis, 0)
-    return run
+    blemish = 0.2 * (1 - sizes(table))
+    return planted_run(table, variance, mean, rows=2500, blemish=blemish, perceptrons=True)
 
 
 @cache
@@ -138,9 +146,7 @@ def descriptors_interact():
     table = random_gabors()
     width, orientation, _, _ = descriptors(table)
     saddle = np.tanh(6 * width * (orientation - np.median(orientation)))
-    run = planted_run(table, 1 + 0.3 * saddle, 0.3 + 0.2 * saddle)
-    add_perceptrons(run.analysis, 0)
-    return run
+    return planted_run(table, 1 + 0.3 * saddle, 0.3 + 0.2 * saddle, perceptrons=True)
 
 
 @cache

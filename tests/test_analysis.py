@@ -10,6 +10,7 @@ from PIL import Image
 
 from patchica import Analysis, DataWarning, InputError, analyze, load_basis, sample_patches
 from patchica.common.progress import silent
+from patchica.dependence.modelling import SelectedPairs, fit_products
 from patchica.dependence.shape_modelling import model_from_shapes
 
 undrawn = pytest.mark.usefixtures("undrawn")
@@ -75,8 +76,10 @@ def test_no_prediction_has_seen_a_pair_with_its_conditioning_feature(analysis):
         variance=np.where(involved, 2 * observed.variance, observed.variance),
         mean=np.where(involved, 2 * observed.mean, observed.mean),
     )
+    selected = SelectedPairs.of(analysis.features, (8, 8), folds)
+    products = fit_products(selected, observed, observed, silent)
     before, after = (
-        model_from_shapes(models.shapes, analysis.pairs, folds, each, silent).predicted
+        model_from_shapes(models.shapes, selected, products, each, silent).predicted
         for each in (observed, altered)
     )
     for name in before:
@@ -131,7 +134,7 @@ def test_a_fault_while_writing_changes_nothing(analysis, tmp_path, monkeypatch, 
     def fail(findings):
         raise fault
 
-    monkeypatch.setitem(Analysis.page.figures, "link", fail)
+    monkeypatch.setitem(Analysis.report.figures, "link", fail)
     (tmp_path / "old").mkdir()
     (tmp_path / "old/results.json").write_text("earlier")
     for target in ("old", "new/out"):

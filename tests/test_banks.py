@@ -12,7 +12,8 @@ from typer.testing import CliRunner
 
 from patchica import InputError, fit_gabors
 from patchica.cli.app import app
-from patchica.studies.workbench import open_bank
+from patchica.jobs.banks.run import open_bank
+from patchica.jobs.banks.settings import BankSettings
 
 ANGLES = np.linspace(0.2, 2.9, 7)
 COLOR = np.array([1, -0.5, 0.25])
@@ -68,10 +69,10 @@ def test_every_way_to_save_a_bank_gives_its_gabors(tmp_path, name, save, content
 @pytest.mark.parametrize(
     ("arrays", "options", "message"),
     [
-        ({"a": np.ones((8, 8, 8))}, {}, "--axes k,h,w or h,w,k"),
-        ({"a": np.ones((144, 100))}, {}, "--axes k,hw or hw,k"),
-        ({"a": np.ones((64, 3, 3, 3))}, {}, "--axes k,h,w,c or k,c,h,w"),
-        ({"a": np.ones((7, 140))}, {}, "--shape if flattened"),
+        ({"a": np.ones((8, 8, 8))}, {}, "`axes` k,h,w or h,w,k"),
+        ({"a": np.ones((144, 100))}, {}, "`axes` k,hw or hw,k"),
+        ({"a": np.ones((64, 3, 3, 3))}, {}, "`axes` k,h,w,c or k,c,h,w"),
+        ({"a": np.ones((7, 140))}, {}, "`shape` if flattened"),
         ({"a": GREY, "b": GREY}, {}, r"--key: a \(7, 11, 11\), b"),
         ({"a": GREY}, {"key": "z"}, "no array z"),
         ({"a": GREY}, {"axes": "kchw"}, "doesn't fit --axes"),
@@ -95,13 +96,13 @@ def test_one_field_is_not_cut_into_many_filters(tmp_path, shape, angle, noise):
     field += noise * np.random.default_rng(0).normal(size=shape)
     np.save(tmp_path / "a.npy", field)
     for source in (field, tmp_path / "a.npy"):
-        with pytest.raises(InputError, match="--axes h,w or"):
+        with pytest.raises(InputError, match="`axes` h,w or"):
             fit_gabors(source)
 
 
 def test_a_learned_bank_of_a_field_s_shape_needs_no_axes(analysis):
     for filters in (analysis.basis.basis, analysis.basis.filters):
-        assert open_bank(filters.reshape(63, 64), None, None, None).origin == "axes k,hw"
+        assert open_bank(filters.reshape(63, 64), BankSettings()).origin == "axes k,hw"
 
 
 @pytest.mark.parametrize("suffix", [".npy", ".npz", ".mat", ".safetensors"])

@@ -12,13 +12,13 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import patchica
 from patchica import ICA, InputError
+from patchica.blocks import budget
 from patchica.blocks.adding import Total
 from patchica.blocks.groups import split_matrix
 from patchica.blocks.local import LocalBlocks
-from patchica.blocks.shelves import ScratchFile, in_memory
+from patchica.blocks.storage import ScratchFile, in_memory
 from patchica.common.settings import Machines
 from patchica.common.threads import feed_in_order, serial_blas
-from patchica.studies import placement
 
 MATRIX = np.arange(600_000, dtype=np.float32).reshape(200_000, 3)
 
@@ -140,7 +140,7 @@ def test_a_mapped_arrays_pages_do_not_stay_resident(tmp_path):
 
 def test_patches_on_disk_give_the_same_basis_and_leave_nothing(photographs, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
-    monkeypatch.setattr(placement, "_BASE_BYTES", 0)
+    monkeypatch.setattr(budget, "_BASE_BYTES", 0)
     options, written, keep = {"patch_size": 6, "patches": 30_000}, [], ScratchFile.__call__
     monkeypatch.setattr(ScratchFile, "__call__", lambda s, b: written.append(len(b)) or keep(s, b))
     expected = patchica.learn(photographs, **options)
@@ -162,7 +162,7 @@ def test_a_full_scratch_disk_is_named(monkeypatch):
     ("text", "size"), [("1GB", 1e9), ("1.5 gb", 1.5e9), ("800M", 8e8), ("1GiB", 2**30), (77, 77)]
 )
 def test_sizes(text, size):
-    assert Machines(text).memory_bytes == size
+    assert Machines(memory=text).memory_bytes == size
 
 
 def test_many_images_take_no_more_memory_than_a_few(tmp_path):

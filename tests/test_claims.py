@@ -3,9 +3,10 @@
 import planted_findings as data
 import pytest
 
-from patchica.studies import arlt_brause, inki
+from patchica.jobs.papers.arlt_brause import run as arlt_brause
+from patchica.jobs.papers.inki import run as inki
 
-CLAIMS = [*inki.CLAIMS, *arlt_brause.LETTER_CLAIMS, *arlt_brause.PHOTOGRAPH_CLAIMS]
+CLAIMS = [*inki.CLAIMS, *arlt_brause.CLAIMS]
 COUNTED = {claim.name: claim for claim in CLAIMS if not claim.apart}
 
 # Data on which some claims hold, data on which they do not, and those claims.
@@ -61,7 +62,7 @@ CHANGES = [(name, true, false) for true, false, names in CASES for name in names
 @pytest.mark.parametrize(("name", "true_of", "false_of"), CHANGES)
 def test_the_verdict_changes_with_the_data(name, true_of, false_of):
     claim = COUNTED[name]
-    verdicts = [claim.judge([claim.take(run())] * 3)["verdict"] for run in (true_of, false_of)]
+    verdicts = [claim.judge([claim.take(run())] * 3).verdict for run in (true_of, false_of)]
     assert verdicts == ["holds", "does not hold"]
 
 

@@ -116,9 +116,9 @@ def test_a_mistake_gets_one_message_and_changes_nothing(
     def state():
         return {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")}
 
-    monkeypatch.setattr("patchica.blocks.placing.find_spec", lambda module: None)
+    monkeypatch.setattr("patchica.blocks.backends.find_spec", lambda module: None)
     if early:
-        monkeypatch.setattr("patchica.studies.learn.solver_for", None)
+        monkeypatch.setattr("patchica.jobs.learning.run.solver_for", None)
     before, result = state(), run(arguments)
     assert (result.exit_code, result.stdout) == (1, "")
     (line,) = result.stderr.splitlines()

@@ -184,7 +184,7 @@ def test_smaller_than_avif_on_a_photograph_that_it_never_saw(photo, tmp_path):
     assert max(found.results["rate_against"].values()) < -0.1
     found.save(tmp_path)
     assert f"{found.results['rate_against']['AVIF']:+.1%}" in (tmp_path / "report.html").read_text()
-    _, ours, *rivals = found.sightings[0]
+    _, ours, *rivals = found.crops[0]
     assert all(rival.size >= ours.size for rival in rivals)
 
 
@@ -238,7 +238,7 @@ def test_training_from_scratch_learns_and_repeats(photo):
 def test_copies_add_nothing_to_train_on(photo, monkeypatch):
     seen = []
     monkeypatch.setattr(
-        "patchica.studies.train.train_model",
+        "patchica.jobs.coding.training.train_model",
         lambda pictures, start, *_: seen.extend(pictures) or start,
     )
     with pytest.warns(patchica.DataWarning, match="array 2 repeats array 0"):

@@ -8,7 +8,13 @@ from patchica.dependence.conditional import conditional_statistics, control_stat
 from patchica.dependence.descriptors import DESCRIPTORS, describe_pairs
 from patchica.dependence.mlp import fit_perceptron
 from patchica.dependence.product import LINK_QUANTILES, ProductModel, fit_product
-from patchica.dependence.validation import Pairs, fit_and_validate, relative_error
+from patchica.dependence.validation import (
+    Pairs,
+    fit_folds,
+    held_out_predictions,
+    predict_held_out,
+    relative_error,
+)
 from patchica.ica.sparseness import sparseness
 
 OFF_DIAGONAL = ~np.eye(12, dtype=bool)
@@ -156,6 +162,8 @@ def test_held_out_models_see_no_pair_with_a_feature_of_the_fold():
             assert set(self.seen) == set(range(12)) - set(descriptors[:, 0])
             return descriptors @ [100, 1]
 
-    model, predicted = fit_and_validate(Spy, Pairs(np.c_[i, j], i % 5, j % 5), np.zeros(len(i)))
-    assert len(model.seen) == 12
-    np.testing.assert_array_equal(predicted, 100 * i + j)
+    pairs, observed = Pairs(np.c_[i, j], i % 5, j % 5), np.zeros(len(i))
+    whole, parts = fit_folds(Spy, pairs, observed)
+    assert len(whole.seen) == 12
+    for predicted in (predict_held_out(parts, pairs), held_out_predictions(Spy, pairs, observed)):
+        np.testing.assert_array_equal(predicted, 100 * i + j)

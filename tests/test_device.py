@@ -9,7 +9,7 @@ from source_kinds import check_the_hard_cases
 
 import patchica
 from patchica import ICA, InputError
-from patchica.blocks.placing import blocks_of
+from patchica.blocks.backends import blocks_of
 from patchica.ica.contrasts import CONTRASTS
 from patchica.ica.geometry import measure, pair_curvature
 from patchica.ica.normalization import fit_normalization

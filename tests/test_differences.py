@@ -5,15 +5,15 @@ import pytest
 from scipy.stats import ttest_1samp
 
 import patchica
-from patchica.cli import summaries
+from patchica.cli.ranking import describe_ranks
 from patchica.common.progress import silent
 from patchica.ica.solvers import solve
+from patchica.jobs.differences import Contest
 from patchica.principal.jackknife import Groups, code_between_extremes
 from patchica.principal.measurements import measure_patches
 from patchica.principal.quantization import marginal_entropy
 from patchica.principal.rate_distortion import rate_distortion_curves
 from patchica.principal.transform import dct
-from patchica.results.differences import Contest
 
 CONTEST = Contest("Size", "ours", "theirs")
 
@@ -23,29 +23,29 @@ def test_the_interval_of_a_mean_is_students(shift, winner):
     changes = np.linspace(-0.005, 0.005, 9) + shift
     row = CONTEST.judge_mean(changes)
     expected = ttest_1samp(changes, 0).confidence_interval()
-    assert [row["low"], row["high"]] == pytest.approx(expected, abs=1e-5)
-    assert row["winner"] == winner
+    assert [row.low, row.high] == pytest.approx(expected, abs=1e-5)
+    assert row.winner == winner
 
 
 def test_equals_have_a_winner_one_time_in_twenty():
     draws = np.random.default_rng(0).normal(0, 0.05, (1000, 5))
-    assert 30 < sum(CONTEST.judge_mean(changes)["winner"] is not None for changes in draws) < 70
+    assert 30 < sum(CONTEST.judge_mean(changes).winner is not None for changes in draws) < 70
 
 
 def test_runs_that_disagree_take_the_winner_away():
     left_out = [0.099, 0.1, 0.101]
-    assert CONTEST.judge(0.1, left_out, 3, [0.09, 0.1, 0.11])["winner"] == "theirs"
-    assert CONTEST.judge(0.1, left_out, 3, [-0.1, 0.1, 0.3])["winner"] is None
+    assert CONTEST.judge(0.1, left_out, 3, [0.09, 0.1, 0.11]).winner == "theirs"
+    assert CONTEST.judge(0.1, left_out, 3, [-0.1, 0.1, 0.3]).winner is None
 
 
 def test_rounding_names_no_winner():
-    assert CONTEST.judge_mean(np.full(5, 1e-7))["winner"] is None
+    assert CONTEST.judge_mean(np.full(5, 1e-7)).winner is None
 
 
 def test_two_images_name_no_winner():
     row = CONTEST.judge_mean(np.array([-0.5, -0.5]))
-    assert (row["low"], row["winner"]) == (None, None)
-    assert row["finding"] == "too few images for an interval"
+    assert (row.low, row.winner) == (None, None)
+    assert row.finding == "too few images for an interval"
 
 
 def test_left_out_results_are_those_of_the_other_images(patches):
@@ -94,7 +94,7 @@ def test_rank_names_ica_where_the_pixels_are_sparse(tmp_path):
     found.save(tmp_path)
     interval = "({low:+.1%} to {high:+.1%})".format(**rows["ica"])
     assert interval in (tmp_path / "report.html").read_text()
-    assert f"{interval}: lower with ICA" in summaries.describe_ranks(found.results)
+    assert f"{interval}: lower with ICA" in describe_ranks(found.summary)
 
 
 @pytest.mark.filterwarnings("ignore::patchica.DataWarning")
@@ -108,6 +108,6 @@ def test_rank_names_no_winner_on_white_gaussian_noise():
 
 def test_rank_of_one_image_gives_no_interval():
     images = noise_images(np.random.default_rng(0).laplace, 1)
-    results = patchica.rank(images, patch_size=3, patches=1400).results
-    assert {row["low"] for row in results["differences"].values()} == {None}
-    assert summaries.describe_ranks(results).count("too few images for an interval") == 7
+    summary = patchica.rank(images, patch_size=3, patches=1400).summary
+    assert {row.low for row in summary.differences.values()} == {None}
+    assert describe_ranks(summary).count("too few images for an interval") == 7

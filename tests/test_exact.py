@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from patchica import compress, decompress, pica_info
 from patchica.codec.encoder import slabs
-from patchica.studies.exact_rivals import jpeg_xl
+from patchica.jobs.coding.comparison.exact_rivals import jpeg_xl
 
 DTYPES = ["?", "u1", "i1", "u2", "i2", ">u2", ">i2"]
 

@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 
 import patchica
-from patchica.cli import summaries
+from patchica.cli.comparison import describe_exact_comparison
 
 
 def against_png(images):
-    results = patchica.compare(images, exact=True).results
-    return results["tables"][0]["differences"]["PNG"], summaries.describe_exact_comparison(results)
+    found = patchica.compare(images, exact=True)
+    row = found.results["tables"][0]["differences"]["PNG"]
+    return row, describe_exact_comparison(found.summary)
 
 
 def crops(photo, count):

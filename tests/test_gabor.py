@@ -92,7 +92,7 @@ def test_empty_filters_are_flagged_and_the_rest_go_on():
 @pytest.mark.parametrize(
     ("bank", "message"),
     [
-        (np.ones(64), "--axes"),
+        (np.ones(64), "`axes`"),
         (np.ones((5, 2, 8)), "3 to 128"),
         (np.ones((5, 8, 8), complex), "real"),
     ],

@@ -8,13 +8,12 @@ from scipy.stats import quantile_test
 from patchica.common.progress import silent
 from patchica.dependence.bands import validated_product
 from patchica.dependence.conditional import Conditionals
-from patchica.dependence.descriptors import DESCRIPTORS
 from patchica.dependence.errors import Observed
-from patchica.dependence.modelling import model_dependence
+from patchica.dependence.modelling import SelectedPairs, fit_products
 from patchica.dependence.product import fit_product
-from patchica.dependence.validation import Pairs, relative_error
+from patchica.dependence.validation import Pairs, Predictions, relative_error
 from patchica.gabor.tuning import MEASURES, median_tuning
-from patchica.report.verdicts import most_needed, standing
+from patchica.jobs.analysis.verdicts import most_needed, standing
 
 FEATURES = 40
 FIRST, SECOND = np.nonzero(~np.eye(FEATURES, dtype=bool))
@@ -39,11 +38,8 @@ def product_results(weights, seed):
     matrix = np.ones((FEATURES, FEATURES))
     matrix[FIRST, SECOND] = values
     observed = Conditionals(np.full(FEATURES, 100), matrix, matrix)
-    table = pd.DataFrame(descriptors, columns=DESCRIPTORS).assign(i=FIRST, j=SECOND)
-    found = model_dependence(
-        table, FOLDS, observed, observed, perceptrons=False, seed=0, progress=silent
-    )
-    return found.errors["variance"]["product"]
+    pairs = SelectedPairs(FIRST, SECOND, descriptors, FOLDS)
+    return fit_products(pairs, observed, observed, silent)["variance"].errors
 
 
 def test_influences_tell_what_leaving_out_a_feature_would_change():
@@ -72,17 +68,17 @@ def test_intervals_cover_the_mean_over_planted_samples_and_are_not_much_wider_th
 
 def test_the_descriptor_that_matters_most_is_named():
     product = product_results([0, 1, 0.5, 3], seed=0)
-    assert product["loses_most"] == ["overlap"]
-    assert product["lead"]["low"] > 0
+    assert product.loses_most == ["overlap"]
+    assert product.lead.margin.low > 0
     assert most_needed(product).startswith("loses most without overlap: ")
-    unused, used = product["loss_without"]["width"], product["loss_without"]["orientation"]
-    assert unused["low"] < 0 < used["low"]
+    unused, used = product.loss_without["width"], product.loss_without["orientation"]
+    assert unused.low < 0 < used.low
 
 
 def test_of_two_equal_descriptors_neither_is_named():
     product = product_results([0, 2, 2, 0], seed=0)
-    assert set(product["loses_most"]) == {"orientation", "collinearity"}
-    assert product["lead"]["low"] < 0 < product["lead"]["value"]
+    assert set(product.loses_most) == {"orientation", "collinearity"}
+    assert product.lead.margin.low < 0 < product.lead.margin.value
     assert most_needed(product).startswith("has no clearly most needed descriptor")
 
 
@@ -107,8 +103,9 @@ def test_one_of_two_equal_descriptors_wins_as_seldom_as_the_level_says():
 def test_a_model_beats_the_product_model_only_where_it_does(noise, verdict):
     _, values = planted_pairs([1, 1, 0, 0], seed=0)
     first, second = np.random.default_rng(0).standard_normal((2, len(values)))
-    entry = Observed(values, FIRST, SECOND).gain(values + noise * first, values + 0.1 * second)
-    assert standing(entry) == verdict
+    predictions = Predictions(values + noise * first, held_out=values + noise * first)
+    errors = Observed(values, FIRST, SECOND).rival_errors(predictions, values + 0.1 * second)
+    assert standing(errors) == verdict
 
 
 def test_bands_cover_the_planted_curves_and_follow_the_noise():
@@ -131,10 +128,10 @@ def test_median_tuning_has_the_sign_tests_interval_over_the_reliable_fits(count)
     filters = (features - 0.25).assign(reliable=True)
     features["reliable"] = np.arange(70) < count
     medians = median_tuning(features, filters)["aspect_ratio"]
-    assert medians["filters"]["count"] == 70
+    assert medians.filters.count == 70
     if count < 6:
-        assert medians["features"] is medians["difference"] is None
+        assert medians.features is medians.difference is None
         return
     peer = quantile_test(features["aspect_ratio"][:count]).confidence_interval(0.95)
-    assert (medians["features"]["low"], medians["features"]["high"]) == tuple(peer)
-    assert medians["difference"]["high"] == pytest.approx(-0.25)
+    assert (medians.features.low, medians.features.high) == tuple(peer)
+    assert medians.difference.high == pytest.approx(-0.25)

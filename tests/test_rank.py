@@ -37,7 +37,8 @@ def test_folder_and_ranked_basis(photographs, patches, tmp_path):
 def test_held_out_patches_share_no_pixel_with_the_others(count, parted_by):
     numbered = list(np.arange(count * 3000.0).reshape(count, 50, 60))
     sample = draw_sample(
-        gather_sources([*numbered, np.zeros((50, 60))], Reading()), Sampling(5, 3000)
+        gather_sources([*numbered, np.zeros((50, 60))], Reading()),
+        Sampling(patch_size=5, patches=3000),
     )
     training, held_out, how = split_sample(sample, 5, np.random.default_rng(0))
     assert how == parted_by

@@ -7,8 +7,9 @@ import pytest
 from commands import run
 
 import patchica
-from patchica.cli.summaries import describe_claims
-from patchica.results.claims import Claim
+from patchica.cli.papers import describe_verdicts
+from patchica.common.records import as_json
+from patchica.jobs.papers.claims import Claim
 
 FROM_1_TO_2 = Claim("name", "1", "statement", "measure", float, evidence="table", low=1, high=2)
 
@@ -25,7 +26,7 @@ FROM_1_TO_2 = Claim("name", "1", "statement", "measure", float, evidence="table"
     ],
 )
 def test_verdicts_follow_from_the_seeds_and_their_interval(values, verdict):
-    row = FROM_1_TO_2.judge(values)
+    row = as_json(FROM_1_TO_2.judge(values))
     assert (row["verdict"], row["rule"]) == (verdict, "1.00 to 2.00")
     assert json.loads(json.dumps(row, allow_nan=False)) == row
 
@@ -35,7 +36,7 @@ def saved_claims(found, folder):
     found.save(folder)
     claims, checks = (pd.read_csv(folder / f"{name}.csv") for name in ("claims", "checks"))
     results = json.loads((folder / "results.json").read_text())
-    report, said = (folder / "report.html").read_text(), describe_claims(results)
+    report, said = (folder / "report.html").read_text(), describe_verdicts(found.summary.verdicts)
     for row in results["claims"] + results["checks"]:
         assert len(row["values"]) == 3
         assert f"<td>{row['measured']:z{row['style']}} <small>" in report
@@ -76,7 +77,7 @@ def test_inki(photographs, tmp_path):
     claims = saved_claims(found, tmp_path)
     assert (claims["verdict"][["distant_variance", "set_size"]] == "holds").all()
     assert claims["lowest"]["variance_error"] < claims["highest"]["variance_error"]
-    assert found.run.least_share == pytest.approx(3**2 / 35, rel=0.01)
+    assert found.trial.least_share == pytest.approx(3**2 / 35, rel=0.01)
     alone = patchica.analyze(photographs, seed=5, **options).results
     (error,) = (row for row in found.results["claims"] if row["name"] == "variance_error")
     assert error["values"][1] == alone["dependence"]["variance"]["product"]["error"]
@@ -94,7 +95,7 @@ def test_the_command_passes_its_solver_on(monkeypatch, tmp_path):
     ("paper", "options", "message"),
     [
         ("olshausen", {}, "must be one of inki, arlt-brause"),
-        ("inki", {"seeds": 2}, "--seeds must be a whole number of at least 3"),
+        ("inki", {"seeds": 2}, "`seeds` must be a whole number of at least 3"),
         ("arlt-brause", {"patch_size": 4}, "at least 5"),
         ("arlt-brause", {"images": np.zeros((99, 99))}, "No image can stand"),
     ],

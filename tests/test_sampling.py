@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from numpy.lib.stride_tricks import sliding_window_view
 
 from patchica import DataWarning, InputError, read_image, sample_patches
-from patchica.blocks.local import LocalHolder
+from patchica.blocks.local import LocalBackend
 from patchica.common.progress import silent
 from patchica.common.settings import Reading, Sampling
 from patchica.images.preparing import downscale_factor, to_picture
-from patchica.images.sampling import deal_patches, draw_sample
+from patchica.images.sampling import cut_in_batches, draw_sample
 from patchica.images.sources import gather_sources
 
 
@@ -35,7 +35,7 @@ def test_patches_are_windows_at_distinct_positions():
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=6), st.integers(1, 300))
 def test_images_contribute_equally_up_to_their_positions(sides, count):
     images = [numbered(side + 1, side + 1, 1000 * index) for index, side in enumerate(sides)]
-    sample = draw_sample(gather_sources(images, Reading()), Sampling(2, count))
+    sample = draw_sample(gather_sources(images, Reading()), Sampling(patch_size=2, patches=count))
     shares = np.bincount(sample.patches[:, 0].astype(int) // 1000, minlength=len(sides))
     positions = np.square(sides)
     assert shares.tolist() == [use.patches for use in sample.images]
@@ -67,12 +67,12 @@ def test_images_are_mixed_within_any_few_rows():
 @pytest.mark.parametrize("count", [40, 9000, 100_000])
 def test_groups_do_not_depend_on_how_many_hands_cut_them(monkeypatch, count):
     monkeypatch.setattr("patchica.common.arrays.GROUP_VALUES", 2000)
-    monkeypatch.setattr("patchica.images.dealing.GROUP_VALUES", 2000)
+    monkeypatch.setattr("patchica.images.batches.GROUP_VALUES", 2000)
     images = [numbered(3 + index % 30, 30, 1000 * index) for index in range(100)]
     gathered, found = gather_sources(images, Reading()), []
-    for hands in (1, 50):
-        blocks, account = deal_patches(
-            gathered, Sampling(2, count), LocalHolder().hold, hands, silent
+    for workers in (1, 50):
+        blocks, account = cut_in_batches(
+            gathered, Sampling(patch_size=2, patches=count), LocalBackend().build, workers, silent
         )
         found.append(blocks.to_array())
     np.testing.assert_array_equal(*found)
@@ -137,7 +137,8 @@ def test_van_hateren_filler_is_masked(tmp_path):
     pixels.tofile(tmp_path / "a.iml")
     for downscale, positions in [(1, 1019 * 1531), (3, 338 * 509)]:
         sample = draw_sample(
-            gather_sources(tmp_path, Reading()), Sampling(2, 300_000, downscale=downscale)
+            gather_sources(tmp_path, Reading()),
+            Sampling(patch_size=2, patches=300_000, downscale=downscale),
         )
         assert sample.images[0].positions == positions
         assert sample.patches.max() < 1000 / 65535
@@ -163,7 +164,9 @@ def test_exactly_the_patches_with_a_masked_pixel_are_avoided(size, mask):
 
 def test_small_and_flat_images_are_named():
     images = [numbered(3, 3), np.ones((30, 30))]
-    assert draw_sample(gather_sources(images, Reading()), Sampling(5, 100)).notes == [
+    assert draw_sample(
+        gather_sources(images, Reading()), Sampling(patch_size=5, patches=100)
+    ).notes == [
         "No patch fits into the visible part of array 0.",
         "There is no contrast in array 1.",
     ]
@@ -180,8 +183,8 @@ def test_small_and_flat_images_are_named():
         (np.zeros((30, 30, 10)), {}, "Pass a stack as a list"),
         (np.zeros((30, 30), complex), {}, "real numbers"),
         (numbered(30, 30, -400), {"log": True}, "not luminance"),
-        (numbered(30, 30), {"count": 0}, "count must be a whole number"),
-        (numbered(30, 30), {"downscale": 1.5}, "--downscale"),
+        (numbered(30, 30), {"count": 0}, "`count` must be a whole number"),
+        (numbered(30, 30), {"downscale": 1.5}, "`downscale`"),
     ],
 )
 def test_bad_input(images, options, message):

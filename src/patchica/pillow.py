@@ -8,17 +8,17 @@ a file that needs a model of your own, set `image.model` before its pixels are l
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import IO, TYPE_CHECKING, Any
+from dataclasses import fields, replace
+from typing import IO, Any
 
 import numpy as np
 from PIL import Image, ImageFile, ImagePalette, ImageSequence
 
 import patchica
 from patchica.codec.format.container import MAGIC
+from patchica.codec.settings import ModelChoice, Target
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.common.settings import Target
 from patchica.images.formats.exif import EXIF_PREFIX, exif_of, upright
 from patchica.images.formats.stored import (
     Metadata,
@@ -28,9 +28,6 @@ from patchica.images.formats.stored import (
     page_view,
     stack_shape,
 )
-
-if TYPE_CHECKING:
-    from patchica.codec.format.model import ModelChoice
 
 # By dtype and channels.
 _MODES = {
@@ -70,7 +67,7 @@ class PicaImageFile(ImageFile.ImageFile):
 
     format = "PICA"
     format_description = "patchica"
-    model: "ModelChoice" = None
+    model: ModelChoice = None
 
     def _open(self) -> None:
         assert self.fp
@@ -189,7 +186,7 @@ def _save_frames(frames: list[Image.Image], asked: dict[str, Any], file: IO[byte
         pixels, axes = pixels[0], axes[1:]
     info: dict[Any, Any] = {"exif": exif_of(frames[0])}
     metadata = _metadata_of(plain[0], info | frames[0].info | asked)
-    target = Target(*(asked.get(option) for option in ("quality", "psnr", "bpp", "max_error")))
+    target = Target(**{option.name: asked.get(option.name) for option in fields(Target)})
     request = Request(target, asked.get("model"), asked.get("embed_model", False))
     file.write(to_bytes(upright(StoredImage.of(pixels, axes, metadata)), request))
 

@@ -11,9 +11,9 @@ from zarr.core.buffer import Buffer, NDBuffer
 
 import patchica
 from patchica.codec.format.headers import check_dtype
+from patchica.codec.settings import Target
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.common.settings import Target
 from patchica.images.formats.axes import chosen_axes
 
 _NAME = "patchica.pica"

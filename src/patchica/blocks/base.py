@@ -55,18 +55,18 @@ class Blocks(ABC):
         return self
 
 
-class Holder(ABC):
+class Backend(ABC):
     """Whoever runs recipes, and keeps the rows that they make."""
 
     remote: ClassVar[bool] = False  # whether recipes run in another process and folder
 
     @property
-    def hands(self) -> int:
+    def workers(self) -> int:
         """How many recipes it can run at once."""
         return 1
 
     @abstractmethod
-    def hold(
+    def build(
         self, recipes: Sequence[Recipe], advance: Callable[[float], None]
     ) -> tuple[Blocks, list[Any]]:
         """The rows and the remarks. `advance` hears the share of the recipes that is done."""

@@ -14,7 +14,7 @@ import numpy as np
 from distributed import Client, Future, as_completed
 
 from patchica.blocks.adding import Total
-from patchica.blocks.base import Blocks, Holder, Recipe, Sums
+from patchica.blocks.base import Backend, Blocks, Recipe, Sums
 from patchica.blocks.groups import Group, GroupedBlocks, Regroup, split_group
 from patchica.common.arrays import Array, group_sizes
 from patchica.common.errors import InputError
@@ -57,10 +57,10 @@ class ClusterBlocks(GroupedBlocks):
         tasks = []
         for worker, own in owned.items():
             # Groups that were lost go wherever they are made anew.
-            hands = min(threads.get(worker, len(own)), len(own))
+            workers = min(threads.get(worker, len(own)), len(own))
             where = {"workers": worker, "allow_other_workers": True} if worker else {}
-            for hand in range(hands):
-                futures, blocks = map(list, zip(*own[hand::hands], strict=True))
+            for hand in range(workers):
+                futures, blocks = map(list, zip(*own[hand::workers], strict=True))
                 tasks.append(
                     self._client.submit(_sum, function, futures, blocks, pure=False, **where)
                 )
@@ -90,16 +90,16 @@ class ClusterBlocks(GroupedBlocks):
 
 
 @dataclass(frozen=True)
-class ClusterHolder(Holder):
+class ClusterBackend(Backend):
     remote = True
 
     client: Any
 
     @property
-    def hands(self) -> int:
+    def workers(self) -> int:
         return max(1, sum(self.client.nthreads().values()))
 
-    def hold(
+    def build(
         self, recipes: Sequence[Recipe], advance: Callable[[float], None]
     ) -> tuple[Blocks, list[Any]]:
         made = [self.client.submit(_follow, recipe, pure=False) for recipe in recipes]
@@ -117,7 +117,7 @@ class ClusterHolder(Holder):
 
 
 @contextmanager
-def connected(address: str) -> Iterator[ClusterHolder]:
+def connected(address: str) -> Iterator[ClusterBackend]:
     """Leaving frees all that the workers held for us."""
     try:
         client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
@@ -130,7 +130,7 @@ def connected(address: str) -> Iterator[ClusterHolder]:
             client.wait_for_workers(1, _WORKER_SECONDS)
         except TimeoutError as error:
             raise InputError(f"The scheduler at {address} has no workers. Start some.") from error
-        yield ClusterHolder(client)
+        yield ClusterBackend(client)
 
 
 # The rest runs on the workers.

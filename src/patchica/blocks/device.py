@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from patchica.blocks.base import Blocks, Holder, Recipe, Sums
+from patchica.blocks.base import Backend, Blocks, Recipe, Sums
 from patchica.blocks.groups import split_group
-from patchica.blocks.local import LocalBlocks, LocalHolder
-from patchica.blocks.shelves import Shelf, in_memory
+from patchica.blocks.local import LocalBackend, LocalBlocks
+from patchica.blocks.storage import Shelf, in_memory
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 
@@ -78,14 +78,14 @@ def _stacked(parts: Iterable[Any], most_rows: int) -> Any:
 
 
 @dataclass(frozen=True)
-class DeviceHolder(Holder):
+class DeviceBackend(Backend):
     device: torch.device
-    host: LocalHolder
+    host: LocalBackend
 
-    def hold(
+    def build(
         self, recipes: Sequence[Recipe], advance: Callable[[float], None]
     ) -> tuple[Blocks, list[Any]]:
-        local, remarks = self.host.hold(recipes, advance)
+        local, remarks = self.host.build(recipes, advance)
         # A pick takes consecutive rows here, so the groups must be mixed with each other.
         blocks = DeviceBlocks.of(local, self.device, self.host.shelf)
         return blocks.shuffled(np.random.default_rng(0)), remarks

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from patchica.blocks.adding import Total
-from patchica.blocks.base import Holder, Recipe, Sums
+from patchica.blocks.base import Backend, Recipe, Sums
 from patchica.blocks.groups import (
     BLOCK_VALUES,
     Group,
@@ -17,7 +17,7 @@ from patchica.blocks.groups import (
     split_group,
     split_matrix,
 )
-from patchica.blocks.shelves import Kept, ScratchFile, Shelf, in_memory, in_place, mapped_file
+from patchica.blocks.storage import Kept, ScratchFile, Shelf, in_memory, in_place, mapped_file
 from patchica.common.arrays import Array
 from patchica.common.threads import feed_in_order, map_in_order
 
@@ -82,12 +82,12 @@ class LocalBlocks(GroupedBlocks):
 
 
 @dataclass(frozen=True)
-class LocalHolder(Holder):
+class LocalBackend(Backend):
     """Runs one recipe at a time, which uses threads of its own."""
 
     shelf: Shelf = in_memory
 
-    def hold(
+    def build(
         self, recipes: Sequence[Recipe], advance: Callable[[float], None]
     ) -> tuple[LocalBlocks, list[Any]]:
         remarks: list[Any] = []

@@ -1,167 +1,72 @@
-"""The commands that study images and filters."""
+"""`patchica analyze`."""
 
-from functools import partial
-from pathlib import Path
-from typing import Annotated, Any
-
-import typer
+from typing import TYPE_CHECKING, Any
 
 import patchica
-from patchica.cli import options, summaries
-from patchica.cli.analysis_summary import describe_analysis
-from patchica.cli.terminal import long_job, say
-from patchica.common.output import check_file, check_folder, staged
-from patchica.common.settings import (
-    MIN_SEEDS,
-    THRESHOLD,
-    Learning,
-    Machines,
-    Paper,
-    Ranking,
-    Separation,
-)
+from patchica.cli import options
+from patchica.cli.summaries import aligned, describe_basis
+from patchica.cli.terminal import long_job, point_to_report, say
+from patchica.common.output import check_folder
+from patchica.common.settings import Machines
+from patchica.jobs.analysis.settings import AnalysisSettings
 
-app = typer.Typer()
-
-_papers = partial(typer.Option, show_default="the paper's")
+if TYPE_CHECKING:
+    from patchica.jobs.analysis.summary import AnalysisSummary, StatisticErrors
 
 
-@app.command()
-@options.with_settings(Learning, Machines)
+@options.with_options(AnalysisSettings, Machines)
 def analyze(
-    output: options.Folder,
-    images: options.Images = None,
-    sample: options.Sample = False,
+    images: options.ImagePlaces = None,
+    *,
+    output: options.OutputFolder,
+    sample: options.UseSample = False,
     force: options.Force = False,
-    threshold: Annotated[
-        float, typer.Option(help="A component is active beyond this many standard deviations.")
-    ] = THRESHOLD,
-    full: Annotated[
-        bool, typer.Option("--full", help="Also train perceptrons, and vary the threshold.")
-    ] = False,
-    runs: Annotated[
-        int, typer.Option(help="Run ICA this often, for each component's stability.")
-    ] = 1,
     **settings: Any,
 ) -> None:
     """Learn a basis, fit Gabors and model the dependencies."""
     with long_job(can_skip=True) as progress:
         places, files = options.chosen_images(images, sample)
         check_folder(output, patchica.Analysis.output_files(), force, files)
-        found = patchica.analyze(
-            places, threshold=threshold, full=full, runs=runs, progress=progress, **settings
-        )
+        found = patchica.analyze(places, progress=progress, **settings)
         found.save(output, force=force, progress=progress)
-    say(summaries.describe_basis(found.basis))
-    say(describe_analysis(found.results))
-    say(f"\nOpen {output / 'report.html'}")
+    say(describe_basis(found.basis))
+    say(describe_analysis(found.summary))
+    point_to_report(output)
 
 
-@app.command()
-@options.with_settings(Learning, Machines)
-def learn(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .npz file to write.")],
-    images: options.Images = None,
-    sample: options.Sample = False,
-    force: options.Force = False,
-    **settings: Any,
-) -> None:
-    """Learn only the basis."""
-    with long_job(can_skip=True) as progress:
-        places, files = options.chosen_images(images, sample)
-        check_file(output, force, files)
-        basis = patchica.learn(places, progress=progress, **settings)
-        basis.save(output, force=force)
-    say(summaries.describe_basis(basis))
-    say(f"\nWrote {output}")
+def describe_analysis(summary: "AnalysisSummary") -> str:
+    from patchica.jobs.analysis.summary import RepeatedIca
+    from patchica.jobs.analysis.verdicts import most_needed, standing, with_interval
+
+    activation, gabor = summary.activation, summary.gabor
+    lines = {
+        "Coverage": f"{activation.coverage:.1%} of patches at threshold {activation.threshold:g}",
+        "Gabor fits": f"median R² {gabor.median_r2:.3f}, {gabor.reliable} reliable, "
+        f"{gabor.selected} selected",
+    }
+    verdicts = []
+    for statistic, errors in summary.dependence.items():
+        lines[statistic.title()] = _describe_errors(errors)
+        gain = with_interval(errors.best.gain_over_product)
+        verdicts += [
+            f"The {statistic}'s product model {most_needed(errors.product)}.",
+            f"Against it, `best` gains {gain} in held-out error: {standing(errors.best)}.",
+        ]
+    if isinstance(summary.ica, RepeatedIca):
+        lines["Stability"] = f"median {summary.ica.median_stability:.2f}"
+    return "\n".join([aligned(**lines), "", "With 95% intervals:", *verdicts])
 
 
-@app.command()
-def gabor(
-    bank: Annotated[Path, typer.Argument(help="A .npy, .npz, .mat or .safetensors file.")],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The .csv file to write.")],
-    report: Annotated[
-        Path | None, typer.Option(help="A folder for a page with the fits and the tuning figures.")
-    ] = None,
-    force: options.Force = False,
-    key: Annotated[str | None, typer.Option(help="Which array of the file.")] = None,
-    axes: Annotated[
-        str | None,
-        typer.Option(help="k filters, h rows, w columns, c channels: kchw, or wh,k if flattened."),
-    ] = None,
-    shape: Annotated[
-        tuple[int, int] | None,
-        typer.Option(help="Of flattened filters that aren't square.", metavar="HEIGHT WIDTH"),
-    ] = None,
-) -> None:
-    """Fit Gabors to any filter bank, and measure its tuning."""
-    from patchica.gabor.fitting import fit_bank
-    from patchica.studies.workbench import open_bank
-
-    with long_job() as progress:
-        check_file(output, force, [bank])
-        opened = open_bank(bank, key, axes, shape)
-        table = fit_bank(opened.filters, progress).rename_axis("component").reset_index()
-        if report:
-            from patchica.studies.bank_report import BankReport
-
-            found = BankReport(
-                opened.filters, table, opened.origin, opened.kind, input_files=[bank]
-            )
-            found.save(report, force=force, progress=progress)
-        with staged(output, force) as draft:
-            table.to_csv(draft, index=False)
-    say(summaries.describe_bank(opened, table))
-    figures = f"Open {report / 'report.html'}" if report else "For figures, add --report DIR."
-    say(f"\nWrote {output}. {figures}")
-
-
-@app.command()
-@options.with_settings(Ranking)
-def rank(
-    output: options.Folder,
-    images: options.Images = None,
-    sample: options.Sample = False,
-    force: options.Force = False,
-    **settings: Any,
-) -> None:
-    """Rank the components, and measure how well they code."""
-    with long_job(can_skip=True) as progress:
-        places, files = options.chosen_images(images, sample)
-        check_folder(output, patchica.Ranks.output_files(), force, files)
-        found = patchica.rank(places, progress=progress, **settings)
-        found.save(output, force=force, progress=progress)
-    say(summaries.describe_basis(found.basis))
-    say(summaries.describe_ranks(found.results))
-    say(f"\nOpen {output / 'report.html'}")
-
-
-@app.command()
-@options.with_settings(Separation, without=("patch_size", "patches", "color", "components", "fun"))
-def reproduce(
-    paper: Annotated[Paper, typer.Argument(help="inki or arlt-brause.", metavar="PAPER")],
-    images: options.Images = None,
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", help="The folder to write.", show_default="out/PAPER"),
-    ] = None,
-    sample: options.Sample = False,
-    force: options.Force = False,
-    seeds: Annotated[int, typer.Option(help="How many runs, from --seed up.")] = MIN_SEEDS,
-    patch_size: Annotated[int | None, _papers(help="Side of a patch in pixels.")] = None,
-    patches: Annotated[int | None, _papers(help="How many patches to sample.")] = None,
-    **settings: Any,
-) -> None:
-    """Repeat a paper's experiments, and judge its claims. Without IMAGES, on the samples."""
-    from patchica.studies.reproduce import REPRODUCTIONS
-
-    output = output or Path("out", paper)
-    sizes = {"patch_size": patch_size, "patches": patches}
-    settings |= {name: size for name, size in sizes.items() if size is not None}
-    with long_job(can_skip=True) as progress:
-        places, files = options.chosen_images(images, sample or not images)
-        check_folder(output, REPRODUCTIONS[paper].output_files(), force, files)
-        found = patchica.reproduce(paper, places, seeds=seeds, progress=progress, **settings)
-        found.save(output, force=force, progress=progress)
-    say(summaries.describe_claims(found.results))
-    say(f"\nOpen {output / 'report.html'}")
+def _describe_errors(errors: "StatisticErrors") -> str:
+    models = {
+        "product": errors.product,
+        "mlp5": errors.mlp5,
+        "mlp50": errors.mlp50,
+        "best": errors.best,
+    }
+    listed = [
+        f"{name} {model.error:.3f} ({model.held_out:.3f})"
+        for name, model in models.items()
+        if model is not None
+    ]
+    return f"error (held out): {', '.join(listed)}, noise floor {errors.noise_floor:.3f}"

@@ -1,15 +1,13 @@
 """The program. Each command imports its job when it runs, so that `--help` is quick."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import patchica
-from patchica.cli import analysis, coding, coding_summaries, summaries
+from patchica.cli import analysis, banks, coding, comparison, info, learning, papers, ranking
 from patchica.cli.interrupts import stop_on_signals
-from patchica.cli.terminal import plain_messages, say
-from patchica.common.errors import InputError
+from patchica.cli.terminal import say
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -18,8 +16,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.add_typer(analysis.app)
-app.add_typer(coding.app)
+for command in (
+    analysis.analyze,
+    learning.learn,
+    banks.gabor,
+    ranking.rank,
+    papers.reproduce,
+    coding.compress,
+    coding.decompress,
+    coding.train,
+    comparison.compare,
+    info.info,
+):
+    app.command()(command)
 
 
 def main() -> None:
@@ -40,30 +49,3 @@ def root(
     ] = False,
 ) -> None:
     """The independent components of images."""
-
-
-@app.command()
-def info(file: Annotated[Path, typer.Argument(help="A .pica or .npz file.")]) -> None:
-    """Describe a basis, a codec model or a .pica file."""
-    from patchica.codec.format.container import MAGIC, Source
-    from patchica.codec.format.contents import describe, read_contents
-    from patchica.images.arrays import array_shapes
-
-    with plain_messages():
-        source = Source.of_path(file)
-        data = source.read(0, len(MAGIC))
-        if data.startswith(MAGIC) or file.suffix.lower() == ".pica":
-            contents = read_contents(source)
-            say(
-                coding_summaries.describe_pica(
-                    [describe(contents, i) for i in range(len(contents.images))]
-                )
-            )
-        elif not data.startswith(b"PK"):
-            raise InputError(f"{file} is not a patchica basis, a codec model or a .pica file.")
-        elif "logits" in array_shapes(file, ".npz"):
-            say(summaries.describe_model(patchica.load_model(file)))
-        else:
-            basis = patchica.load_basis(file)
-            say(summaries.describe_basis(basis))
-            say(summaries.describe_provenance(basis.meta))

@@ -7,8 +7,8 @@ from patchica.cli.summaries import aligned
 
 if TYPE_CHECKING:
     from patchica.images.formats.stored import Metadata
-    from patchica.studies.codec_files import Compressed, Decompressed
-    from patchica.studies.codec_folders import FolderRun
+    from patchica.jobs.coding.files import Compressed, Decompressed
+    from patchica.jobs.coding.folders import FolderRun
 
 _PLAIN_COLORS = ("grey", "grey with alpha", "RGB", "RGBA")
 _MOST_IMAGES = 8
@@ -55,8 +55,7 @@ def describe_pica(images: list[dict[str, Any]]) -> str:
     first, lines = images[0], {}
     for index, info in enumerate(images[:_MOST_IMAGES]):
         pixels = _describe_pixels(info["shape"], info["axes"], info["dtype"], info["metadata"])
-        bound = info["max_error"]
-        loss = "lossy" if bound is None else f"off by at most {bound}" if bound else "exact"
+        loss = _describe_loss(info["max_error"])
         lines[f"Image {index}" if len(images) > 1 else "Image"] = f"{pixels}, {loss}"
     if len(images) > _MOST_IMAGES:
         lines["Images"] = f"{len(images):,} in all"
@@ -77,21 +76,27 @@ def describe_pica(images: list[dict[str, Any]]) -> str:
     return aligned(**lines, Metadata=", ".join(name for name in kept if kept[name]) or "none")
 
 
+def _describe_loss(max_error: int | None) -> str:
+    if max_error is None:
+        return "lossy"
+    return f"off by at most {max_error}" if max_error else "exact"
+
+
 def _describe_pixels(shape: tuple[int, ...], axes: str, dtype: Any, metadata: "Metadata") -> str:
     from patchica.images.formats.stored import page_shape, stack_shape
 
     height, width, channels = page_shape(shape, axes)
     pages = "×".join(map(str, stack_shape(shape, axes)))
     colors = channels - (metadata.alpha is not None)
+    usual_colors = 3 if metadata.color == "rgb" else 1
     if metadata.palette:
         kind = "palette"
-    elif channels <= 4 and (
-        metadata.color is None or colors == (3 if metadata.color == "rgb" else 1)
-    ):
+    elif channels <= len(_PLAIN_COLORS) and (metadata.color is None or colors == usual_colors):
         kind = _PLAIN_COLORS[channels - 1]
     else:
         kind = f"{channels} channels"
     sign = " signed" if dtype.kind == "i" else ""
     bits = metadata.maximum.bit_length() + bool(sign) if metadata.maximum else 8 * dtype.itemsize
     depth = "1 bit" if dtype.kind == "b" else f"{bits} bits"
-    return f"{f'{pages} pages of ' if pages else ''}{width}×{height} pixels, {kind}, {depth}{sign}"
+    stack = f"{pages} pages of " if pages else ""
+    return f"{stack}{width}×{height} pixels, {kind}, {depth}{sign}"

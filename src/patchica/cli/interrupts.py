@@ -9,7 +9,8 @@ import time
 from patchica.common.output import wait_for_drafts
 
 _GRACE_SECONDS = 1
-_INTERRUPTED = 130
+_STANDARD_ERROR = 2
+_INTERRUPTED = 128 + signal.SIGINT  # the exit status that shells expect
 _SHOW_CURSOR = b"\x1b[?25h\n"
 
 
@@ -19,16 +20,14 @@ def stop_on_signals() -> None:
     listener, caller = socket.socketpair()
     caller.setblocking(False)
     signal.set_wakeup_fd(caller.detach())
-    # Progress bars redirect standard error, and hide the cursor.
-    terminal = os.dup(2) if os.isatty(2) else None
-    threading.Thread(target=_end_after_grace, args=(listener, terminal), daemon=True).start()
+    threading.Thread(target=_end_after_grace, args=(listener,), daemon=True).start()
 
 
-def _end_after_grace(listener: socket.socket, terminal: int | None) -> None:
+def _end_after_grace(listener: socket.socket) -> None:
     while listener.recv(1)[0] not in (signal.SIGINT, signal.SIGTERM):
         pass
     time.sleep(_GRACE_SECONDS)
     with wait_for_drafts():
-        if terminal is not None:
-            os.write(terminal, _SHOW_CURSOR)
+        if os.isatty(_STANDARD_ERROR):  # The progress bars hid the cursor.
+            os.write(_STANDARD_ERROR, _SHOW_CURSOR)
         os._exit(_INTERRUPTED)

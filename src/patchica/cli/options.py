@@ -1,71 +1,57 @@
-"""The arguments that several commands share."""
+"""The arguments that several commands share, and the options that the jobs declare."""
 
 import inspect
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from typer import Argument, Option
+import typer
 
 import patchica
 from patchica.common.errors import InputError
-from patchica.common.settings import ContrastName, Order, Solver
+from patchica.common.options import Option, Options, declared_options, flag, with_flags
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
-Images = Annotated[
+ImagePlaces = Annotated[
     list[str] | None,
-    Argument(
+    typer.Argument(
         help="Image files, folders (searched recursively) or glob patterns.", metavar="IMAGES"
     ),
 ]
-Sample = Annotated[
-    bool, Option("--sample", help="Use scikit-image's photographs in place of IMAGES.")
+UseSample = Annotated[
+    bool, typer.Option("--sample", help="Use scikit-image's photographs in place of IMAGES.")
 ]
-Folder = Annotated[Path, Option("--output", "-o", help="The folder to write.")]
-Force = Annotated[bool, Option("--force", help="Replace an earlier output.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace an earlier output.")]
+
+
+def output_option(what: str, **details: Any) -> Any:
+    return typer.Option("--output", "-o", help=f"The {what} to write.", **details)
+
+
+OutputFolder = Annotated[Path, output_option("folder")]
+OutputArchive = Annotated[Path, output_option(".npz file")]
 
 
 def _whole_or_text(text: object) -> object:
     return int(text) if isinstance(text, str) and text.isdecimal() else text
 
 
-# For each field of the settings: its type, its help, and the rest.
-_SETTINGS: dict[str, tuple[Any, str, dict[str, Any]]] = {
-    "patch_size": (int, "Side of a patch in pixels.", {}),
-    "patches": (int, "How many patches to sample.", {}),
-    "seed": (int, "Seed of all random choices.", {}),
-    "downscale": (
-        str,
-        "Average N×N blocks first; auto leaves at most two megapixels an image.",
-        {"metavar": "N|auto", "parser": _whole_or_text},
-    ),
-    "log": (bool, "Take the log of luminance, for linear images.", {}),
-    "stretch": (bool, "Map each image's range to 0..1.", {}),
-    "color": (bool, "Keep RGB; grey images are left out.", {}),
-    "components": (int | None, "Keep only this many principal components.", {}),
-    "solver": (Solver, "lbfgs is the fastest; the others are the papers'.", {}),
-    "fun": (ContrastName, "The contrast; logcosh is tanh.", {}),
-    "normalize": (bool, "Give all patches one norm, or only whiten them.", {}),
-    "order": (Order, "The score that ranks the basis.", {}),
-    "key": (str | None, "Which array of a .mat file.", {}),
-    "axes": (str | None, "Of a stack: k images, h rows, w columns, c channels, as in hwk.", {}),
-    "skip_damaged": (bool, "Leave out damaged files, and list them.", {}),
-    "memory": (str | None, "Stay under this size, such as 1GB.", {"metavar": "SIZE"}),
-    "scheduler": (str | None, "Work on this Dask cluster.", {"metavar": "ADDRESS"}),
-    "device": (str | None, "Work on this PyTorch device, such as cuda.", {}),
+# For the options that Python takes in more types than can be typed, or that need a hint.
+_TYPES = {"downscale": str, "memory": str | None, "model": Path | None}
+_DETAILS: dict[str, dict[str, Any]] = {
+    "downscale": {"metavar": "N|auto", "parser": _whole_or_text},
+    "memory": {"metavar": "SIZE"},
+    "scheduler": {"metavar": "ADDRESS"},
+    "shape": {"metavar": "HEIGHT WIDTH"},
 }
+_OTHER_SPELLINGS = {"grey": ["--gray"]}
 
 
-def with_settings(*kinds: Any, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
-    """Give a command an option for each field of these dataclasses, as its `**settings`."""
-    defaults = {field.name: field.default for kind in kinds for field in fields(kind)}
-    added = [
-        _parameter(name, defaults[name], *description)
-        for name, description in _SETTINGS.items()
-        if name in defaults and name not in without
-    ]
+def with_options(*groups: type[Options]) -> Callable[[Command], Command]:
+    """Give a command each option of these groups, in its `**settings`."""
+    options = [option for group in groups for option in declared_options(group)]
+    added = [_typer_parameter(option) for option in options]
 
     def decorate(command: Any) -> Any:
         *own, _ = inspect.signature(command).parameters.values()
@@ -76,15 +62,13 @@ def with_settings(*kinds: Any, without: tuple[str, ...] = ()) -> Callable[[Comma
     return decorate
 
 
-def _parameter(
-    name: str, default: object, kind: Any, text: str, rest: dict[str, Any]
-) -> inspect.Parameter:
+def _typer_parameter(option: Option) -> inspect.Parameter:
+    parameter = option.parameter
+    name = parameter.name
     # A switch that is off by default needs no --no- twin.
-    flags = [f"--{name.replace('_', '-')}"] if default is False else []
-    annotation = Annotated[kind, Option(*flags, help=text, **rest)]
-    return inspect.Parameter(
-        name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-    )
+    flags = [flag(name), *_OTHER_SPELLINGS.get(name, [])] if parameter.default is False else []
+    shown = typer.Option(*flags, help=with_flags(option.about.meaning), **_DETAILS.get(name, {}))
+    return parameter.replace(annotation=Annotated[_TYPES.get(name, parameter.annotation), shown])
 
 
 def chosen_images(images: list[str] | None, sample: bool) -> tuple[list[str], list[Path]]:

@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import typer
 
 from patchica.common.errors import DamagedFileError, DataWarning, InputError
+from patchica.common.options import with_flags
 from patchica.common.progress import Progress
 
 
@@ -16,22 +18,45 @@ def say(text: str, *, err: bool = False) -> None:
     typer.echo(shown, err=err)
 
 
+def say_warning(message: object) -> None:
+    say(f"Warning: {with_flags(str(message))}", err=True)
+
+
+def say_error(message: object) -> None:
+    say(f"Error: {with_flags(str(message))}", err=True)
+
+
+def point_to_report(folder: Path) -> None:
+    say(f"\nOpen {folder / 'report.html'}")
+
+
 @contextmanager
 def plain_messages(can_skip: bool = False) -> Iterator[None]:
     """Turn a user's mistake into one line and exit status 1, and warnings into one line each."""
     try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always", DataWarning)
+        with _warnings_at_the_end():
             yield
     except (InputError, OSError) as error:
-        skippable = can_skip and isinstance(error, DamagedFileError)
-        say(f"Error: {error}{' To go on without it, pass --skip-damaged.' * skippable}", err=True)
+        if can_skip and isinstance(error, DamagedFileError):
+            say_error(f"{error} To go on without it, pass --skip-damaged.")
+        else:
+            say_error(error)
         raise typer.Exit(1) from None
     except MemoryError:
-        say("Error: Out of memory. Use smaller inputs, or --memory where it is offered.", err=True)
+        say_error("Out of memory. Use smaller inputs, or --memory where it is offered.")
         raise typer.Exit(1) from None
-    for warning in caught:
-        say(f"Warning: {warning.message}", err=True)
+
+
+@contextmanager
+def _warnings_at_the_end() -> Iterator[None]:
+    """They would scroll away above the bars. A job that fails gives them too."""
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", DataWarning)
+        try:
+            yield
+        finally:
+            for warning in caught:
+                say_warning(warning.message)
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""What every layer needs: settings, errors, progress, threads and least squares."""
+"""What every layer needs: options, errors, progress, outputs, threads and least squares."""

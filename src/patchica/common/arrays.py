@@ -26,10 +26,15 @@ def beside(block: Array, values: Array, dtype: Any = None) -> Array:
     return library(block).asarray(values, dtype=dtype or block.dtype, device=block.device)
 
 
+def project(filters: Array, block: Array) -> Array:
+    """The inner product of each row with each filter."""
+    return block @ beside(block, filters).T
+
+
 def centered_responses(mean: Array, filters: Array, block: Array) -> Array:
     """In float64, so that an offset costs no digits."""
     centered = block - beside(block, mean, library(block).float64)
-    return centered @ beside(centered, filters).T
+    return project(filters, centered)
 
 
 def column_sums(block: Array) -> Array:

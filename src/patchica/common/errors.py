@@ -1,12 +1,25 @@
 """What patchica says when the input is at fault."""
 
+import inspect
+import traceback
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from numbers import Integral
 
 
 class InputError(ValueError):
-    """A mistake that the user can mend. The message names the cause and the cure."""
+    """A mistake that the user can mend. The message names the cause and the cure.
+
+    Examples
+    --------
+    >>> import patchica
+    >>> try:
+    ...     patchica.learn("photos", patch_size=100)
+    ... except patchica.InputError as error:
+    ...     print(error)
+    `patch_size` must be from 2 to 64, not 100.
+    """
 
 
 class DamagedFileError(InputError):
@@ -18,13 +31,43 @@ class UnfitFormatError(InputError):
 
 
 class DataWarning(UserWarning):
-    """The job went on, but the data gave less than was asked of it."""
+    """The job went on, but the data gave less than was asked of it.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> import numpy as np
+    >>> import patchica
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     patches = patchica.sample_patches(np.eye(10), size=8, count=100)
+    >>> caught[0].category is patchica.DataWarning, len(patches)
+    (True, 9)
+    """
 
 
 def warn_about(notes: Iterable[str]) -> None:
-    """Issue each note as a `DataWarning`, attributed to whoever called the caller."""
+    """Issue each note as a `DataWarning`, attributed to the line that called patchica."""
     for note in notes:
-        warnings.warn(note, DataWarning, stacklevel=3)
+        warnings.warn(note, DataWarning, stacklevel=_frames_in_patchica())
+
+
+@contextmanager
+def collected_notes(first: Iterable[str] = ()) -> Iterator[list[str]]:
+    """A list for a job's notes. If the job fails they are issued, since they may explain why."""
+    notes = list(first)
+    try:
+        yield notes
+    except BaseException:
+        with suppress(DataWarning):  # Where warnings are errors, they must not hide this one.
+            warn_about(notes)
+        raise
+
+
+def _frames_in_patchica() -> int:
+    """Counted from this function's own frame up to the outermost of the package."""
+    frames = [frame for frame, _ in traceback.walk_stack(inspect.currentframe())]
+    modules = [frame.f_globals.get("__name__", "") for frame in frames]
+    return max(depth for depth, name in enumerate(modules, 1) if name.startswith("patchica."))
 
 
 def some_names(names: Sequence[str], most: int = 5) -> str:

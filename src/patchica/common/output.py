@@ -26,6 +26,12 @@ def check_file(path: Path, force: bool, inputs: Iterable[Path] = ()) -> None:
     check_writable(path.parent)
 
 
+def save_file(path: Path, content: bytes, force: bool) -> None:
+    check_file(path, force)
+    with staged(path, force) as draft:
+        draft.write_bytes(content)
+
+
 def check_folder(
     folder: Path, names: Iterable[str], force: bool, inputs: Sequence[Path] = ()
 ) -> None:
@@ -116,5 +122,5 @@ def check_writable(folder: Path) -> None:
 
 def _exists(path: Path) -> InputError:
     return InputError(
-        f"{path} already exists. Pass --force to replace it, or choose another output."
+        f"{path} already exists. Pass `force=True` to replace it, or choose another output."
     )

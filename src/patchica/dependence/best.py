@@ -4,6 +4,7 @@ Both are ridge regressions whose form follows the statistic's symmetry. The vari
 components' signs, and the mean changes with each.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,17 @@ from scipy.special import erf
 
 from patchica.common.arrays import Array
 
+# No record says on which images these were set, so treat errors on Kodak as not independent of
+# them. A column's scale sets its penalty, which is the ridge over the square of that scale.
 _RIDGE = 10.0
+_CONSTANT_SCALE = 10  # The ridge all but spares the constant.
 _PRODUCT_SCALE = 0.1  # Products of two columns are penalised a hundred times as much as columns.
+_EMPHASIS = 3  # of a leading column over the plain ones, and of those over a mere correction
 _GAUSS_NEWTON_STEPS = 2
-_MODULATORS = 12
+_MODULATORS = 12  # principal components of the unsigned descriptors, which weigh the signed ones
+
+_LEAST_SCALE, _LEAST_SPREAD = 1e-6, 1e-12  # A column may be constant, and a fit exact.
+_PAIRS_AT_ONCE = 10_000  # Each pair expands to hundreds of terms, and there may be a million.
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,7 @@ class _Scaling:
     def of(cls, descriptors: Array, unsigned: int) -> "_Scaling":
         is_unsigned = np.arange(descriptors.shape[1]) < unsigned
         center = descriptors.mean(0) * is_unsigned
-        scale = np.sqrt(np.square(descriptors - center).mean(0)) + 1e-6
+        scale = np.sqrt(np.square(descriptors - center).mean(0)) + _LEAST_SCALE
         high = np.where(is_unsigned, descriptors.max(0), np.inf)
         return cls(unsigned, center, scale, np.where(is_unsigned, descriptors.min(0), -high), high)
 
@@ -43,15 +51,27 @@ class _Scaling:
 
 
 @dataclass(frozen=True)
-class VarianceModel:
-    """The exponential of a quadratic in the unsigned descriptors."""
-
+class BestModel(ABC):
     scaling: _Scaling
     weights: Array
+
+    def predict(self, descriptors: Array) -> Array:
+        """The statistic, for rows of `Shapes.matrix`."""
+        parts = np.array_split(descriptors, 1 + len(descriptors) // _PAIRS_AT_ONCE)
+        return np.concatenate([self._predict_part(part) for part in parts])
+
+    @abstractmethod
+    def _predict_part(self, descriptors: Array) -> Array: ...
+
+
+@dataclass(frozen=True)
+class VarianceModel(BestModel):
+    """The exponential of a quadratic in the unsigned descriptors."""
+
     typical: float
     highest: float
 
-    def predict(self, descriptors: Array) -> Array:
+    def _predict_part(self, descriptors: Array) -> Array:
         exponent = _quadratic(*self.scaling.split(descriptors)) @ self.weights
         return self.typical * np.exp(np.minimum(exponent, np.log(self.highest / self.typical)))
 
@@ -68,20 +88,18 @@ def fit_variance(descriptors: Array, variance: Array, unsigned: int) -> Variance
 
 
 @dataclass(frozen=True)
-class MeanModel:
+class MeanModel(BestModel):
     """A sum of the signed descriptors, with weights that depend on the unsigned ones.
 
     That predicts the mean with its sign. `predict` gives the expected absolute value, under errors
     whose size is itself a function of the unsigned descriptors.
     """
 
-    scaling: _Scaling
     modulators: Array
-    weights: Array
     spread: float
     calibration: Array
 
-    def predict(self, descriptors: Array) -> Array:
+    def _predict_part(self, descriptors: Array) -> Array:
         unsigned, signed = self.scaling.split(descriptors)
         mean = _modulated(unsigned @ self.modulators, signed) @ self.weights
         return np.maximum(_folded(mean, self.spread, unsigned) @ self.calibration, 0)
@@ -93,15 +111,15 @@ def fit_mean(descriptors: Array, signed_mean: Array, unsigned: int) -> MeanModel
     modulators = np.linalg.eigh(even.T @ even).eigenvectors[:, -_MODULATORS:]
     design = _modulated(even @ modulators, signed)
     weights = _ridge(design, signed_mean)
-    spread = float(np.std(design @ weights - signed_mean)) + 1e-12
+    spread = float(np.std(design @ weights - signed_mean)) + _LEAST_SPREAD
     calibration = _ridge(_folded(design @ weights, spread, even), np.abs(signed_mean))
-    return MeanModel(scaling, modulators, weights, spread, calibration)
+    return MeanModel(scaling, weights, modulators, spread, calibration)
 
 
 def _quadratic(unsigned: Array, signed: Array) -> Array:
     first, second = np.triu_indices(unsigned.shape[1])
     products = _PRODUCT_SCALE * unsigned[:, first] * unsigned[:, second]
-    return np.hstack([_constant(unsigned), unsigned, np.abs(signed) / 3, products])
+    return np.hstack([_constant(unsigned), unsigned, np.abs(signed) / _EMPHASIS, products])
 
 
 def _modulated(modulators: Array, signed: Array) -> Array:
@@ -113,11 +131,11 @@ def _folded(mean: Array, spread: float, unsigned: Array) -> Array:
     """E|mean + spread·ν| for a Gaussian ν, beside what may correct it."""
     z = mean / spread
     expected = z * erf(z / np.sqrt(2)) + np.sqrt(2 / np.pi) * np.exp(-z * z / 2)
-    return np.hstack([_constant(unsigned), 3 * expected[:, None], unsigned / 3])
+    return np.hstack([_constant(unsigned), _EMPHASIS * expected[:, None], unsigned / _EMPHASIS])
 
 
 def _constant(like: Array) -> Array:
-    return np.full((len(like), 1), 10, like.dtype)  # large, so that the ridge spares it
+    return np.full((len(like), 1), _CONSTANT_SCALE, like.dtype)
 
 
 def _ridge(design: Array, target: Array, weights: Array | None = None) -> Array:

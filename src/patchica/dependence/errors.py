@@ -5,14 +5,14 @@ So an interval counts features, not pairs: it lets any two pairs with a feature 
 Nothing is refitted, since a model at its optimum would gain only a second-order amount by that.
 """
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.intervals import Interval, student_interval
-from patchica.dependence.validation import relative_error
+from patchica.common.records import FLATTENED
+from patchica.dependence.validation import Predictions, relative_error
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,42 @@ def _interval(value: float, influences: Array) -> Interval:
 
 
 @dataclass(frozen=True)
+class ModelErrors:
+    """A model's `relative_error` on the pairs that it was fitted to, and on unseen features."""
+
+    error: float
+    held_out: float
+    error_interval: Interval
+    held_out_interval: Interval
+
+
+@dataclass(frozen=True)
+class RivalErrors(ModelErrors):
+    """Of a model that has the same pairs as the product model."""
+
+    gain_over_product: Interval  # how far its held-out error is under the product model's
+
+
+@dataclass(frozen=True)
+class Lead:
+    """How much more a model loses without one descriptor than without another."""
+
+    over: str  # that other descriptor
+    margin: Interval = field(metadata=FLATTENED)
+
+
+@dataclass(frozen=True)
+class ProductErrors(ModelErrors):
+    """With the in-sample errors of the product model refitted without each descriptor."""
+
+    without: dict[str, float]
+    without_interval: dict[str, Interval]
+    loss_without: dict[str, Interval]  # above the whole model's error
+    loses_most: list[str]  # the costliest to leave out, then all that cannot be told from it
+    lead: Lead  # the least certain of the first one's leads
+
+
+@dataclass(frozen=True)
 class Observed:
     """A statistic's values for the ordered pairs of components `i` and `j`."""
 
@@ -60,31 +96,26 @@ class Observed:
         influences[tuple(places.reshape(2, -1))] = (misfit - value * spread) / spread.sum()
         return Error(value, influences + influences.T)
 
-    def errors(self, fitted: Array, held_out: Array) -> dict[str, Any]:
-        """A model's entry in `results.json`."""
-        errors = {"error": self.error(fitted), "held_out": self.error(held_out)}
-        intervals = {f"{name}_interval": asdict(each.interval) for name, each in errors.items()}
-        return {name: each.value for name, each in errors.items()} | intervals
+    def model_errors(self, predictions: Predictions) -> ModelErrors:
+        fitted, held_out = self.error(predictions.fitted), self.error(predictions.held_out)
+        return ModelErrors(fitted.value, held_out.value, fitted.interval, held_out.interval)
 
-    def gain(self, held_out: Array, product_held_out: Array) -> dict[str, Any]:
-        """What a model's entry says of how far its held-out error is under the product model's."""
-        gain = self.error(product_held_out).above(self.error(held_out))
-        return {"gain_over_product": asdict(gain)}
+    def rival_errors(self, predictions: Predictions, product_held_out: Array) -> RivalErrors:
+        gain = self.error(product_held_out).above(self.error(predictions.held_out))
+        return RivalErrors(**vars(self.model_errors(predictions)), gain_over_product=gain)
 
-
-def weigh_descriptors(whole: Error, without: dict[str, Error]) -> dict[str, Any]:
-    """What a model's entry in `results.json` says of its refits without each descriptor.
-
-    `loses_most` has the descriptor whose absence leaves the largest error, and then each one that
-    the interval cannot tell from it. `lead` is the least certain of its leads over the others.
-    """
-    first, *others = sorted(without, key=lambda name: -without[name].value)
-    leads = {name: without[first].above(without[name]) for name in others}
-    closest = min(leads, key=lambda name: leads[name].low)
-    return {
-        "without": {name: error.value for name, error in without.items()},
-        "without_interval": {name: asdict(error.interval) for name, error in without.items()},
-        "loss_without": {name: asdict(error.above(whole)) for name, error in without.items()},
-        "loses_most": [first, *(name for name in others if leads[name].sign <= 0)],
-        "lead": {"over": closest, **asdict(leads[closest])},
-    }
+    def product_errors(self, predictions: Predictions, refits: dict[str, Array]) -> ProductErrors:
+        """`refits` has the fitted values of the model without each descriptor."""
+        whole = self.error(predictions.fitted)
+        without = {name: self.error(fitted) for name, fitted in refits.items()}
+        first, *others = sorted(without, key=lambda name: -without[name].value)
+        leads = {name: without[first].above(without[name]) for name in others}
+        closest = min(leads, key=lambda name: leads[name].low)
+        return ProductErrors(
+            **vars(self.model_errors(predictions)),
+            without={name: error.value for name, error in without.items()},
+            without_interval={name: error.interval for name, error in without.items()},
+            loss_without={name: error.above(whole) for name, error in without.items()},
+            loses_most=[first, *(name for name in others if leads[name].sign <= 0)],
+            lead=Lead(closest, leads[closest]),
+        )

@@ -13,17 +13,18 @@ LINK_QUANTILES = np.array([0, 5, 10, 20, 35, 50, 65, 80, 90, 95, 100]) / 100
 
 _PROBE = 1e-6  # the step of the differences that give PCHIP's slope in its knot values
 _MIN_GAP = 1e-6  # between knots, where the data has no spread
-_LOG_LIMIT = 25.0
+_LOG_LIMIT = 25.0  # of each parameter, so that no exponential overflows
 _MIN_POWER = 1e-3  # of the product, where the link is level: its knots must stay apart
 
+# A fit ends once two steps in a row each gain less than this share of the squared error.
+_TOLERANCE, _PATIENCE, _MAX_STEPS = 1e-4, 2, 100
 
-@dataclass(frozen=True)
-class Bands:
-    """How certain the curves are. Each field is (descriptors, points)."""
+# For the start. Absolute means come arbitrarily close to zero, and would swamp a fit of
+# logarithms. And each curve's hats add up to 1, so the plain equations are singular.
+_FLOOR_SHARE = 0.1  # of the statistic's mean
+_START_RIDGE = 1e-3
 
-    grids: Array  # even over each descriptor's range
-    reaches: Array  # of the log curve's 95% band to either side, at those points
-    rugs: Array  # evenly spaced quantiles of each descriptor
+_NEIGHBOUR_PARTS = 100  # A link's knot moves with the hundredth of the pairs to either side.
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,6 @@ class ProductModel:
     log_curves: Array  # (descriptors, 5)
     link_knots: Array  # (11,) quantiles of the log product
     log_link: Array  # (11,) increasing
-    bands: Bands | None = None
 
     def log_curve(self, index: int, values: Array) -> Array:
         return _pchip(self.knots[index], self.log_curves[index], values)
@@ -67,11 +67,17 @@ def fit_product(descriptors: Array, statistic: Array) -> ProductModel:
         return (predicted - statistic)[None], slopes[None]
 
     (best,), _ = least_squares(
-        linearize, start[None], (lower, _LOG_LIMIT), tolerance=1e-4, max_steps=100, patience=2
+        linearize,
+        start[None],
+        (lower, _LOG_LIMIT),
+        tolerance=_TOLERANCE,
+        max_steps=_MAX_STEPS,
+        patience=_PATIENCE,
     )
     log_curves, log_link = _unpack(knots, best)
     log_curves = log_curves - log_curves.max(1, keepdims=True)
-    link_knots, _ = _link_knots(np.sum(list(map(_pchip, knots, log_curves, descriptors.T)), axis=0))
+    log_product = np.sum(list(map(_pchip, knots, log_curves, descriptors.T)), axis=0)
+    link_knots, _ = _link_knots(log_product)
     power = max(np.ptp(log_link[1:-1]) / np.ptp(link_knots[1:-1]), _MIN_POWER)
     return ProductModel(knots, power * log_curves, power * link_knots, log_link)
 
@@ -83,10 +89,9 @@ def _unpack(knots: Array, parameters: Array) -> tuple[Array, Array]:
 
 def _log_linear_start(knots: Array, descriptors: Array, statistic: Array) -> Array:
     hats = np.vstack(list(map(_hats, knots, descriptors.T)))
-    # Absolute means come arbitrarily close to zero, and would swamp a fit of logarithms.
-    target = np.log(statistic + 0.1 * statistic.mean())
+    target = np.log(statistic + _FLOOR_SHARE * statistic.mean())
     curves = np.linalg.solve(
-        hats @ hats.T + 1e-3 * np.eye(len(hats)), hats @ (target - target.mean())
+        hats @ hats.T + _START_RIDGE * np.eye(len(hats)), hats @ (target - target.mean())
     )
     log_product = curves @ hats
     link = _link_knots(log_product)[0] + np.log(statistic.mean() / np.exp(log_product).mean())
@@ -118,7 +123,7 @@ def _link_knots(log_product: Array) -> tuple[Array, list[Array]]:
     """The link's knots, and for each the indices of the pairs that lie nearest to it."""
     order = np.argsort(log_product)
     ranks = np.round(LINK_QUANTILES * (len(order) - 1)).astype(int)
-    reach = np.minimum(len(order) // 100, np.minimum(ranks, len(order) - 1 - ranks))
+    reach = np.minimum(len(order) // _NEIGHBOUR_PARTS, np.minimum(ranks, len(order) - 1 - ranks))
     neighbours = [order[rank - r : rank + r + 1] for rank, r in zip(ranks, reach, strict=True)]
     return log_product[order[ranks]] + _MIN_GAP * np.arange(len(ranks)), neighbours
 

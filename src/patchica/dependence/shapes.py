@@ -17,7 +17,8 @@ from patchica.ica.geometry import nearest_orthonormal
 # Gaussians' σ, in units of the finest detail that the basis holds: a pixel, for a whole one.
 _SHIFTS = {"near_shift": 0.7, "far_shift": 1.5}
 _WINDOWS = {"fine_spectrogram": 1.5, "coarse_spectrogram": 3.0}
-_MAX_SHIFT = 3
+_MAX_SHIFT = 3  # twice the larger σ
+_WINDOW_REACH = 2.5  # in σ, where the window has fallen to 4%
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def _shifted_correlations(white: Array, unit: float) -> dict[str, Array]:
 
 def _spectrogram(white: Array, sigma: float) -> tuple[Array, Array]:
     """The fourth moments of the responses to Gabors with this envelope, at all frequencies."""
-    half, stride = round(2.5 * sigma), int(sigma + 0.5)
+    half, stride = round(_WINDOW_REACH * sigma), int(sigma + 0.5)
     bell = np.exp(-0.5 * ((np.arange(2 * half) - half + 0.5) / sigma) ** 2, dtype=np.float32)
     padded = np.pad(white, ((0, 0), (half, half), (half, half), (0, 0)))
     windows = sliding_window_view(padded, (2 * half,) * 2, axis=(1, 2))[:, ::stride, ::stride]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -14,11 +15,11 @@ _NO_FOLD = -1
 _MOST_TRAINING_PAIRS = 12_000  # More add time and no accuracy. The paper has 9,506.
 
 
-class Model(Protocol):
+class Predictor(Protocol):
     def predict(self, descriptors: Array) -> Array: ...
 
 
-SomeModel = TypeVar("SomeModel", bound=Model)
+SomeModel = TypeVar("SomeModel", bound=Predictor)
 Fit = Callable[[Array, Array], SomeModel]
 
 
@@ -37,6 +38,14 @@ class Pairs:
         return np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_TRAINING_PAIRS])
 
 
+@dataclass(frozen=True)
+class Predictions:
+    """A value for each pair, from the model of all pairs and from one that never saw the pair."""
+
+    fitted: Array
+    held_out: Array
+
+
 def assign_folds(selected: Array, rng: np.random.Generator) -> Array:
     """A fold for each component, as equal in size as can be among the selected, and the others."""
     folds = np.empty(len(selected), np.int64)
@@ -50,10 +59,17 @@ def relative_error(predicted: Array, observed: Array) -> float:
     return float(np.mean((predicted - observed) ** 2) / np.var(observed))
 
 
-def fit_and_validate(fit: Fit[SomeModel], pairs: Pairs, observed: Array) -> tuple[SomeModel, Array]:
-    """The model of all pairs, and each pair's held-out prediction."""
+def fit_and_validate(
+    fit: Fit[SomeModel], pairs: Pairs, observed: Array
+) -> tuple[SomeModel, Predictions]:
     whole, parts = fit_folds(fit, pairs, observed)
-    return whole, predict_held_out(parts, pairs)
+    return whole, Predictions(whole.predict(pairs.descriptors), predict_held_out(parts, pairs))
+
+
+def held_out_predictions(fit: Fit[SomeModel], pairs: Pairs, observed: Array) -> Array:
+    """For those who have no use for the model of all pairs."""
+    parts = list(map_in_order(partial(_fit_without, fit, pairs, observed), range(FOLDS)))
+    return predict_held_out(parts, pairs)
 
 
 def fit_folds(
@@ -63,16 +79,17 @@ def fit_folds(
 
     Holding out single pairs would leak: (j, i) has nearly the statistic of (i, j).
     """
-
-    def fit_without(fold: int) -> SomeModel:
-        training = pairs.training_rows(fold)
-        return fit(pairs.descriptors[training], observed[training])
-
-    whole, *parts = map_in_order(fit_without, [_NO_FOLD, *range(FOLDS)])
+    folds = [_NO_FOLD, *range(FOLDS)]
+    whole, *parts = map_in_order(partial(_fit_without, fit, pairs, observed), folds)
     return whole, parts
 
 
-def predict_held_out(parts: Sequence[Model], pairs: Pairs) -> Array:
+def _fit_without(fit: Fit[SomeModel], pairs: Pairs, observed: Array, fold: int) -> SomeModel:
+    training = pairs.training_rows(fold)
+    return fit(pairs.descriptors[training], observed[training])
+
+
+def predict_held_out(parts: Sequence[Predictor], pairs: Pairs) -> Array:
     """Each pair's prediction by the model of its conditioning feature's fold."""
     held_out = np.empty(len(pairs.descriptors))
     for fold, model in enumerate(parts):

@@ -1,7 +1,6 @@
 """The typical tuning of a basis's features and of its filters, which are its receptive fields."""
 
-from dataclasses import asdict
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -19,22 +18,39 @@ def filter_fits(components: pd.DataFrame) -> pd.DataFrame:
     return own.rename(columns=lambda name: name.removeprefix(FILTER_PREFIX))
 
 
-def median_tuning(features: pd.DataFrame, filters: pd.DataFrame) -> dict[str, dict[str, Any]]:
-    """For each measure, its median over the reliable fits, and that of filter less feature."""
+@dataclass(frozen=True)
+class Median(Interval):
+    """With the sign test's interval, which lies between two of the `count` values."""
+
+    count: int
+
+
+@dataclass(frozen=True)
+class MedianTuning:
+    """One measure's medians over the reliable fits. None where fewer than six have the measure."""
+
+    features: Median | None
+    filters: Median | None
+    difference: Median | None  # filter less feature
+
+
+def median_tuning(features: pd.DataFrame, filters: pd.DataFrame) -> dict[str, MedianTuning]:
+    """For each of `MEASURES`."""
     medians = {}
     for measure in MEASURES:
-        feature, filter_ = (fits[measure].where(fits["reliable"]) for fits in (features, filters))
-        series = {"features": feature, "filters": filter_, "difference": filter_ - feature}
-        medians[measure] = {name: _median(values) for name, values in series.items()}
+        of_features = features[measure].where(features["reliable"])
+        of_filters = filters[measure].where(filters["reliable"])
+        medians[measure] = MedianTuning(
+            _median(of_features), _median(of_filters), _median(of_filters - of_features)
+        )
     return medians
 
 
-def _median(values: "pd.Series[float]") -> dict[str, float] | None:
-    """With the sign test's interval, which lies between two of the values. It takes six."""
+def _median(values: "pd.Series[float]") -> Median | None:
     ordered = np.sort(values.dropna())
     count = len(ordered)
     outside = int((bdtr(np.arange(count), count, 0.5) <= (1 - LEVEL) / 2).sum()) - 1
     if outside < 0:
         return None
-    median = Interval(*map(float, (np.median(ordered), ordered[outside], ordered[-1 - outside])))
-    return asdict(median) | {"count": count}
+    low, high = float(ordered[outside]), float(ordered[-1 - outside])
+    return Median(float(np.median(ordered)), low, high, count)

@@ -14,9 +14,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from patchica.blocks.backends import blocks_of, is_dask_array
 from patchica.blocks.base import Blocks
 from patchica.blocks.local import LocalBlocks
-from patchica.blocks.placing import blocks_of, is_dask_array
 from patchica.common.arrays import Array, column_sums
 from patchica.common.errors import InputError, require_choice, require_whole, warn_about
 from patchica.common.masks import keeping_mask, without_masked_rows

@@ -4,6 +4,7 @@ ICA sees patches of one norm, on which every response has variance 1. Patches ke
 in all other uses, and there the responses differ in variance, correlate, and have far longer tails.
 """
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -13,19 +14,23 @@ from patchica.common.arrays import Array, beside, library
 from patchica.ica.sparseness import moment_sums, sparseness_from_sums
 
 
+@dataclass(frozen=True)
+class ComponentMeasures:
+    """A value for each component. Shares are of the patches' whole variance."""
+
+    explained_variance: Array  # the share that is lost when this component alone is dropped
+    explained_together: Array  # the share that this component and the earlier ones explain
+    principal_together: Array  # the same for as many principal components
+    sparseness: Array
+    kurtosis: Array
+
+
 def rank_components(
     patches: Blocks, features: Array, filters: Array
-) -> tuple[Array, dict[str, list[float]]]:
+) -> tuple[Array, ComponentMeasures]:
     """Measure the linear responses of components (k, pixels) to patches less their own means.
 
-    Returns
-    -------
-    order : the components' indices, by falling `explained_variance`
-    measures : k values each, in that order. Shares are of the patches' whole variance.
-        explained_variance : the share that is lost when this component alone is dropped
-        explained_together : the share that this component and the earlier ones explain
-        principal_together : the same for as many principal components
-        sparseness, kurtosis : of the response
+    Returns the components' indices by falling explained variance, and the measures in that order.
     """
     gain = float(np.abs(filters).max())  # In any units, the squares must stay within float32.
     features, filters = features * gain, filters / gain
@@ -39,14 +44,14 @@ def rank_components(
     gains = 2 * np.triu(costs).sum(1) - np.diag(costs)
     principal = np.linalg.eigvalsh(scatter)[::-1][: len(order)]
 
-    measures = {
-        "explained_variance": np.diag(costs),
-        "explained_together": np.cumsum(gains),
-        "principal_together": np.cumsum(principal),
-    }
-    for name, values in sparseness_from_sums(tuple(moments), patches.rows).items():
-        measures[name] = values[order]
-    return order, {name: values.tolist() for name, values in measures.items()}
+    tails = sparseness_from_sums(tuple(moments), patches.rows)
+    return order, ComponentMeasures(
+        explained_variance=np.diag(costs),
+        explained_together=np.cumsum(gains),
+        principal_together=np.cumsum(principal),
+        sparseness=tails["sparseness"][order],
+        kurtosis=tails["kurtosis"][order],
+    )
 
 
 def _sums(filters: Array, gain: float, patches: Array) -> Sums:

@@ -38,6 +38,7 @@ def read_image(path: str | os.PathLike[str]) -> Array:
     Examples
     --------
     >>> import patchica
+    >>> import patchica
     >>> patchica.read_image(patchica.sample_photographs()[0]).shape
     (512, 512, 3)
     """

@@ -2,19 +2,35 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TypeVar, Unpack
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated, TypeVar
 
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError, require_whole, some_names, warn_about
+from patchica.common.errors import (
+    InputError,
+    collected_notes,
+    require_whole,
+    some_names,
+    warn_about,
+)
+from patchica.common.options import about
 from patchica.common.progress import Progress, silent
-from patchica.common.settings import Downscale, ReadingOptions, Sampling
+from patchica.common.settings import (
+    Channels,
+    Downscale,
+    PatchSizes,
+    Preparation,
+    Reading,
+    Sampling,
+    Seeding,
+)
+from patchica.common.signatures import takes
+from patchica.images.batches import Batch, fair_shares, first_shares, plan_batches
 from patchica.images.copies import Copies
 from patchica.images.cutting import ImageUse, Survey
-from patchica.images.dealing import Batch, fair_shares, first_shares, plan_batches
-from patchica.images.sources import Gathering, Images, gather_sources
+from patchica.images.sources import ImageInput, ImageSet, gather_sources
 
 # Copies in other formats mostly keep the names, such as imk00152.tif.
 _VAN_HATEREN = re.compile(r"\.im[lc]$|\bimk\d{5}", re.IGNORECASE)
@@ -25,88 +41,93 @@ Hold = Callable[[Sequence[Batch], Callable[[float], None]], tuple[Held, list[dic
 
 
 @dataclass(frozen=True)
-class Account:
+class SampleInfo:
     """Where the patches came from, and what the user should know of them."""
 
     images: list[ImageUse]
-    notes: list[str]
     indices: list[int]  # of the `images` among those gathered, as copies are left out
+    left_out: list[str]  # notes on the images that gave no patches
+    remarks: list[str]  # on the patches; an error about too few or flat ones would repeat them
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.left_out, *self.remarks]
 
 
 @dataclass(frozen=True)
-class Sample(Account):
+class Sample(SampleInfo):
     """Patches in memory, in random order."""
 
     patches: Array
     origins: Array  # (patches, 3): the image among those gathered, and the corner's row and column
 
 
-def sample_patches(
-    images: Images,
-    size: int = 12,
-    count: int = 200_000,
-    seed: int = 0,
-    *,
-    downscale: Downscale = 1,
-    log: bool = False,
-    stretch: bool = False,
-    color: bool = False,
-    **reading: Unpack[ReadingOptions],
-) -> Array:
+@dataclass(frozen=True)
+class _Arguments(Channels, Preparation, Reading, ImageInput):
+    size: Annotated[int, about(PatchSizes, "patch_size")] = PatchSizes.patch_size
+    count: Annotated[int, about(PatchSizes, "patches")] = PatchSizes.patches
+    seed: Annotated[int, about(Seeding, "seed")] = Seeding.seed
+    _: KW_ONLY
+    downscale: Downscale = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_whole("`size`", self.size, 1)
+        require_whole("`count`", self.count, 1)
+
+
+@takes(_Arguments)
+def sample_patches(arguments: _Arguments) -> Array:
     """Cut square patches at distinct random positions.
 
     Images contribute equally, up to the positions that they have. If they have fewer than `count`
     in all, every position is used and a `DataWarning` says so. Identical images count once.
 
-    Parameters
-    ----------
-    images : a file, folder, glob pattern or array, or a list of these
-    size : the side of a patch in pixels
-    count : how many patches
-    seed : the same seed and images give the same patches
-    downscale : first average blocks of this side; "auto" leaves at most two megapixels an image
-    log : take the logarithm of the luminance, for linear images
-    stretch : map each image's range to 0..1
-    color : keep RGB, so that a row is a flattened (size, size, 3); grey images are left out
-    reading : key and axes, for array files, and skip_damaged
-
     Returns
     -------
-    float32 array of shape (count, size * size), rows in random order. Integer full scale is 1.
-    An image whose offset would leave float32 few digits for its detail is shifted to start at 0.
+    ndarray of shape (count, size * size)
+        In float32 and in random order. With `color`, a row is a flattened (size, size, 3). Integer
+        full scale is 1. An image whose offset would leave float32 few digits for its detail is
+        shifted to start at 0.
+
+    Examples
+    --------
+    >>> import patchica
+    >>> patchica.sample_patches(patchica.sample_photographs(), size=8, count=1000).shape
+    (1000, 64)
     """
-    for name, value, minimum in (("size", size, 1), ("count", count, 1), ("seed", seed, 0)):
-        require_whole(name, value, minimum)
-    sampling = Sampling(size, count, seed, downscale, log, stretch, color, **reading)
-    sample = draw_sample(gather_sources(images, sampling), sampling)
-    warn_about(sample.notes)
+    sampling = arguments.only(Sampling, patch_size=arguments.size, patches=arguments.count)
+    images = gather_sources(arguments.images, sampling)
+    with collected_notes(images.notes) as notes:
+        sample = draw_sample(images, sampling)
+    warn_about([*notes, *sample.notes])
     return sample.patches
 
 
-def draw_sample(images: Gathering, sampling: Sampling, progress: Progress = silent) -> Sample:
-    (patches, origins), account = deal_patches(images, sampling, _hold_here, 1, progress)
+def draw_sample(images: ImageSet, sampling: Sampling, progress: Progress = silent) -> Sample:
+    (patches, origins), info = cut_in_batches(images, sampling, _hold_here, 1, progress)
     rng = np.random.default_rng(np.random.SeedSequence(sampling.seed, spawn_key=[0, 0]))
     order = rng.permutation(sum(map(len, patches)))
     places = _mixed(origins, order)
-    places[:, 0] = np.take(account.indices, places[:, 0])
-    return Sample(account.images, account.notes, account.indices, _mixed(patches, order), places)
+    places[:, 0] = np.take(info.indices, places[:, 0])
+    return Sample(**vars(info), patches=_mixed(patches, order), origins=places)
 
 
-def deal_patches(
-    images: Gathering, sampling: Sampling, hold: Hold[Held], hands: int, progress: Progress
-) -> tuple[Held, Account]:
+def cut_in_batches(
+    images: ImageSet, sampling: Sampling, hold: Hold[Held], workers: int, progress: Progress
+) -> tuple[Held, SampleInfo]:
     """Have the patches cut and held, with only a few images in memory at a time."""
     indices = list(range(len(images.sources)))
-    shares, notes = first_shares(len(indices), sampling), list(images.notes)
+    shares, notes = first_shares(len(indices), sampling), []
     while True:
         progress("Reading images", 0.0)
         sources = [images.sources[index] for index in indices]
-        batches = plan_batches(sources, shares, sampling, hands)
+        batches = plan_batches(sources, shares, sampling, workers)
         held, found = hold(batches, lambda done: progress("Reading images", done))
         by_index = {index: survey for each in found for index, survey in each.items()}
         surveys = [by_index[index] for index in range(len(shares))]
         if all(survey.lacks_color for survey in surveys):
-            raise InputError("All the images are grey. Leave out --color.")
+            raise InputError("All the images are grey. Leave out `color=True`.")
         kept, copies = _distinct(surveys)
         indices, surveys = [indices[i] for i in kept], [surveys[i] for i in kept]
         notes += copies.notes
@@ -114,8 +135,8 @@ def deal_patches(
         if not fair.any():
             raise _nothing_to_cut([survey.use for survey in surveys], sampling.patch_size)
         if np.array_equal(fair, shares):
-            notes += _notes(surveys, sampling)
-            return held, Account([survey.use for survey in surveys], notes, indices)
+            uses, left_out = [survey.use for survey in surveys], [*notes, *_left_out(surveys)]
+            return held, SampleInfo(uses, indices, left_out, _remarks(surveys, sampling))
         shares = fair
         del held
 
@@ -161,27 +182,33 @@ def _nothing_to_cut(uses: list[ImageUse], size: int) -> InputError:
             "one. Use images with opaque areas. If its alpha is a band of data, save it as a TIFF "
             "with photometric minisblack."
         )
-    downscaled = " after --downscale" if largest.downscale > 1 else ""
+    downscaled = " after `downscale`" if largest.downscale > 1 else ""
     return InputError(
         f"The images are smaller than a {size}×{size} patch: the largest, {largest.name}, is "
-        f"{width}×{height}{downscaled}. Use larger images or a smaller --patch-size."
+        f"{width}×{height}{downscaled}. Use larger images or a smaller `patch_size`."
     )
 
 
-def _notes(surveys: list[Survey], sampling: Sampling) -> list[str]:
-    remarks = {
-        "No patch fits into the visible part of": [
-            each.use.name for each in surveys if not (each.use.positions or each.lacks_color)
-        ],
-        "--color leaves out the grey": [each.use.name for each in surveys if each.lacks_color],
-        "There is no contrast in": [each.use.name for each in surveys if each.flat],
-        "Pass --log for van Hateren's images, whose values are linear in light:": [
-            each.use.name
-            for each in surveys
-            if _VAN_HATEREN.search(each.use.name) and not sampling.log
-        ],
-    }
-    notes = [f"{remark} {some_names(names)}." for remark, names in remarks.items() if names]
+def _left_out(surveys: list[Survey]) -> list[str]:
+    hidden = [each.use.name for each in surveys if not (each.use.positions or each.lacks_color)]
+    grey = [each.use.name for each in surveys if each.lacks_color]
+    return [
+        *_naming("No patch fits into the visible part of", hidden),
+        *_naming("`color=True` leaves out the grey", grey),
+    ]
+
+
+def _naming(remark: str, names: list[str]) -> list[str]:
+    return [f"{remark} {some_names(names)}."] if names else []
+
+
+def _remarks(surveys: list[Survey], sampling: Sampling) -> list[str]:
+    notes = _naming("There is no contrast in", [each.use.name for each in surveys if each.flat])
+    if not sampling.log:
+        notes += _naming(
+            "Pass `log=True` for van Hateren's images, whose values are linear in light:",
+            [each.use.name for each in surveys if _VAN_HATEREN.search(each.use.name)],
+        )
     found = sum(each.use.patches for each in surveys)
     if found < sampling.patches:
         notes.append(

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from importlib import resources
 from pathlib import Path, PurePath
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.errors import DamagedFileError, InputError, some_names
+from patchica.common.options import About, Options
 from patchica.common.settings import Reading
 from patchica.common.threads import map_in_order
 from patchica.images.finding import find_images
@@ -24,6 +25,19 @@ Image = str | os.PathLike[str] | Array
 Images = Image | Iterable[Image]
 
 _SAMPLE_NAMES = "astronaut brick camera chelsea coffee grass gravel motorcycle_left"
+
+
+@dataclass(frozen=True)
+class ImageInput(Options):
+    """The first parameter of each function that takes images."""
+
+    images: Annotated[
+        Images,
+        About(
+            "A file, a folder, a glob pattern or an array of one image, or a list of these.",
+            takes="path, ndarray or list",
+        ),
+    ]
 
 
 @dataclass(frozen=True)
@@ -82,7 +96,7 @@ Source = FileSource | ArraySource
 
 
 @dataclass(frozen=True)
-class Gathering:
+class ImageSet:
     """The images of a job, and what was left out on the way."""
 
     sources: list[Source]
@@ -124,7 +138,7 @@ def list_inputs(images: Images) -> tuple[dict[Any, Path | Array], list[str]]:
     return found, notes
 
 
-def gather_sources(images: Images, reading: Reading) -> Gathering:
+def gather_sources(images: Images, reading: Reading) -> ImageSet:
     """Expand folders, patterns and pages, in the order given."""
     inputs, notes = list_inputs(images)
     found = [
@@ -156,7 +170,7 @@ def gather_sources(images: Images, reading: Reading) -> Gathering:
         notes.append(f"Skipped as damaged: {', '.join(skipped)}.")
     if partial := [name for path, name in names.items() if any(map(_drops_channels, pages[path]))]:
         notes.append(f"Channels besides the picture's are left out of {some_names(partial)}.")
-    return Gathering(sources, tuple(notes), tuple(path.absolute() for path in names))
+    return ImageSet(sources, tuple(notes), tuple(path.absolute() for path in names))
 
 
 def short_names(paths: list[Path]) -> dict[Path, str]:

@@ -1,1 +1,1 @@
-"""Figures and pages, drawn from results only."""
+"""What all reports share: the page and its style, common figures, and saving."""

@@ -10,26 +10,12 @@ from matplotlib.figure import Figure
 
 from patchica.common.arrays import Array
 from patchica.gabor.function import draw_gabors
-from patchica.results.findings import Findings
+from patchica.report.colors import VERMILION
 
-_MOST_SHOWN = 1024
+_MOST_SHOWN = 1024  # More would be too small to see.
 _LIMIT = 1.1  # A tile that is 1 throughout still shows on the white page.
-_SELECTED = "#d55e00"
-
-
-def features(findings: Findings) -> Figure:
-    """The paper's Fig. 1, left."""
-    return square_mosaic(findings.basis.basis, "Features")
-
-
-def filters(findings: Findings) -> Figure:
-    return square_mosaic(findings.basis.filters, "Filters (receptive fields)")
-
-
-def mean_patches(findings: Findings) -> Figure:
-    """The paper's Fig. 1, right."""
-    threshold = findings.results["activation"]["threshold"]
-    return square_mosaic(findings.mean_patches, f"Mean patches at α = {threshold:g}")
+_MOST_COLUMN_LABELS, _MOST_ROW_LABELS = 17, 25
+_TITLE_INCHES, _LABEL_INCHES = 0.6, 0.5
 
 
 def gabor_fits(bank: Array, table: pd.DataFrame, name: str, underlined: str) -> Figure:
@@ -43,17 +29,18 @@ def gabor_fits(bank: Array, table: pd.DataFrame, name: str, underlined: str) -> 
     height, width = bank.shape[1:3]
     seam = np.full_like(bank[:, :, :1], np.nan, float)
     tiles = np.concatenate([bank, seam, draw_gabors(table, (height, width))], axis=2) / peaks(bank)
-    columns, gap = math.ceil(math.sqrt(len(tiles) * 2 / 3)), max(2, width // 3)
+    columns = math.ceil(
+        math.sqrt(len(tiles) * 2 / 3)
+    )  # A pair is wide, so the figure is about 4:3.
+    gap = max(2, width // 3)
     figure, axes = _mosaic(tiles, columns, gap, inches=10)
 
     row, column = np.divmod(np.flatnonzero(table[underlined]), columns)
-    left, below = (
-        column * (tiles.shape[2] + gap) - 0.5,
-        row * (height + gap) + height + gap / 4 - 0.5,
-    )
+    left = column * (tiles.shape[2] + gap) - 0.5  # A pixel's edge lies half a pixel off its centre.
+    below = row * (height + gap) + height + gap / 4 - 0.5
     marks = [[(x, y), (x + tiles.shape[2], y)] for x, y in zip(left, below, strict=True)]
     styles = ["solid" if sound else "dotted" for sound in table["reliable"][table[underlined]]]
-    lines = LineCollection(marks, colors=_SELECTED, linewidths=2, linestyles=styles or "solid")
+    lines = LineCollection(marks, colors=VERMILION, linewidths=2, linestyles=styles or "solid")
     axes.add_collection(lines, autolim=False)
     axes.set_title(f"{name} (left) and their Gabor fits (right); {underlined} ones are underlined")
     return figure
@@ -78,7 +65,7 @@ def peaks(patches: Array) -> Array:
 
 def draw_tiles(axes: Axes, tiles: Array, columns: int, gap: int) -> None:
     """Tiles with values from −1 to 1, row by row."""
-    rows = -(-len(tiles) // columns)
+    rows = math.ceil(len(tiles) / columns)
     padding = ((0, rows * columns - len(tiles)), (0, gap), (0, gap), (0, 0))
     padded = np.pad(tiles.reshape(*tiles.shape[:3], -1), padding, constant_values=np.nan)
     grid = padded.reshape(rows, columns, *padded.shape[1:]).swapaxes(1, 2)
@@ -90,12 +77,17 @@ def draw_tiles(axes: Axes, tiles: Array, columns: int, gap: int) -> None:
 
 def _mosaic(tiles: Array, columns: int, gap: int, inches: float) -> tuple[Figure, Axes]:
     """A row's label plus a column's is the tile's index."""
-    rows, height, width = -(-len(tiles) // columns), tiles.shape[1] + gap, tiles.shape[2] + gap
+    rows, height, width = (
+        math.ceil(len(tiles) / columns),
+        tiles.shape[1] + gap,
+        tiles.shape[2] + gap,
+    )
     aspect = rows * height / (columns * width)
-    figure = Figure((inches, 0.6 + (inches - 0.5) * aspect), layout="tight")
+    figure = Figure((inches, _TITLE_INCHES + (inches - _LABEL_INCHES) * aspect), layout="tight")
     axes = figure.subplots()
     draw_tiles(axes, tiles, columns, gap)
-    across, down = np.arange(0, columns, 1 + columns // 17), np.arange(0, rows, 1 + rows // 25)
+    across = np.arange(0, columns, 1 + columns // _MOST_COLUMN_LABELS)
+    down = np.arange(0, rows, 1 + rows // _MOST_ROW_LABELS)
     axes.set_xticks(across * width + (width - gap - 1) / 2, [f"+{index}" for index in across])
     axes.set_yticks(down * height + (height - gap - 1) / 2, [str(i * columns) for i in down])
     axes.tick_params(length=0, labelsize=10, labelcolor="0.35")

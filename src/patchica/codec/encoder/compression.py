@@ -3,8 +3,8 @@
 import io
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import IO
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import IO, Annotated, Self
 
 from numpy.typing import ArrayLike
 
@@ -22,12 +22,14 @@ from patchica.codec.format.headers import (
     to_levels,
 )
 from patchica.codec.format.metadata import pack_metadata
-from patchica.codec.format.model import ModelChoice, chosen_model
+from patchica.codec.format.model import chosen_model
 from patchica.codec.format.transform.header import MAX_SIDE
+from patchica.codec.settings import Compression, ModelChoice, Target
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, warn_about
+from patchica.common.options import About
 from patchica.common.progress import Progress, share_of, silent
-from patchica.common.settings import Target
+from patchica.common.signatures import takes
 from patchica.images.formats.axes import array_image
 from patchica.images.formats.colors import has_color_codes, without_color_codes
 from patchica.images.formats.stored import Metadata, StoredImage
@@ -38,6 +40,10 @@ class Request:
     target: Target
     model: ModelChoice = None
     embed_model: bool = False
+
+    @classmethod
+    def of(cls, options: Compression) -> Self:
+        return cls(options.only(Target), options.model, options.embed_model)
 
     @property
     def notes(self) -> list[str]:
@@ -61,39 +67,35 @@ class Coded:
         return 8 * self.size / self.pixels
 
 
-def compress(
-    image: ArrayLike,
-    *,
-    max_error: int | None = None,
-    quality: float | None = None,
-    psnr: float | None = None,
-    bpp: float | None = None,
-    axes: str | None = None,
-    model: ModelChoice = None,
-    embed_model: bool = False,
-    icc_profile: bytes | None = None,
-    exif: bytes | None = None,
-) -> bytes:
-    """The bytes of a `.pica` file: exact, unless one of the four options for loss is given.
+@dataclass(frozen=True)
+class _Arguments(Compression):
+    image: Annotated[
+        ArrayLike,
+        About("Of bool, uint8, int8, uint16 or int16, with two or more axes.", takes="array_like"),
+    ]
+    _: KW_ONLY
+    icc_profile: Annotated[bytes | None, About("Kept, and given back by `pica_info`.")] = None
+    exif: Annotated[bytes | None, About("Kept, and given back by `pica_info`.")] = None
 
-    Parameters
-    ----------
-    image : bool, uint8, int8, uint16 or int16, with two or more axes
-    max_error : no sample is off by more than this
-    quality : 0 to 100, relative to the range of values that the image uses; 75 looks clean
-    psnr : decibels, with the dtype's full scale as the peak; met from above, within 0.2
-    bpp : bits a pixel of the whole file; met from below, within 3%
-    axes : a letter for each axis: h rows, w columns, c channels, and k for any other, as in
-        "khw". They change the size, and never the shape that comes back. By default the image
-        ends in "hw", or in "hwc" if the last axis is the shortest. With `quality`, `psnr` or `bpp`,
-        the last of two or four channels there is alpha, and stays exact.
-    model : for those three, a `Model` or its path. The file then needs it, unless it is embedded.
-    embed_model : put the model into the file
-    icc_profile, exif : bytes to keep, which `pica_info` gives back
+
+@takes(_Arguments)
+def compress(arguments: _Arguments) -> bytes:
+    """Compress an array: exactly, unless one of the four options for loss is given.
+
+    Returns
+    -------
+    bytes
+        A ``.pica`` file.
+
+    Notes
+    -----
+    `axes` changes the size, and never the shape that comes back. By default the image ends in
+    "hw", or in "hwc" if the last axis is the shortest. With `quality`, `psnr` or `bpp`, the last
+    of two or four channels there is alpha, and stays exact.
     """
-    request = Request(Target(quality, psnr, bpp, max_error), model, embed_model)
-    stored = array_image(image, axes, "The image", Metadata(icc_profile=icc_profile, exif=exif))
-    return to_bytes(stored, request)
+    request = Request.of(arguments)
+    metadata = Metadata(icc_profile=arguments.icc_profile, exif=arguments.exif)
+    return to_bytes(array_image(arguments.image, arguments.axes, "The image", metadata), request)
 
 
 def to_bytes(image: StoredImage, request: Request) -> bytes:

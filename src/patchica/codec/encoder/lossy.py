@@ -21,10 +21,10 @@ from patchica.codec.format.headers import ImageHeader
 from patchica.codec.format.model import Model
 from patchica.codec.format.packing import check_of
 from patchica.codec.format.transform.layout import STEP_OF_ONE_LEVEL
+from patchica.codec.settings import GOOD_QUALITY, Target
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, share_of
-from patchica.common.settings import GOOD_QUALITY, Target
 from patchica.images.formats.stored import StoredImage
 
 _FILL_SIDE = 5

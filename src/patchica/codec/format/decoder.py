@@ -2,7 +2,9 @@
 
 import io
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 
@@ -10,37 +12,49 @@ from patchica.codec.format import packing
 from patchica.codec.format.container import Chunk, Source
 from patchica.codec.format.contents import CodedImage, Contents, Slab, naming_damage, read_contents
 from patchica.codec.format.headers import ImageHeader
-from patchica.codec.format.model import Model, ModelChoice, chosen_model, find_shipped, read_model
+from patchica.codec.format.model import Model, chosen_model, find_shipped, read_model
 from patchica.codec.format.predictive.parts import decode_part
 from patchica.codec.format.transform.pictures import decode_picture
+from patchica.codec.settings import Decompression, ModelChoice
 from patchica.common.arrays import Area, Array
 from patchica.common.errors import InputError
+from patchica.common.options import About
 from patchica.common.progress import Progress, share_of, silent
+from patchica.common.signatures import takes
 from patchica.common.threads import map_in_order
 from patchica.images.formats.stored import StoredImage
 
 _STAGE = "Decompressing"
 
 
-def decompress(data: bytes, *, model: ModelChoice = None, index: int | None = None) -> Array:
-    """The image in a `.pica` file's bytes, with the shape and dtype that it was compressed with.
+@dataclass(frozen=True)
+class _Arguments(Decompression):
+    data: Annotated[bytes, About("A ``.pica`` file.")]
+    _: KW_ONLY
+    index: Annotated[
+        int | None, About("Which array, if the file holds several, as a TIFF pyramid does.")
+    ] = None
 
-    For a file that the command made, these are the stored values: a palette's indices, say, or
-    planes in the file's order. `pica_info` says what they mean.
 
-    Parameters
-    ----------
-    model : needed only for a lossy file that was made with a model of one's own, and lacks it
-    index : which array, if the file holds several, as one made from a TIFF pyramid does
+@takes(_Arguments)
+def decompress(arguments: _Arguments) -> Array:
+    """Decompress the bytes of a ``.pica`` file.
+
+    Returns
+    -------
+    ndarray
+        The image, with the shape and dtype that it was compressed with. For a file that the
+        command made, these are the stored values: a palette's indices, say, or planes in the
+        file's order. `pica_info` says what they mean.
 
     Raises
     ------
     InputError
-        A `ValueError`, if the data is truncated or damaged, or its model is wrong or missing.
+        If the data is truncated or damaged, or its model is wrong or missing.
     """
-    contents = read_contents(Source.of_bytes(bytes(memoryview(data))))
-    contents.image(index)
-    return stored_images(contents, model)[index or 0].array()
+    contents = read_contents(Source.of_bytes(bytes(memoryview(arguments.data))))
+    contents.image(arguments.index)
+    return stored_images(contents, arguments.model)[arguments.index or 0].array()
 
 
 def stored_images(

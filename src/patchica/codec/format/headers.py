@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from patchica.codec.format.container import MalformedError, pack_numbers, read_number
+from patchica.codec.settings import MAX_ERROR
 from patchica.common.arrays import Area, Array, tile_areas
 from patchica.common.errors import InputError
-from patchica.common.settings import MAX_ERROR, MAX_PAGES, MAX_PIXELS
+from patchica.common.settings import MAX_PAGES, MAX_PIXELS
 from patchica.images.formats.axes import are_axes
 from patchica.images.formats.stored import page_shape, stack_shape
 

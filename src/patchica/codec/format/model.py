@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import json
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,20 +9,20 @@ from functools import cache, cached_property
 from importlib import resources
 from pathlib import Path
 from typing import IO, Any
-from zipfile import ZipFile
 
 import numpy as np
-from numpy.lib.npyio import NpzFile
 
 from patchica.codec.format.transform.layout import Tables
 from patchica.codec.format.transform.tables import check_arrays, padded_tables
+from patchica.codec.settings import ModelChoice
+from patchica.common.archives import ArchiveFormat
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.common.output import check_file, staged
+from patchica.common.output import save_file
 
-FORMAT, FORMAT_VERSION = "patchica-model", 1
 ID_BYTES = 6
 MAX_BYTES = 32_000_000
+_FORMAT = ArchiveFormat("patchica-model", "codec model", version=1, max_bytes=MAX_BYTES)
 
 # Every released default model ships for ever. The last one is today's.
 SHIPPED = ("default-1.npz",)
@@ -56,9 +55,7 @@ class Model:
         return padded_tables(self.arrays)
 
     def to_bytes(self) -> bytes:
-        meta = json.dumps(
-            {"format": FORMAT, "format_version": FORMAT_VERSION, "id": self.id} | self.meta
-        )
+        meta = _FORMAT.stamped({"id": self.id} | self.meta)
         file = io.BytesIO()
         arrays: Mapping[str, Any] = self.arrays
         np.savez_compressed(file, meta=meta, **arrays)
@@ -66,46 +63,27 @@ class Model:
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
         """Write an `.npz` file at exactly this path. An existing one is replaced with `force`."""
-        check_file(Path(path), force)
-        with staged(Path(path), force) as draft:
-            draft.write_bytes(self.to_bytes())
-
-
-ModelChoice = Model | str | os.PathLike[str] | None
+        save_file(Path(path), self.to_bytes(), force)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Open a model that `train` wrote."""
     if not Path(path).is_file():
-        raise InputError(f"{path} is not a file. Name a model that `patchica train` wrote.")
+        raise InputError(f"{path} is not a file. Name a model that `patchica.train` wrote.")
     with Path(path).open("rb") as file:
         return read_model(file, str(path))
 
 
 def read_model(file: IO[bytes], name: str) -> Model:
-    try:
-        if sum(member.file_size for member in ZipFile(file).infolist()) > MAX_BYTES:
-            raise InputError(f"its tables take more than {MAX_BYTES // 10**6} MB")
-        archive = NpzFile(file, allow_pickle=False)
-        meta = json.loads(archive["meta"].item())
-        if meta.pop("format") != FORMAT:
-            raise InputError("it is another kind of file")
-        version = meta.pop("format_version")
-        if version <= FORMAT_VERSION:
-            identity = meta.pop("id")
-            model = Model({key: archive[key] for key in archive if key != "meta"}, meta)
-            if model.id != identity:
-                raise InputError("its tables don't match their hash")
-            return model
-    except Exception as error:  # A damaged archive can raise nearly anything.
-        cause = f": {error}" if isinstance(error, InputError) else ""
-        raise InputError(
-            f"{name} is not a patchica codec model, or it is damaged{cause}."
-        ) from error
-    raise InputError(
-        f"{name} has model format {version}, and this patchica reads up to {FORMAT_VERSION}. "
-        "Upgrade patchica."
-    )
+    return _FORMAT.read(file, name, _checked_model)
+
+
+def _checked_model(arrays: dict[str, Array], meta: dict[str, Any]) -> Model:
+    identity = meta.pop("id")
+    model = Model(arrays, meta)
+    if model.id != identity:
+        raise InputError("its tables don't match their hash")
+    return model
 
 
 @cache

@@ -24,7 +24,7 @@ _QUICK = Effort(tries=(2, 2, 2, 1))
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Schedule:
     """How much to train, and which tools. Only the study of what each tool earns changes those."""
 
     amount: float = 1.0
@@ -42,7 +42,7 @@ class Recipe:
 def train_model(
     images: Sequence[Array],
     model: Model,
-    recipe: Recipe,
+    schedule: Schedule,
     rng: np.random.Generator,
     progress: Progress,
 ) -> Model:
@@ -53,7 +53,7 @@ def train_model(
     pixels = None if blank else sum(image[..., 0].size for image in images)
 
     def code(millions: float) -> list[Crop]:
-        return collection.coded_crops(1e6 * millions * recipe.amount, model, recipe.effort)
+        return collection.coded_crops(1e6 * millions * schedule.amount, model, schedule.effort)
 
     def with_logits(crops: list[Crop]) -> Model:
         return Model({**model.arrays, "logits": fit_logits(crops, model, blank, rng)})
@@ -63,8 +63,8 @@ def train_model(
         progress("Learning bases", done / len(rounds))
         crops = code(millions)
         if iterations:
-            rotate = recipe.rotate if done == len(rounds) - 1 else recipe.cluster
-            model = _refit_levels(crops, model, iterations, rotate, recipe, rng, pixels)
+            rotate = schedule.rotate if done == len(rounds) - 1 else schedule.cluster
+            model = _refit_levels(crops, model, iterations, rotate, schedule, rng, pixels)
             crops = code(1)
         model = with_logits(crops)
     progress("Learning bases", 1.0)
@@ -76,9 +76,12 @@ def train_model(
     progress("Learning probabilities", 1.0)
 
     progress("Learning the filter", 0.0)
-    steps = int(recipe.filter_steps * recipe.amount)
+    steps = int(schedule.filter_steps * schedule.amount)
     jobs = zip(
-        ("luma", "chroma"), (recipe.luma_widths, recipe.chroma_widths), rng.spawn(2), strict=True
+        ("luma", "chroma"),
+        (schedule.luma_widths, schedule.chroma_widths),
+        rng.spawn(2),
+        strict=True,
     )
     luma, chroma = map_in_order(
         lambda j: fit_network(crops, model, j[0], j[1], steps, j[2]), [*jobs]
@@ -92,16 +95,16 @@ def _refit_levels(
     model: Model,
     iterations: int,
     rotate: Rotate,
-    recipe: Recipe,
+    schedule: Schedule,
     rng: np.random.Generator,
     pixels: int | None,
 ) -> Model:
     """Given the collection's `pixels`, a mode moves only as far as its share of them warrants."""
     arrays = dict(model.arrays)
-    for level in np.flatnonzero(recipe.effort.tries).tolist():
+    for level in np.flatnonzero(schedule.effort.tries).tolist():
         modes, frequencies = Modes.of(model, level), arrays[f"frequencies_{level}"]
         count = len(modes.bases)
-        wanted = int(max(count, 4) * _BLOCKS_PER_MODE[level] * recipe.amount)
+        wanted = int(max(count, 4) * _BLOCKS_PER_MODE[level] * schedule.amount)
         examples = cut_examples(crops, level, wanted, model, rng)
         if len(examples) < MIN_BLOCKS:
             continue
@@ -111,7 +114,7 @@ def _refit_levels(
             labels = modes.assign(examples, np.ones(count))
         start, trust = modes, np.ones(count)
         for _ in range(iterations):
-            modes = modes.refit(examples, labels, rotate, recipe.predict, recipe.keep_dct)
+            modes = modes.refit(examples, labels, rotate, schedule.predict, schedule.keep_dct)
             if pixels:
                 # Examples overlap and repeat, so their number overstates what they can tell.
                 distinct = pixels * _used_share(crops, level, model) / len(frequencies)
@@ -121,7 +124,7 @@ def _refit_levels(
             labels = modes.assign(examples, np.sqrt(np.bincount(labels, minlength=count) + 1.0))
         labels[trust[labels] <= _ENOUGH_TRUST] = -1
         arrays |= modes.frozen(level)
-        arrays |= _refit_dependencies(examples, labels, modes, level, model, recipe)
+        arrays |= _refit_dependencies(examples, labels, modes, level, model, schedule)
     return Model(arrays)
 
 
@@ -131,14 +134,14 @@ def _used_share(crops: list[Crop], level: int, model: Model) -> float:
 
 
 def _refit_dependencies(
-    examples: Examples, labels: Array, modes: Modes, level: int, model: Model, recipe: Recipe
+    examples: Examples, labels: Array, modes: Modes, level: int, model: Model, schedule: Schedule
 ) -> dict[str, Array]:
     tables = {
         name: model.arrays[f"{name}_{level}"].copy() for name in ("order", "partners", "weights")
     }
 
     def fit(mode: int) -> dict[str, Array]:
-        return fit_dependencies(examples[labels == mode], modes, mode, recipe.dependent)
+        return fit_dependencies(examples[labels == mode], modes, mode, schedule.dependent)
 
     well_used = np.flatnonzero(np.bincount(labels + 1)[1:] >= MIN_BLOCKS).tolist()
     for mode, fitted in zip(well_used, map_in_order(fit, well_used), strict=True):

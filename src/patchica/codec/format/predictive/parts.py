@@ -10,8 +10,8 @@ from patchica.codec.format.container import MalformedError, pack_numbers, read_n
 from patchica.codec.format.predictive.layout import MAX_REFERENCES
 from patchica.codec.format.predictive.planes import Plan, code_planes, first_weights
 from patchica.codec.format.rangecoder import start_reading
+from patchica.codec.settings import MAX_ERROR
 from patchica.common.arrays import Array
-from patchica.common.settings import MAX_ERROR
 
 MAX_COLORS = 4096
 _NO_HEADER = -zlib.MAX_WBITS

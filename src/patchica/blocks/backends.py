@@ -1,0 +1,70 @@
+"""Who gets the rows: this machine's memory or disk, a cluster, or a device."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from typing import Any
+
+from patchica.blocks.base import Backend, Blocks
+from patchica.blocks.local import LocalBackend, LocalBlocks
+from patchica.blocks.storage import ScratchFile, in_memory
+from patchica.common.errors import InputError
+from patchica.common.settings import Machines
+
+# The modules for Dask and PyTorch are imported on use, as those are extras.
+
+
+@contextmanager
+def open_backend(machines: Machines, on_disk: bool) -> Iterator[Backend]:
+    local = LocalBackend(ScratchFile if on_disk else in_memory)
+    if machines.scheduler is not None:
+        _require("distributed", "scheduler", "dask")
+        from patchica.blocks.cluster import connected
+
+        with connected(machines.scheduler) as cluster:
+            yield cluster
+    elif machines.device is not None:
+        _require("torch", "device", "gpu")
+        from patchica.blocks.device import DeviceBackend, opened
+
+        with opened(machines.device) as device:
+            yield DeviceBackend(device, local)
+    else:
+        yield local
+
+
+@contextmanager
+def blocks_of(matrix: Any, device: str | None) -> Iterator[Blocks]:
+    """For a NumPy or Dask array. The latter goes to the current client, or else to disk."""
+    if is_dask_array(matrix):
+        if device is None and (client := _current_client()):
+            from patchica.blocks.cluster import ClusterBlocks
+
+            yield ClusterBlocks.of(client, matrix)
+            return
+        matrix = ScratchFile.stack(chunk.compute() for chunk in matrix.rechunk({1: -1}).blocks)
+    if device is None:
+        yield LocalBlocks.of(matrix)
+        return
+    _require("torch", "device", "gpu")
+    from patchica.blocks.device import DeviceBlocks, opened
+
+    with opened(device) as target:
+        yield DeviceBlocks.of(LocalBlocks.of(matrix), target)
+
+
+def is_dask_array(value: object) -> bool:
+    return "dask.array" in sys.modules and isinstance(value, sys.modules["dask.array"].Array)
+
+
+def _current_client() -> Any:
+    try:
+        return sys.modules["distributed"].get_client()
+    except (KeyError, ValueError):
+        return None
+
+
+def _require(module: str, option: str, extra: str) -> None:
+    if not find_spec(module):
+        raise InputError(f"`{option}` needs the extra {extra}: pip install 'patchica[{extra}]'")

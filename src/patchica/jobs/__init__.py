@@ -1,0 +1,1 @@
+"""Whole jobs, from images to results. Each has a folder, with its settings, run and result."""

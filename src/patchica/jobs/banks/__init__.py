@@ -1,0 +1,1 @@
+"""`fit_gabors` and `patchica gabor`: the tuning of any filter bank."""

@@ -1,0 +1,1 @@
+"""The codec on files and folders, its training, and its comparison with others."""

@@ -1,0 +1,1 @@
+"""`compare`: the sizes of real files, against those of standard codecs."""

@@ -1,0 +1,1 @@
+"""`learn`: from images to a basis."""

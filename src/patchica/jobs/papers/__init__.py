@@ -1,0 +1,1 @@
+"""`reproduce`: the experiments of both papers, and a verdict on each claim."""

@@ -1,0 +1,1 @@
+"""The experiments and claims of Arlt and Brause (1998)."""

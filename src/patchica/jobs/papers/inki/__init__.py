@@ -1,0 +1,1 @@
+"""The experiments and claims of Inki (2004)."""

@@ -1,0 +1,93 @@
+"""The experiments of Inki (2004)."""
+
+from dataclasses import replace
+
+from patchica.blocks.local import LocalBackend
+from patchica.common.errors import collected_notes, warn_about
+from patchica.common.progress import Progress, part_of
+from patchica.images.sources import ImageSet
+from patchica.jobs.analysis.findings import PaperFindings
+from patchica.jobs.analysis.paper import check_components, follow_paper
+from patchica.jobs.analysis.settings import InkiSettings
+from patchica.jobs.fitting import require_asked
+from patchica.jobs.learning.result import Learned, LearningSummary
+from patchica.jobs.learning.run import learn_basis
+from patchica.jobs.papers.claims import judge_claims, take_measures
+from patchica.jobs.papers.inki.measures import examine, in_sample_errors
+from patchica.jobs.papers.inki.model_claims import MODEL_CLAIMS
+from patchica.jobs.papers.inki.patch_claims import PATCH_CLAIMS
+from patchica.jobs.papers.inki.result import (
+    InkiReproduction,
+    InkiSummary,
+    PerceptronError,
+    ReproducedErrors,
+)
+from patchica.jobs.papers.inki.trial import InkiTrial
+from patchica.jobs.papers.settings import PaperSettings
+from patchica.jobs.provenance import Provenance
+
+CLAIMS = [*PATCH_CLAIMS, *MODEL_CLAIMS]
+
+
+def reproduce_inki(images: ImageSet, chosen: PaperSettings, progress: Progress) -> InkiReproduction:
+    settings = chosen.first_run(InkiSettings())
+    check_components(settings.dimension, settings)
+    require_asked(settings)
+    shown, learning, first_notes = run_trial(images, settings, progress)
+    measures = [take_measures(CLAIMS, shown)]
+    notes = list(first_notes)
+    for seed in range(settings.seed + 1, settings.seed + chosen.seeds):
+        trial, own_learning, _ = run_trial(images, replace(settings, seed=seed), progress)
+        measures.append(take_measures(CLAIMS, trial))
+        if not own_learning.ica.converged:
+            notes.append(f"ICA did not converge with seed {seed}.")
+
+    summary = InkiSummary(
+        verdicts=judge_claims(CLAIMS, measures),
+        activation=shown.analysis.activation,
+        gabor=shown.analysis.gabor,
+        tuning=shown.analysis.tuning,
+        dependence=_errors(shown),
+        ica=learning.ica,
+        patches=learning.patches,
+        provenance=Provenance.of(notes, settings, learning.provenance.inputs),
+    )
+    warn_about(notes)
+    return InkiReproduction(shown, summary=summary, input_files=images.files)
+
+
+def run_trial(
+    images: ImageSet, settings: InkiSettings, progress: Progress
+) -> tuple[InkiTrial, LearningSummary, list[str]]:
+    """One seed. The summary and the notes are those of its normalised patches."""
+    stage = f"Seed {settings.seed}"
+    only_white = replace(settings, normalize=False)
+    unnormalized = _analyze(images, only_white, part_of(progress, stage, 0))[0]
+    found, learned, notes = _analyze(images, settings, part_of(progress, stage, 1 / 3))
+    progress(stage, 2 / 3)
+    errors = in_sample_errors(found, settings.seed)
+    trial = examine(found, unnormalized, learned.responses, learned.summary.patches, errors)
+    progress(stage, 1.0)
+    return trial, learned.summary, notes
+
+
+def _analyze(
+    images: ImageSet, settings: InkiSettings, progress: Progress
+) -> tuple[PaperFindings, Learned, list[str]]:
+    with collected_notes(images.notes) as notes:
+        learned = learn_basis(images, settings, LocalBackend(), progress, notes)
+        measures = learned.summary.components
+        found = follow_paper(learned.basis, measures, learned.responses, settings, progress, notes)
+    return found, learned, notes
+
+
+def _errors(trial: InkiTrial) -> dict[str, ReproducedErrors]:
+    return {
+        name: ReproducedErrors(
+            product=product.errors,
+            noise_floor=product.noise_floor,
+            mlp5=PerceptronError(trial.errors[name].mlp5),
+            mlp50=PerceptronError(trial.errors[name].mlp50),
+        )
+        for name, product in trial.analysis.products.items()
+    }

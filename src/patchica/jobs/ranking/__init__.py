@@ -1,0 +1,1 @@
+"""`rank`: principal independent components, and what coding with them costs."""

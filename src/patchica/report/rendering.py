@@ -1,0 +1,101 @@
+"""A report: one page that needs no network, and its figures as files."""
+
+import base64
+import html
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import matplotlib.style
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from patchica.common.progress import Progress
+
+Record = TypeVar("Record")
+
+# Without a date, and with a fixed salt for the ids, the same run gives the same bytes.
+_METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}}
+_STYLE = {
+    "savefig.dpi": 160,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "0.92",
+    "svg.fonttype": "none",  # Text stays text, which an author can edit.
+    "svg.hashsalt": "patchica",
+}
+
+
+@dataclass(frozen=True)
+class Report(Generic[Record]):
+    """How one kind of record is shown: a template, its figures, and the values that it reads."""
+
+    template: str  # its path in the package
+    figures: Mapping[str, Callable[[Record], Figure | None]]  # None where it doesn't apply
+    values: Callable[[Record], dict[str, Any]]
+
+    @property
+    def files(self) -> list[str]:
+        figures = [f"figures/{name}.{kind}" for name in self.figures for kind in _METADATA]
+        return ["report.html", *figures]
+
+    def write(self, record: Record, folder: Path, progress: Progress) -> None:
+        (folder / "figures").mkdir()
+        pictures = {}
+        progress("Writing the report", 0.0)
+        for name, files in self._draw(record, tuple(_METADATA)):
+            for kind, content in files.items():
+                (folder / "figures" / f"{name}.{kind}").write_bytes(content)
+            pictures[name] = files["png"]
+            progress("Writing the report", len(pictures) / len(self.figures))
+        progress("Writing the report", 1.0)
+        # A file name that is not valid Unicode is shown with escapes.
+        (folder / "report.html").write_text(
+            self._fill(record, pictures, framed=False), "utf-8", "backslashreplace"
+        )
+
+    def framed(self, record: Record) -> str:
+        """The page inside a frame, which keeps its style out of a notebook."""
+        pictures = {name: files["png"] for name, files in self._draw(record, ("png",))}
+        page = html.escape(self._fill(record, pictures, framed=True))
+        return f'<iframe srcdoc="{page}" style="width: 100%; height: 80vh; border: 0"></iframe>'
+
+    def _draw(
+        self, record: Record, kinds: tuple[str, ...]
+    ) -> Iterator[tuple[str, dict[str, bytes]]]:
+        for name, draw in self.figures.items():
+            files = {kind: BytesIO() for kind in kinds}
+            with matplotlib.style.context(["default", _STYLE]):
+                figure = draw(record)
+                if figure is None:
+                    continue
+                # Left to `savefig`, the layout would cost one more drawing for each file.
+                if engine := figure.get_layout_engine():
+                    engine.execute(figure)
+                    figure.set_layout_engine(None)
+                for kind, file in files.items():
+                    figure.savefig(file, format=kind, metadata=_METADATA[kind])
+            yield name, {kind: file.getvalue() for kind, file in files.items()}
+
+    def _fill(self, record: Record, pictures: dict[str, bytes], *, framed: bool) -> str:
+        environment = Environment(
+            loader=PackageLoader("patchica", package_path=""),
+            autoescape=True,
+            undefined=StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        environment.filters |= {"as": formatted, "degrees": math.degrees}
+        return environment.get_template(self.template).render(
+            self.values(record),
+            framed=framed,
+            pictures={name: base64.b64encode(png).decode() for name, png in pictures.items()},
+        )
+
+
+def formatted(value: Any, style: str) -> str:
+    """A number as every page shows it, with a dash for one that is missing."""
+    return "–" if value is None or math.isnan(value) else format(value, style)

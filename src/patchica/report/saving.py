@@ -1,0 +1,92 @@
+"""What the results of all jobs with a report can do: be saved, and show in a notebook."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, ClassVar, Generic, TypeVar
+
+import pandas as pd
+
+from patchica.basis import Basis
+from patchica.common.output import check_folder, staged
+from patchica.common.progress import Progress, silent
+from patchica.common.records import as_json
+from patchica.report.rendering import Record, Report
+
+Summary = TypeVar("Summary")
+
+Content = pd.DataFrame | Basis | dict[str, Any]
+DataFiles = Mapping[str, Callable[[Record], Content]]
+"""The name of each file beside the report, and which part of the result it holds."""
+
+_FORMULA_START = r"^(?=[-=+@\t\r])"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Saveable:
+    """A record with a report. A subclass says which, and which files go with it."""
+
+    report: ClassVar[Report[Any]]
+    data_files: ClassVar[DataFiles[Any]]
+
+    input_files: Sequence[Path]  # which no output may replace
+
+    @classmethod
+    def output_files(cls) -> list[str]:
+        """All the files that `save` may write, by their paths in its folder."""
+        return [*cls.data_files, *cls.report.files]
+
+    def save(
+        self, folder: str | os.PathLike[str], *, force: bool = False, progress: Progress = silent
+    ) -> None:
+        """Write the report, its figures and the data. They appear whole or not at all.
+
+        Parameters
+        ----------
+        folder : path
+            A folder that is new or empty.
+        force : bool, default=False
+            Write into any folder, and replace an earlier result's files but nothing else.
+        progress : callable, optional
+            Called with the name of a stage and the share of it that is done, from 0 to 1.
+        """
+        check_folder(Path(folder), self.output_files(), force, self.input_files)
+        with staged(Path(folder), force) as draft:
+            draft.mkdir()
+            for name, content in self.data_files.items():
+                _write(content(self), draft / name)
+            self.report.write(self, draft, progress)
+            outdated = [name for name in self.output_files() if not (draft / name).exists()]
+        for name in outdated:  # Such as a figure that only an earlier run's options gave.
+            Path(folder, name).unlink(missing_ok=True)
+
+    def _repr_html_(self) -> str:
+        return self.report.framed(self)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result(Saveable, Generic[Summary]):
+    """One that has a `results.json`. The type of its `summary` is that file's schema."""
+
+    summary: Summary
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        """The `summary` in dicts and lists, as ``results.json`` has it."""
+        return as_json(self.summary)
+
+
+def _write(content: Content, path: Path) -> None:
+    if isinstance(content, Basis):
+        content.save(path)
+    elif isinstance(content, pd.DataFrame):
+        # A spreadsheet would run a file name that starts like a formula.
+        texts = content.select_dtypes(exclude=["number", "bool"])
+        quoted = texts.replace(_FORMULA_START, "'", regex=True)
+        table = content.assign(**{name: quoted[name] for name in quoted.columns})
+        table.to_csv(path, index=False, errors="backslashreplace")
+    else:
+        path.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n", "utf-8")

@@ -1,1 +1,0 @@
-"""Plain records of what a job found, and their files."""

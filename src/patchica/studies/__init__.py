@@ -1,1 +1,0 @@
-"""Whole jobs, from images to results."""

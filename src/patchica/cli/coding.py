@@ -16,7 +16,7 @@ from patchica.common.settings import Reading
 from patchica.jobs.coding.settings import FileCompression, TrainingSettings
 
 if TYPE_CHECKING:
-    from patchica.jobs.coding.folders import FolderRun
+    from patchica.jobs.coding.folder_runs import FolderRun
 
 _MOST_NAMED = 20
 
@@ -31,7 +31,8 @@ def compress(
 ) -> None:
     """Compress an image or a folder: exactly, unless you ask for loss."""
     from patchica.jobs.coding.files import compress_file, model_notes
-    from patchica.jobs.coding.folders import FolderRun, compress_folder
+    from patchica.jobs.coding.folder_runs import FolderRun
+    from patchica.jobs.coding.folders import compress_folder
 
     is_folder = image.is_dir()
     with long_job() as progress:
@@ -61,7 +62,8 @@ def decompress(
 ) -> None:
     """Decompress a .pica file, or a folder of them into their own formats."""
     from patchica.jobs.coding.files import decompress_file
-    from patchica.jobs.coding.folders import FolderRun, decompress_folder
+    from patchica.jobs.coding.folder_runs import FolderRun
+    from patchica.jobs.coding.folders import decompress_folder
 
     is_folder, model = file.is_dir(), settings["model"]
     with long_job() as progress:

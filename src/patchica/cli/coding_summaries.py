@@ -8,7 +8,7 @@ from patchica.cli.summaries import aligned
 if TYPE_CHECKING:
     from patchica.images.formats.stored import Metadata
     from patchica.jobs.coding.files import Compressed, Decompressed
-    from patchica.jobs.coding.folders import FolderRun
+    from patchica.jobs.coding.folder_runs import FolderRun
 
 _PLAIN_COLORS = ("grey", "grey with alpha", "RGB", "RGBA")
 _MOST_IMAGES = 8

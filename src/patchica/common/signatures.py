@@ -30,8 +30,9 @@ def takes(
     def decorate(function: Callable[[Request], Result]) -> Callable[Arguments, Result]:
         types = get_type_hints(kind, localns={"patchica": patchica})
         options = declared_options(kind)
+        parameters = [option.parameter for option in options]
         signature = inspect.signature(function).replace(
-            parameters=[o.parameter.replace(annotation=types[o.parameter.name]) for o in options]
+            parameters=[each.replace(annotation=types[each.name]) for each in parameters]
         )
 
         @functools.wraps(function)
@@ -43,14 +44,18 @@ def takes(
             return function(request(*args, **kwargs))
 
         call.__signature__ = signature  # type: ignore[attr-defined]
-        call.__annotations__ = types | {"return": signature.return_annotation}
-        entries = [_entry(option, types[option.parameter.name]) for option in options]
-        section = "\n".join(["Parameters", "----------", *entries])
-        text = inspect.getdoc(function) or ""  # `python -OO` drops docstrings.
-        call.__doc__ = text.replace("\nReturns\n", f"\n{section}\n\nReturns\n", 1)
+        call.__annotations__ = {name: types[name] for name in signature.parameters}
+        call.__annotations__["return"] = signature.return_annotation
+        call.__doc__ = _with_parameters(inspect.getdoc(function) or "", options, types)
         return call
 
     return decorate
+
+
+def _with_parameters(docstring: str, options: list[Option], types: dict[str, Any]) -> str:
+    entries = [_entry(option, types[option.parameter.name]) for option in options]
+    section = "\n".join(["Parameters", "----------", *entries])
+    return docstring.replace("\nReturns\n", f"\n{section}\n\nReturns\n", 1)
 
 
 def _entry(option: Option, annotation: Any) -> str:

@@ -35,7 +35,8 @@ class Error:
 
 def _interval(value: float, influences: Array) -> Interval:
     features = len(influences)
-    by_feature, by_pair = np.square(influences.sum(1)).sum(), np.square(influences).sum() / 2
+    by_feature = np.square(influences.sum(1)).sum()
+    by_pair = np.square(influences).sum() / 2
     # The first sum has each pair's own variance twice, once for either feature. Shared features
     # cannot make the whole less than that of independent pairs.
     variance = max(by_feature - by_pair, by_pair)

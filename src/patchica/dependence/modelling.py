@@ -46,6 +46,10 @@ class SelectedPairs:
         columns = [matrix[first, second] for matrix in describe_pairs(selected, shape).values()]
         return cls(component[first], component[second], np.array(columns).T, folds)
 
+    @property
+    def as_in_paper(self) -> Pairs:
+        return self.described_by(self.descriptors)
+
     def described_by(self, descriptors: Array) -> Pairs:
         return Pairs(descriptors, self.folds[self.i], self.folds[self.j])
 
@@ -68,12 +72,14 @@ def fit_products(
     selected: SelectedPairs, conditionals: Conditionals, control: Conditionals, progress: Progress
 ) -> dict[str, ProductFit]:
     """Section 4.2 of the paper, for each statistic."""
-    pairs, fits = selected.described_by(selected.descriptors), {}
+    fits = {}
     for done, name in enumerate(STATISTICS):
         progress("Modelling dependencies", done / len(STATISTICS))
         observed = selected.observed(name, conditionals)
-        model, predictions = validated_product(pairs, observed.values)
-        errors = observed.product_errors(predictions, _refits(pairs, observed.values))
+        model, predictions = validated_product(selected.as_in_paper, observed.values)
+        errors = observed.product_errors(
+            predictions, _refits(selected.as_in_paper, observed.values)
+        )
         floor = noise_floor(observed, selected.observed(name, control))
         fits[name] = ProductFit(observed, model, predictions, errors, floor)
     progress("Modelling dependencies", 1.0)
@@ -84,13 +90,13 @@ def validate_perceptrons(
     selected: SelectedPairs, products: dict[str, ProductFit], seed: int, progress: Progress
 ) -> dict[tuple[str, int], RivalErrors]:
     """Section 4.3, for each statistic and number of hidden units."""
-    pairs, errors = selected.described_by(selected.descriptors), {}
+    errors = {}
     networks = [(name, units) for units in HIDDEN_UNITS for name in STATISTICS]
     for done, (name, units) in enumerate(networks):
         progress("Training perceptrons", done / len(networks))
         observed, product = products[name].observed, products[name].predictions
         fit = partial(fit_perceptron, units=units, seed=seed)
-        _, predictions = fit_and_validate(fit, pairs, observed.values)
+        _, predictions = fit_and_validate(fit, selected.as_in_paper, observed.values)
         errors[name, units] = observed.rival_errors(predictions, product.held_out)
     progress("Training perceptrons", 1.0)
     return errors

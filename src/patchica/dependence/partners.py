@@ -9,7 +9,7 @@ from patchica.common.arrays import Array
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.modelling import STATISTICS
 
-PARTNERS = 3
+PARTNERS = 3  # as many as the explorer shows
 BINS, REACH = 17, 5.1  # The outermost bins also take all that lies beyond ±REACH.
 
 # Each column is normalised alone, so the crowded ones about zero need only a part of the rows.

@@ -77,7 +77,7 @@ def _measure(
 ) -> StatisticAtThreshold:
     observed = pairs.observed(statistic, conditionals)
     values, reference_values = observed.values, pairs.observed(statistic, reference).values
-    product = held_out_predictions(fit_product, pairs.described_by(pairs.descriptors), values)
+    product = held_out_predictions(fit_product, pairs.as_in_paper, values)
     fit, target = best_fit(statistic, shapes, conditionals)
     by_shapes = pairs.described_by(shapes.matrix(pairs.i, pairs.j))
     best = held_out_predictions(fit, by_shapes, target[pairs.i, pairs.j])

@@ -22,13 +22,18 @@ _OCTAVE_BINS, _DEGREE_BINS = np.linspace(0, 5, 21), np.linspace(0, 180, 19)
 _ASPECT_BINS = np.linspace(-2, 4, 19)  # in powers of two
 _HIGHEST_FREQUENCY = 0.5**0.5  # a checkerboard's
 
+# The shape plot leaves out what lies past both of these multiples, which were chosen by eye.
+_PAST_MEDIAN, _PAST_NINE_TENTHS = 3, 1.5
+_MARGIN = 1.1
+
 
 def tuning_figure(banks: Banks) -> Figure:
     """Histograms of the bandwidths and the aspect ratio, and the shape plot: a row a bank."""
     figure = Figure((10, 0.5 + 2.3 * len(banks)), layout="tight")
     rows = figure.subplots(len(banks), 4, sharex="col", squeeze=False)
     reliable = {name: fits[fits["reliable"]] for name, fits in banks.items()}
-    limits = np.array([_shape_limit(pd.concat(reliable)[name].to_numpy()) for name in ("nx", "ny")])
+    all_fits = pd.concat(reliable)
+    limits = np.array([_shape_limit(all_fits[name].to_numpy()) for name in ("nx", "ny")])
     for (octaves, degrees, aspect, shape), (name, fits) in zip(rows, reliable.items(), strict=True):
         color = _COLORS[name]
         _histogram(octaves, fits["frequency_bandwidth"].to_numpy(), _OCTAVE_BINS, color)
@@ -58,7 +63,8 @@ def _shape_limit(sizes: Array) -> float:
     if not len(sizes):
         return 1.0
     median, high = np.quantile(sizes, [0.5, 0.9], method="lower")
-    return 1.1 * float(sizes[sizes <= max(3 * median, 1.5 * high)].max())
+    usual = sizes[sizes <= max(_PAST_MEDIAN * median, _PAST_NINE_TENTHS * high)]
+    return _MARGIN * float(usual.max())
 
 
 def _shape_plot(axes: Axes, fits: pd.DataFrame, limits: Array, color: str) -> None:

@@ -20,9 +20,10 @@ from patchica.jobs.analysis.findings import Findings
 from patchica.report.mosaics import peak_scaled, peaks
 from patchica.report.rendering import formatted
 
-# Levels of grey. Large bases get fewer, which deflate better.
-_LEVELS, _FEWER_LEVELS, _MANY_PIXELS = 254, 31, 300_000
-_MISSING = 255
+# Levels of grey. A basis of many pixels gets fewer, which deflate better.
+_LEVELS, _FEWER_LEVELS = 254, 31
+_MANY_PIXELS = 300_000
+_MISSING = 255  # the one byte that is no level
 
 # With the paper's 200,000 patches, sampling noise already moves the second decimal.
 _DECIMALS = 2
@@ -94,8 +95,9 @@ def _variance_scale(variances: "pd.Series[float]") -> dict[str, Any]:
     octaves = round(math.log2(strong))
     step = math.ceil(octaves / _MOST_TICKS_A_SIDE)
     ratios = [2**octave for octave in range(octaves, 0, -step)]
-    ticks = [(1 / ratio, f"1/{ratio}") for ratio in ratios] + [(r, str(r)) for r in (1, *ratios)]
-    return {"full": ratios[0], "ticks": sorted(ticks)}
+    below = [(1 / ratio, f"1/{ratio}") for ratio in ratios]
+    above = [(ratio, str(ratio)) for ratio in ratios]
+    return {"full": ratios[0], "ticks": sorted([*below, (1, "1"), *above])}
 
 
 def _mean_scale(means: "pd.Series[float]") -> dict[str, Any]:

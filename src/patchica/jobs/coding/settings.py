@@ -20,6 +20,8 @@ class FileCompression(Compression):
 
 @dataclass(frozen=True, kw_only=True)
 class _Extent(Options):
+    """How much is trained."""
+
     from_scratch: Annotated[
         bool, About("Start from nothing, which takes many images, and not from the default model.")
     ] = False

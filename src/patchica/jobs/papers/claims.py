@@ -55,7 +55,10 @@ class Verdicts:
 
 @dataclass(frozen=True)
 class Claim(Generic[Trial]):
-    """A statement that holds where its measure lies from `low` to `high`."""
+    """A statement that holds where its measure lies from `low` to `high`.
+
+    Those limits are our reading of the paper's words. Each figure that a paper prints meets them.
+    """
 
     name: str
     section: str

@@ -41,6 +41,7 @@ class Halves:
     @classmethod
     def of(cls, sample: Sample, settings: RankingSettings, rng: np.random.Generator) -> "Halves":
         halves = cls(*split_sample(sample, settings.patch_size, rng))
+        # A half with no more patches than dimensions would be singular, and twice that is scant.
         if min(halves.training.sum(), halves.held_out.sum()) <= 2 * settings.full_rank:
             raise InputError(
                 "Too few patches remain once a part of the images is held out. Use more or "
@@ -67,15 +68,16 @@ def compare_rates(
     curves = rate_distortion_curves(transforms, held_out, groups, pixels, peak)
     progress(_STAGE, 0.7)
     count = _REPEATS if groups.count >= MIN_IMAGES else 0
-    repeats = [_repeat_ica(sample, settings, rng) for _ in range(count)]
+    attempts = [_repeat_ica(sample, settings, rng) for _ in range(count)]
+    repeats = [change for change in attempts if change is not None]
     progress(_STAGE, 1.0)
 
     differences = {}
     for name, label in _LABELS.items():
         change, *left_out = (_against_pca(table, name) for table in curves)
-        own = [each for each in repeats if each is not None and name == "ica"]
+        own_repeats = repeats if name == "ica" else []
         contest = Contest("Rate at equal error", label, "PCA")
-        differences[name] = contest.judge(change, left_out, groups.images, own)
+        differences[name] = contest.judge(change, left_out, groups.images, own_repeats)
     return curves[0], differences
 
 

@@ -67,7 +67,8 @@ def _saving_at_equal_error(measured: Measurements) -> float:
 
 def _dropping_cost(measured: Measurements) -> float:
     table = measured.dropping
-    whole, one_less = (table[table["k"] - table["kept"] == n]["ica_mse"] for n in (0, 1))
+    dropped = table["k"] - table["kept"]
+    whole, one_less = table["ica_mse"][dropped == 0], table["ica_mse"][dropped == 1]
     return np.mean(one_less.to_numpy() / whole.to_numpy()) - 1
 
 

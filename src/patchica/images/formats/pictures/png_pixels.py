@@ -1,6 +1,5 @@
 """A PNG file's chunks, and the samples in them."""
 
-import logging
 import struct
 import zlib
 from collections.abc import Container, Iterable, Iterator
@@ -16,11 +15,6 @@ SIGNATURE = b"\x89PNG\r\n\x1a\n"
 GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
 CHANNELS = {GREY: 1, RGB: 3, GREY_ALPHA: 2, RGBA: 4, PALETTE: 1}
 LONGEST_SIDE = 1_000_000  # libpng's limit
-
-# libpng says this of every interlaced file that imagecodecs gives it, and then reads it right.
-logging.getLogger("imagecodecs").addFilter(
-    lambda record: "Interlace handling should be turned on" not in record.getMessage()
-)
 
 
 class Header(NamedTuple):

@@ -12,6 +12,7 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.images.formats.exif import upright
+from patchica.images.formats.library_logs import unprinted_logs
 from patchica.images.formats.refusals import check_pages, damaged, forbidden
 from patchica.images.formats.stored import Metadata, Resolution, StoredImage, strips
 
@@ -33,8 +34,10 @@ class Flaw(ValueError):
 
 @contextmanager
 def decoding(path: Path) -> Iterator[None]:
+    """Whatever goes wrong in this block becomes one message that names the file."""
     try:
-        yield
+        with unprinted_logs():
+            yield
     except InputError:
         raise
     except PermissionError as error:

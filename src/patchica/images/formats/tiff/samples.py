@@ -1,6 +1,5 @@
 """Decoding the samples of a TIFF directory, or a part of them."""
 
-import logging
 import math
 import mmap
 import struct
@@ -16,6 +15,7 @@ from tifffile import COMPRESSION, EXTRASAMPLE, FILLORDER, PHOTOMETRIC, TIFF, Tif
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.images.formats.exif import turned
+from patchica.images.formats.library_logs import unprinted_logs
 from patchica.images.formats.refusals import (
     damaged,
     forbidden,
@@ -27,14 +27,13 @@ from patchica.images.formats.tiff.layout import JPEG_CODES, Address, Directory
 _MIRRORINGS = 4  # Orientations 5 to 8 are those from 1 to 4, transposed.
 _BUFFER_BYTES = 1 << 22  # of compressed strips at a time; tifffile would read 256 MB
 
-# What tifffile logs is reported here as an error or as not kept, and must not be printed too.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
-
 
 @contextmanager
 def named_errors(path: Path) -> Iterator[None]:
+    """Whatever goes wrong in this block becomes one message that names the file."""
     try:
-        yield
+        with unprinted_logs():
+            yield
     except (InputError, MemoryError):
         raise
     except PermissionError as error:

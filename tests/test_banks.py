@@ -69,13 +69,13 @@ def test_every_way_to_save_a_bank_gives_its_gabors(tmp_path, name, save, content
 @pytest.mark.parametrize(
     ("arrays", "options", "message"),
     [
-        ({"a": np.ones((8, 8, 8))}, {}, "`axes` k,h,w or h,w,k"),
-        ({"a": np.ones((144, 100))}, {}, "`axes` k,hw or hw,k"),
-        ({"a": np.ones((64, 3, 3, 3))}, {}, "`axes` k,h,w,c or k,c,h,w"),
+        ({"a": np.ones((8, 8, 8))}, {}, "`axes='k,h,w'` or `axes='h,w,k'`"),
+        ({"a": np.ones((144, 100))}, {}, "`axes='k,hw'` or `axes='hw,k'`"),
+        ({"a": np.ones((64, 3, 3, 3))}, {}, "`axes='k,h,w,c'` or `axes='k,c,h,w'`"),
         ({"a": np.ones((7, 140))}, {}, "`shape` if flattened"),
-        ({"a": GREY, "b": GREY}, {}, r"--key: a \(7, 11, 11\), b"),
+        ({"a": GREY, "b": GREY}, {}, r"`key`: a \(7, 11, 11\), b"),
         ({"a": GREY}, {"key": "z"}, "no array z"),
-        ({"a": GREY}, {"axes": "kchw"}, "doesn't fit --axes"),
+        ({"a": GREY}, {"axes": "kchw"}, "doesn't fit `axes='k,c,h,w'`"),
         ({"a": GREY}, {"axes": "kkw"}, "must name h and w"),
         ({"a": GREY * 1j}, {}, "not real numbers"),
         ({"a": np.array([[{}]])}, {}, "no plain array"),
@@ -96,7 +96,7 @@ def test_one_field_is_not_cut_into_many_filters(tmp_path, shape, angle, noise):
     field += noise * np.random.default_rng(0).normal(size=shape)
     np.save(tmp_path / "a.npy", field)
     for source in (field, tmp_path / "a.npy"):
-        with pytest.raises(InputError, match="`axes` h,w or"):
+        with pytest.raises(InputError, match="`axes='h,w'` or"):
             fit_gabors(source)
 
 

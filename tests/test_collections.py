@@ -87,7 +87,7 @@ def test_van_hateren_s_files_ask_for_the_logarithm(tmp_path, name):
         tifffile.imwrite(tmp_path / name, STACK[0])
     else:
         np.resize(STACK, (1024, 1536)).tofile(tmp_path / name)
-    with pytest.warns(DataWarning, match=f"Pass --log .*{name}"):
+    with pytest.warns(DataWarning, match=f"Pass `log=True` .*{name}"):
         patches_of(tmp_path)
     patches_of(tmp_path, log=True)
 
@@ -157,23 +157,23 @@ def test_a_stack_gives_the_patches_of_its_images(tmp_path, name, save, array, im
 
 @pytest.mark.parametrize(
     ("shape", "choices"),
-    [((20, 20, 20), "khw or hwk"), ((30, 40, 4), "hwc or hwk"), ((3, 30, 40), "chw or khw")],
+    [((20, 20, 20), ["khw", "hwk"]), ((30, 40, 4), ["hwc", "hwk"]), ((3, 30, 40), ["chw", "khw"])],
 )
 def test_an_ambiguous_stack_names_the_option_that_settles_it(tmp_path, shape, choices):
     array = np.random.default_rng(0).random(shape)
     np.save(tmp_path / "a.npy", array)
-    with pytest.raises(InputError, match=f"--axes {choices}"):
+    with pytest.raises(InputError, match=" or ".join(f"`axes={each!r}`" for each in choices)):
         patches_of(tmp_path)
-    axes = choices[-3:]
+    axes = choices[-1]
     images = list(np.moveaxis(array, axes.index("k"), 0))
     np.testing.assert_array_equal(patches_of(tmp_path, axes=axes), patches_of(images))
-    with pytest.raises(InputError, match="--axes hw does not fit"):
+    with pytest.raises(InputError, match="`axes='hw'` does not fit"):
         patches_of(tmp_path, axes="hw")
 
 
 def test_several_stacks_in_a_file_take_a_key(tmp_path):
     savemat(tmp_path / "a.mat", {"raw": STACK.T, "white": STACK})
-    with pytest.raises(InputError, match=r"--key: raw \(56, 40, 6\), white"):
+    with pytest.raises(InputError, match=r"`key`: raw \(56, 40, 6\), white"):
         patches_of(tmp_path)
     np.testing.assert_array_equal(patches_of(tmp_path, key="white"), patches_of(list(STACK)))
 

@@ -110,7 +110,7 @@ def test_a_matrix_of_patches_is_not_taken_for_an_image(tmp_path, photo, patches,
     with pytest.raises(InputError, match=r"flattened patches.*patches=.*ICA\(\)\.fit"):
         patchica.learn(matrix)
     np.save(tmp_path / "a.npy", matrix)
-    assert_refused(tmp_path / "a.npy", "flattened patches.*--axes hw")
+    assert_refused(tmp_path / "a.npy", "flattened patches.*`axes='hw'`")
     np.testing.assert_array_equal(
         sample_patches(tmp_path / "a.npy", 4, 50, axes="hw"),
         sample_patches(matrix[..., None], 4, 50),

@@ -178,7 +178,7 @@ def test_small_and_flat_images_are_named():
         ([], {}, "list is empty"),
         ("", {}, "path is empty"),
         (numbered(8, 30), {}, "smaller than a 12×12 patch.* 30×8"),
-        (numbered(30, 30), {"downscale": 40}, "0×0 after --downscale"),
+        (numbered(30, 30), {"downscale": 40}, "0×0 after `downscale`"),
         (np.zeros((30, 30, 4), np.uint8), {}, "transparent or NaN"),
         (np.zeros((30, 30, 10)), {}, "Pass a stack as a list"),
         (np.zeros((30, 30), complex), {}, "real numbers"),
@@ -212,7 +212,7 @@ def test_an_offset_does_not_round_the_detail_away(dtype, offset):
 @pytest.mark.parametrize(("unit", "problem"), [(1e40, "too large"), (1e-44, "too small")])
 def test_values_beyond_float32_need_stretching(unit, problem):
     image = numbered(20, 20).astype(float)
-    with pytest.raises(InputError, match=f"{problem} for float32. Pass --stretch"):
+    with pytest.raises(InputError, match=f"{problem} for float32. Pass `stretch=True`"):
         sample_patches(image * unit, 3, 99)
     found, expected = (sample_patches(x, 3, 99, stretch=True) for x in (image * unit, image))
     np.testing.assert_allclose(found, expected, rtol=1e-6)

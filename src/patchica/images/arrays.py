@@ -14,8 +14,10 @@ from patchica.common.arrays import Array
 from patchica.common.errors import DamagedFileError, InputError, some_names
 from patchica.images import matlab
 
-MAX_VALUES = 100_000_000
-_MOST_LISTED = 8
+# These limits were set by judgement.
+MAX_VALUES = 100_000_000  # in an array that is read whole: 800 MB in float64
+MIN_IMAGE_SIDE = 5  # A shorter axis counts channels or images.
+_MOST_LISTED = 8  # names in one message
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -36,6 +38,15 @@ def array_shapes(path: Path, suffix: str | None = None) -> Shapes:
         return _FORMATS[suffix].shapes(path)
 
 
+def image_like_arrays(shapes: Shapes) -> list[str]:
+    """The names of the arrays with two axes that are long enough to be an image's sides."""
+    return [
+        name
+        for name, shape in shapes.items()
+        if sum(length >= MIN_IMAGE_SIDE for length in shape) >= 2
+    ]
+
+
 def read_array(path: Path, name: str) -> Array:
     shape = array_shapes(path)[name]
     if math.prod(shape) > MAX_VALUES:
@@ -49,14 +60,14 @@ def read_array(path: Path, name: str) -> Array:
 
 
 def map_array(path: Path) -> Array:
-    """A .npy file's array, of any size, without reading it."""
+    """A .npy file's array, of any size, as a memory map."""
     with _named_errors(path):
         array = np.load(path, mmap_mode="r", allow_pickle=False)
     return _real(array, path)
 
 
 def read_matlab_part(path: Path, name: str, part: tuple[Any, ...]) -> Array:
-    """Of a version 7.3 file of any size."""
+    """The part of an array that an index selects, from a version 7.3 file of any size."""
     with _named_errors(path):
         array = matlab.read_variable(path, name, part)
     return _real(array, path)
@@ -71,14 +82,15 @@ def variable_kinds(path: Path) -> dict[str, str]:
 def choose_array(path: Path, shapes: Shapes, key: str | None, likely: list[str]) -> str:
     """The array that the user named, or else the only likely one, or the only matrix."""
     names = likely or [name for name, shape in shapes.items() if len(shape) > 1]
-    if key not in shapes and not (key is None and likely):
+    is_found = bool(likely) if key is None else key in shapes
+    if not is_found:
         _refuse_other_variables(path, shapes, key)
     if not shapes or (key is None and not names):
         raise InputError(f"{path} holds no plain array of numbers with two or more axes.")
     if key is None and len(names) > 1:
-        raise InputError(f"{path} holds several arrays. Choose with --key: {_list(names, shapes)}.")
+        raise InputError(f"{path} holds several arrays. Choose with `key`: {_list(names, shapes)}.")
     if key is not None and key not in shapes:
-        raise InputError(f"{path} has no array {key}. --key may be {_list(list(shapes), shapes)}.")
+        raise InputError(f"{path} has no array {key}. `key` may be {_list(list(shapes), shapes)}.")
     return key or names[0]
 
 
@@ -86,11 +98,16 @@ def _refuse_other_variables(path: Path, shapes: Shapes, key: str | None) -> None
     """Where what was wanted is a MATLAB cell, struct or sparse matrix, say so."""
     kinds = variable_kinds(path) if path.suffix.lower() == ".mat" else {}
     others = [f"{name} ({kind})" for name, kind in kinds.items() if name not in shapes]
-    if key in kinds or (key is None and others and not any(min(s) > 1 for s in shapes.values())):
+    if key in kinds or (key is None and others and _has_only_vectors(shapes)):
         raise InputError(
             f"{path} holds no plain array of numbers in {some_names(others, _MOST_LISTED)}. Save "
             "it as a full numeric array, such as with full(x) or cat(3, x{:})."
         )
+
+
+def _has_only_vectors(shapes: Shapes) -> bool:
+    """MATLAB gives vectors and scalars two axes, too."""
+    return all(min(shape) <= 1 for shape in shapes.values())
 
 
 def _list(names: list[str], shapes: Shapes) -> str:
@@ -120,7 +137,8 @@ def _named_errors(path: Path) -> Iterator[None]:
 
 
 def _npy_header(file: IO[bytes], name: str) -> Shapes:
-    read = npy.read_array_header_1_0 if npy.read_magic(file)[0] == 1 else npy.read_array_header_2_0
+    major_version, _ = npy.read_magic(file)
+    read = npy.read_array_header_1_0 if major_version == 1 else npy.read_array_header_2_0
     shape, _, dtype = read(file)
     return {name: shape} if dtype.kind in "biufc" else {}
 

@@ -116,12 +116,12 @@ def into_float32(picture: Array, name: str) -> Array:
     size = max(-low, high)
     if size >= _LARGEST:
         raise InputError(
-            f"{name} has values of up to {size:.0e}, too large for float32. Pass --stretch, or "
-            "set them to NaN if they mark missing pixels."
+            f"{name} has values of up to {size:.0e}, too large for float32. Pass `stretch=True`, "
+            "or set them to NaN if they mark missing pixels."
         )
     if low < high and size <= _SMALLEST:
         raise InputError(
-            f"{name} has values of only {size:.0e}, too small for float32. Pass --stretch."
+            f"{name} has values of only {size:.0e}, too small for float32. Pass `stretch=True`."
         )
     if _ROUNDING * size < high - low <= _FAINT * size:
         picture = picture - low
@@ -148,7 +148,8 @@ def log_luminance(picture: Array, name: str) -> Array:
     """
     if np.count_nonzero(picture < 0) > _STRAY_NEGATIVES * picture.size:
         raise InputError(
-            f"{name} has negative values, so it is not luminance. Leave out --log, or the image."
+            f"{name} has negative values, so it is not luminance. Leave out `log=True`, or the "
+            "image."
         )
     positive = picture[picture > 0]
     floor = max(positive.min() / 2, np.finfo(picture.dtype).tiny) if positive.size else 1.0

@@ -15,7 +15,7 @@ from patchica.common.settings import Reading
 from patchica.images.appearance import appearance
 from patchica.images.formats.files import STACK_SUFFIXES, is_fits, list_pages
 from patchica.images.formats.pages import Page, Run
-from patchica.images.stacks import LastArray, Stack
+from patchica.images.stacks import ArrayCache, Stack
 
 
 def read_image(path: str | os.PathLike[str]) -> Array:
@@ -44,7 +44,7 @@ def read_image(path: str | os.PathLike[str]) -> Array:
     """
     file = Path(path)
     if file.suffix.lower() in STACK_SUFFIXES:
-        return Stack.open(file, Reading(), LastArray()).image(file, 0)
+        return Stack.open(file, Reading(), ArrayCache()).image(file, 0)
     pixels = Frame(list_pages(file)[0], 0, Bookmark()).pixels(file)
     if np.ma.is_masked(pixels) and is_fits(file):  # As astropy gives it.
         return np.ma.filled(pixels.astype(np.result_type(pixels.dtype, np.float32)), np.nan)

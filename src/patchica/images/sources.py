@@ -19,7 +19,7 @@ from patchica.images.finding import find_images
 from patchica.images.formats.files import STACK_SUFFIXES, VAN_HATEREN_SUFFIXES, list_pages
 from patchica.images.matrices import refuse_patch_matrix
 from patchica.images.reading import Bookmark, Frame
-from patchica.images.stacks import LastArray, Slice, Stack
+from patchica.images.stacks import ArrayCache, Stack, StackPage
 
 Image = str | os.PathLike[str] | Array
 Images = Image | Iterable[Image]
@@ -46,7 +46,7 @@ class FileSource:
 
     name: str
     path: Path
-    page: Frame | Slice
+    page: Frame | StackPage
     alone: bool  # whether the file has no other page
 
     @property
@@ -146,7 +146,7 @@ def gather_sources(images: Images, reading: Reading) -> ImageSet:
         for index, item in inputs.items()
     ]
     names = short_names([item for item in found if isinstance(item, Path)])
-    last, bookmark = LastArray(), Bookmark()
+    last, bookmark = ArrayCache(), Bookmark()
 
     def expand(item: Path | ArraySource) -> Sequence[Source]:
         if isinstance(item, ArraySource):
@@ -195,15 +195,15 @@ def names_below_root(paths: Sequence[PurePath]) -> list[str]:
 
 
 def _pages(
-    path: Path, reading: Reading, last: LastArray, bookmark: Bookmark
-) -> list[Frame | Slice]:
+    path: Path, reading: Reading, last: ArrayCache, bookmark: Bookmark
+) -> list[Frame | StackPage]:
     if path.suffix.lower() in STACK_SUFFIXES:
         stack = Stack.open(path, reading, last)
-        return [Slice(stack, index) for index in range(len(stack))]
+        return [StackPage(stack, index) for index in range(len(stack))]
     return [Frame(run, place, bookmark) for run in list_pages(path) for place in range(run.count)]
 
 
-def _file_sources(path: Path, name: str, pages: list[Frame | Slice]) -> list[FileSource]:
+def _file_sources(path: Path, name: str, pages: list[Frame | StackPage]) -> list[FileSource]:
     if len(pages) == 1:
         return [FileSource(name, path, pages[0], alone=True)]
     return [FileSource(f"{name}[{i}]", path, page, alone=False) for i, page in enumerate(pages)]

@@ -1,6 +1,7 @@
 """Images, and stacks of them, in NumPy and MATLAB files."""
 
 import math
+import sys
 import threading
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,33 +11,64 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
+from patchica.common.layouts import (
+    RGB_CHANNELS,
+    Candidate,
+    LayoutPolicy,
+    Shape,
+    axis_lengths,
+    in_standard_order,
+    likely_layouts,
+    only_layout,
+)
 from patchica.common.settings import Reading
 from patchica.images import matlab
 from patchica.images.arrays import (
     MAX_VALUES,
+    MIN_IMAGE_SIDE,
     array_shapes,
     choose_array,
+    image_like_arrays,
     map_array,
     read_array,
     read_matlab_part,
 )
 from patchica.images.formats.refusals import check_pages, check_pixels
+from patchica.images.formats.stored import MAX_PICTURE_CHANNELS
 from patchica.images.matrices import refuse_patch_matrix
 
-_MIN_SIDE = 5  # A shorter axis counts channels or images.
-_MAX_ASPECT = 3
-_LAYOUTS = ("hw", "hwc", "chw", "khw", "hwk", "khwc", "kchw", "hwck")
+# Two long axes of about one length are an image's, and the odd one counts images. What "about"
+# means was set by judgement.
+_USUAL_ASPECT = 3
+_RGB_OR_RGBA = (RGB_CHANNELS, MAX_PICTURE_CHANNELS)
+_POLICY = LayoutPolicy(
+    counted="images",
+    candidates=(
+        Candidate("hw"),
+        Candidate("hwc", _RGB_OR_RGBA),
+        Candidate("chw"),
+        Candidate("khw"),
+        Candidate("hwk", unlikely_counts=(RGB_CHANNELS,)),
+        Candidate("khwc", _RGB_OR_RGBA),
+        Candidate("kchw"),
+        Candidate("hwck", _RGB_OR_RGBA),
+    ),
+    sides=range(MIN_IMAGE_SIDE, sys.maxsize),
+    aspect_limits=(_USUAL_ASPECT, math.inf),
+    examples="khw or khwc",
+)
+_SINGLETON = "1"  # in a layout, an axis of length 1 that means nothing
 
 
-class LastArray:
-    """A MATLAB array that is read whole is kept for its other images."""
+class ArrayCache:
+    """Keeps the last MATLAB array that had to be read whole, for its other images."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._kept: dict[tuple[Path, str], Array] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return LastArray, ()  # A worker reads for itself.
+        return ArrayCache, ()  # A cluster's worker gets an empty one.
 
     def read(self, path: Path, key: str) -> Array:
         with self._lock:
@@ -48,61 +80,45 @@ class LastArray:
 
 @dataclass(frozen=True)
 class Stack:
-    """An array in a file, whose `axes` are k images, h rows, w columns and c channels.
-
-    An axis of length 1 that means nothing is marked with a 1.
-    """
+    """An array in a file, and what its axes are."""
 
     key: str
-    axes: str
-    shape: tuple[int, ...]  # as stored
-    is_guessed: bool
-    in_parts: bool  # for a MATLAB file: whether each image is read on its own
-    last: LastArray = field(repr=False, compare=False)
+    axes: str  # a letter for each entry of `shape`: k, h, w, c or `_SINGLETON`
+    shape: Shape  # as stored
+    is_guessed: bool  # whether the axes were told from the shape
+    reads_by_image: bool  # for a MATLAB file: whether each image is read on its own
+    cache: ArrayCache = field(repr=False, compare=False)
 
     @classmethod
-    def open(cls, path: Path, reading: Reading, last: LastArray) -> Self:
-        """From the header alone."""
+    def open(cls, path: Path, reading: Reading, cache: ArrayCache) -> Self:
+        """Reads only the file's headers."""
         shapes = array_shapes(path)
-        pictures = [name for name, s in shapes.items() if sum(n >= _MIN_SIDE for n in s) > 1]
-        only = path.suffix.lower() == ".npy"
-        key = choose_array(path, shapes, None if only else reading.key, pictures)
-        shape = shapes[key]
-        if reading.axes is None or len(reading.axes) != len(shape):
-            shape = tuple(length for length in shape if length != 1)
-        axes = reading.axes or _only_layout(path, shape)
-        sizes = dict(zip(axes, shape, strict=False))
-        if len(axes) != len(shape) or sizes.get("c", 1) > 4:
-            raise InputError(f"--axes {axes} does not fit {path}, which has shape {shapes[key]}.")
-        check_pixels(path, sizes["w"], sizes["h"])
-        check_pages(path, sizes.get("k", 1))
-        letters = iter(axes)
-        if shape != shapes[key]:
-            axes = "".join("1" if length == 1 else next(letters) for length in shapes[key])
-        in_parts = not only and _reads_in_parts(path, key, axes, shapes[key])
-        return cls(key, axes, shapes[key], reading.axes is None, in_parts, last)
+        is_npy = path.suffix.lower() == ".npy"
+        key = choose_array(path, shapes, None if is_npy else reading.key, image_like_arrays(shapes))
+        axes = _checked_axes(path, shapes[key], reading.axes)
+        by_image = not is_npy and _reads_by_image(path, key, axes, shapes[key])
+        return cls(key, axes, shapes[key], reading.axes is None, by_image, cache)
 
     def __len__(self) -> int:
         return self.shape[self.axes.index("k")] if "k" in self.axes else 1
 
     def image(self, path: Path, index: int) -> Array:
-        chosen = {"k": index, "1": 0}
-        part = tuple(chosen.get(axis, slice(None)) for axis in self.axes)
+        fixed = {"k": index, _SINGLETON: 0}
+        part = tuple(fixed.get(axis, slice(None)) for axis in self.axes)
         if path.suffix.lower() == ".npy":
             page = map_array(path)[part]
-        elif self.in_parts:
+        elif self.reads_by_image:
             page = read_matlab_part(path, self.key, part)
         else:
-            page = self.last.read(path, self.key)[part]
-        own = [axis for axis in self.axes if axis not in chosen]
-        page = page.transpose([own.index(axis) for axis in "hwc" if axis in own])
+            page = self.cache.read(path, self.key)[part]
+        page = in_standard_order(page, "".join(axis for axis in self.axes if axis not in fixed))
         if self.is_guessed and page.ndim == 2 and len(self) == 1:
-            refuse_patch_matrix(page, str(path), "say so with --axes hw")
+            refuse_patch_matrix(page, str(path), "say so with `axes='hw'`")
         return np.array(page, page.dtype.newbyteorder("="), order="C")
 
 
 @dataclass(frozen=True)
-class Slice:
+class StackPage:
     """One image of a stack."""
 
     stack: Stack
@@ -112,35 +128,25 @@ class Slice:
         return self.stack.image(path, self.index)
 
 
-def _reads_in_parts(path: Path, key: str, axes: str, shape: tuple[int, ...]) -> bool:
-    """Where chunks hold several images, that is slow, and only for what is too large otherwise."""
+def _checked_axes(path: Path, stored_shape: Shape, given: str | None) -> str:
+    """The user's layout or the only likely one. Either may pass over the axes of length 1."""
+    shape = stored_shape
+    if given is None or len(given) != len(shape):
+        shape = tuple(length for length in shape if length != 1)
+    axes = given or only_layout(_POLICY, likely_layouts(_POLICY, shape), str(path), shape)
+    lengths = axis_lengths(axes, shape)
+    if lengths is None or lengths.get("c", 1) > MAX_PICTURE_CHANNELS:
+        raise InputError(f"`axes={axes!r}` does not fit {path}, which has shape {stored_shape}.")
+    check_pixels(path, lengths["w"], lengths["h"])
+    check_pages(path, lengths.get("k", 1))
+    if shape == stored_shape:
+        return axes
+    letters = iter(axes)
+    return "".join(_SINGLETON if length == 1 else next(letters) for length in stored_shape)
+
+
+def _reads_by_image(path: Path, key: str, axes: str, shape: Shape) -> bool:
+    """That is slow if an HDF5 chunk holds several images, and then only done where it must be."""
     if math.prod(shape) > MAX_VALUES:
         return matlab.is_hdf5(path)
     return "k" in axes and matlab.is_stored_in_pages(path, key, axes.index("k"))
-
-
-def _only_layout(path: Path, shape: tuple[int, ...]) -> str:
-    layouts = [axes for axes in _LAYOUTS if len(axes) == len(shape) and _is_usual(axes, shape)]
-    if layouts[:1] == ["hwc"] and shape[2] == 3:
-        return "hwc"
-    if len(layouts) > 1:
-        # Two long axes of about one length are an image's, and the odd one counts images.
-        layouts = [axes for axes in layouts if _aspect(axes, shape) <= _MAX_ASPECT] or layouts
-    if len(layouts) == 1:
-        return layouts[0]
-    choices = " or ".join(layouts) or "such as khw or khwc"
-    raise InputError(
-        f"{path} has shape {shape}, which doesn't settle what its axes are. Say so with --axes "
-        f"{choices} (k images, h rows, w columns, c channels)."
-    )
-
-
-def _is_usual(axes: str, shape: tuple[int, ...]) -> bool:
-    sizes = dict(zip(axes, shape, strict=True))
-    channels = (3, 4) if "wc" in axes else (3,)
-    return min(sizes["h"], sizes["w"]) >= _MIN_SIDE and sizes.get("c", 3) in channels
-
-
-def _aspect(axes: str, shape: tuple[int, ...]) -> float:
-    sides = shape[axes.index("h")], shape[axes.index("w")]
-    return max(sides) / min(sides)

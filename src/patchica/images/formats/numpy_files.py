@@ -13,15 +13,20 @@ from numpy.lib import format as npy
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, some_names
-from patchica.images.arrays import array_shapes, map_array, read_array, variable_kinds
+from patchica.images.arrays import (
+    array_shapes,
+    image_like_arrays,
+    map_array,
+    read_array,
+    variable_kinds,
+)
 from patchica.images.formats.axes import array_image
 from patchica.images.formats.losses import names_of_metadata
 from patchica.images.formats.stored import Metadata, StoredImage, page_view
 
 SUFFIX = ".npy"
 
-_MIN_SIDE = 5  # A shorter axis counts channels or images.
-_BATCH_BYTES = 2**26
+_BATCH_BYTES = 2**26  # how much of a file is in memory at a time; set by judgement
 
 
 def read(path: Path, axes: str | None) -> StoredImage:
@@ -48,8 +53,7 @@ def _image_name(path: Path) -> str:
     shapes = array_shapes(path)
     if not shapes:
         raise InputError(f"{path} holds no plain array of numbers. Save the image as one.")
-    names = [name for name, shape in shapes.items() if sum(n >= _MIN_SIDE for n in shape) > 1]
-    names = names or list(shapes)
+    names = image_like_arrays(shapes) or list(shapes)
     if len(names) > 1:
         raise InputError(
             f"{path} holds several arrays ({some_names(names)}). Save each in a file of its own."
@@ -82,17 +86,22 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
 
 
 def _scatter(path: Path, image: StoredImage, pages: Iterable[Array]) -> None:
-    """Each page is spread over the whole file, so a batch of them is put in band by band."""
+    """For a layout such as hwk, which spreads each page over the whole file.
+
+    A batch of pages is written a few rows at a time, so that only a part of the file is touched.
+    """
     page_bytes = math.prod(image.page_shape) * image.dtype.itemsize
     height = image.page_shape[0]
     rows = max(1, height * _BATCH_BYTES // (page_bytes * image.page_count))
-    pages, done = iter(pages), 0
-    while batch := list(islice(pages, max(1, _BATCH_BYTES // page_bytes))):
+    batch_size = max(1, _BATCH_BYTES // page_bytes)
+    pages = iter(pages)
+    done = 0
+    while batch := list(islice(pages, batch_size)):
         indices = np.unravel_index(range(done, done + len(batch)), image.stack_shape)
         for top in range(0, height, rows):
-            # Mapped anew for each band, as whatever a map has touched stays resident.
+            # Mapped anew each time, as whatever a map has touched stays resident.
             mapped = page_view(npy.open_memmap(path, "r+"), image.axes)
-            band = slice(top, top + rows)
-            where: tuple[Any, ...] = (*indices, band)
-            mapped[where] = np.stack([page[band] for page in batch])
+            own_rows = slice(top, top + rows)
+            where: tuple[Any, ...] = (*indices, own_rows)
+            mapped[where] = np.stack([page[own_rows] for page in batch])
         done += len(batch)

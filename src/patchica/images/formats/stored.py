@@ -8,12 +8,15 @@ from typing import Any, Literal
 import numpy as np
 
 from patchica.common.arrays import Array
+from patchica.common.layouts import in_standard_order
 
 Color = Literal["grey", "inverted", "rgb", "palette", "cmyk", "other"]
 Alpha = Literal["straight", "premultiplied"]
 Unit = Literal["inch", "centimeter", "millimeter", "micrometer", "meter"]
 
-_STRIP_SAMPLES = 1 << 17
+MAX_PICTURE_CHANNELS = 4  # RGBA. More channels are bands, such as stains or wavelengths.
+
+_ROW_BLOCK_SAMPLES = 2**17  # a megabyte in float64
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,10 @@ class Resolution:
 
 @dataclass(frozen=True)
 class Metadata:
-    """What all formats can share has a field. The rest is in `native`, for the same format alone.
+    """What a file says about its samples.
+
+    What several formats can hold has a field. The rest is in `native`, which only a writer of the
+    file's own format reads.
 
     A writer takes shape, dtype, depth, colour and alpha from the image and these fields, and never
     from `native`: lossy coding turns a palette into RGB, and leaves `native` as it is.
@@ -48,7 +54,7 @@ class Metadata:
 
 @dataclass(frozen=True)
 class StoredImage:
-    """One array of a file: a picture, a stack or a hyperstack.
+    """One array of a file: a picture, or a stack of them along one or more axes.
 
     `axes` has a letter for each entry of `shape`: h rows, w columns, at most one c for the
     channels of a pixel, and k for each other axis. Each call of `pages` reads the samples anew,
@@ -64,7 +70,8 @@ class StoredImage:
 
     @classmethod
     def of(cls, array: Array, axes: str, metadata: Metadata | None = None) -> "StoredImage":
-        dtype, paged = array.dtype.newbyteorder("="), page_view(array, axes)
+        dtype = array.dtype.newbyteorder("=")
+        paged = page_view(array, axes)
 
         def pages() -> Iterator[Array]:
             for index in np.ndindex(paged.shape[:-3]):
@@ -106,10 +113,10 @@ def page_view(array: Array, axes: str) -> Array:
     """The same memory, with the shape (..., H, W, C)."""
     if "c" not in axes:
         array, axes = array[..., None], axes + "c"
-    return np.moveaxis(array, [axes.index(axis) for axis in "hwc"], [-3, -2, -1])
+    return in_standard_order(array, axes)
 
 
 def strips(image: Array) -> list[slice]:
-    """Rows few enough for arithmetic in 64 bits to stay in the cache."""
-    step = max(1, _STRIP_SAMPLES // max(1, math.prod(image.shape[1:])))
+    """Slices of so few rows that arithmetic on them in 64 bits stays in the processor's cache."""
+    step = max(1, _ROW_BLOCK_SAMPLES // max(1, math.prod(image.shape[1:])))
     return [slice(top, top + step) for top in range(0, len(image), step)]

@@ -12,10 +12,11 @@ from numpy.typing import ArrayLike
 from patchica.basis import load_basis
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
+from patchica.common.layouts import Shape, likely_layouts
 from patchica.common.options import About
 from patchica.common.settings import Watched
 from patchica.common.signatures import takes
-from patchica.gabor.axes import Shape, arrange, plausible_layouts, with_single_field
+from patchica.gabor.axes import arrange, bank_policy, layout_in_file, layout_in_memory
 from patchica.gabor.fitting import fit_bank
 from patchica.images.arrays import array_shapes, choose_array, read_array
 from patchica.jobs.banks.settings import BankSettings
@@ -101,48 +102,37 @@ def fit_gabors(arguments: _Arguments) -> pd.DataFrame:
 
 
 def open_bank(bank: ArrayLike | str | os.PathLike[str], settings: BankSettings) -> Bank:
-    key, axes = settings.key, settings.axes
-    shape = tuple(settings.shape) if settings.shape else None
+    patch = tuple(settings.shape) if settings.shape else None
     if isinstance(bank, str | os.PathLike):
-        return _open_file(Path(bank), key, axes, shape)
+        return _open_file(Path(bank), settings.key, settings.axes, patch)
     array = np.asarray(bank)
     if array.dtype.kind not in "biuf":
         raise InputError(f"A bank is an array of real numbers, not of {array.dtype}.")
-    layouts = with_single_field(plausible_layouts(array.shape, shape), array, shape)
-    # In Python, the documented layouts come first.
-    if array.ndim == 3 and (not layouts or max(array.shape[1:]) <= 2 * min(array.shape[1:])):
-        layouts = ["k,h,w"]
-    layout = axes or _only_layout(layouts, "The bank", array.shape)
-    return Bank(arrange(array, layout, shape), f"axes {layout}")
+    layout = settings.axes or layout_in_memory(array, patch)
+    return Bank(arrange(array, layout, patch), f"axes {layout}")
 
 
 def _open_file(path: Path, key: str | None, axes: str | None, patch: Shape | None) -> Bank:
-    shapes, matlab = array_shapes(path), path.suffix.lower() == ".mat"
-    ours = {"basis", "filters"} <= shapes.keys() and _is_our_basis(path)
-    if ours:
-        key, axes = key or "basis", axes or "khwc"[: len(shapes["basis"])]
-    likely = [name for name, each in shapes.items() if plausible_layouts(each, patch, matlab)]
+    shapes = array_shapes(path)
+    is_basis = {"basis", "filters"} <= shapes.keys() and _is_patchica_basis(path)
+    if is_basis:
+        key = key or "basis"
+        axes = axes or "khwc"[: len(shapes["basis"])]
+    policy = bank_policy(patch, column_major=path.suffix.lower() == ".mat")
+    likely = [name for name, shape in shapes.items() if likely_layouts(policy, shape, patch)]
     key = choose_array(path, shapes, key, likely)
     array = read_array(path, key)
-    layouts = with_single_field(plausible_layouts(array.shape, patch, matlab), array, patch)
-    layout = axes or _only_layout(layouts, f"{key} in {path}", array.shape)
-    filters, origin = arrange(array, layout, patch), f"{key} in {path.name}, axes {layout}"
-    return Bank(filters, origin, "feature" if ours and key == "basis" else "filter")
+    layout = axes or layout_in_file(array, f"{key} in {path}", policy, patch)
+    return Bank(
+        filters=arrange(array, layout, patch),
+        origin=f"{key} in {path.name}, axes {layout}",
+        kind="feature" if is_basis and key == "basis" else "filter",
+    )
 
 
-def _is_our_basis(path: Path) -> bool:
+def _is_patchica_basis(path: Path) -> bool:
     try:
         load_basis(path)
     except InputError:
         return False
     return True
-
-
-def _only_layout(layouts: list[str], name: str, shape: Shape) -> str:
-    if len(layouts) == 1:
-        return layouts[0]
-    choices = " or ".join(layouts) or "such as khw, kchw or k,hw, and with `shape` if flattened"
-    raise InputError(
-        f"{name} has shape {shape}, which doesn't settle what its axes are. Say so with `axes` "
-        f"{choices} (k filters, h rows, w columns, c channels)."
-    )

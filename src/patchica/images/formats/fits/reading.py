@@ -86,5 +86,5 @@ def _check_other_bytes(path: Path, size: int) -> None:
     if size > MAX_OTHER_BYTES:
         raise InputError(
             f"{path} has more than {MAX_OTHER_BYTES // 10**6} MB of tables, the limit. Move them "
-            "to a file of their own, or leave them out with --strip."
+            "to a file of their own, or leave them out with `strip=True`."
         )

@@ -13,20 +13,20 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import patchica
 from patchica import ICA, InputError
 from patchica.blocks import budget
-from patchica.blocks.adding import Total
 from patchica.blocks.groups import split_matrix
 from patchica.blocks.local import LocalBlocks
-from patchica.blocks.storage import ScratchFile, in_memory
+from patchica.blocks.storage import InMemory, ScratchFile
+from patchica.blocks.summation import Total
 from patchica.common.settings import Machines
 from patchica.common.threads import feed_in_order, serial_blas
 
 MATRIX = np.arange(600_000, dtype=np.float32).reshape(200_000, 3)
 
 
-@pytest.fixture(params=[in_memory, ScratchFile])
+@pytest.fixture(params=[InMemory, ScratchFile])
 def blocks(request, monkeypatch):
     monkeypatch.setattr("patchica.common.arrays.GROUP_VALUES", 60_000)
-    return LocalBlocks.keeping(split_matrix(MATRIX), request.param)
+    return LocalBlocks.of_groups(split_matrix(MATRIX), request.param)
 
 
 def blas_threads():
@@ -46,8 +46,8 @@ def test_a_total_does_not_depend_on_who_added_which_group():
         own = Total()
         for number, term in enumerate(terms[worker::3]):
             own.add_block(number, (term,))
-        for number, half in enumerate(own.halves()):
-            whole.add_block(2 * worker + number, half)
+        for number, term in enumerate(own.sums_and_errors()):
+            whole.add_block(2 * worker + number, term)
     assert whole.sums()[0].tolist() == [math.fsum(column) for column in terms.T]
 
 
@@ -141,8 +141,8 @@ def test_a_mapped_arrays_pages_do_not_stay_resident(tmp_path):
 def test_patches_on_disk_give_the_same_basis_and_leave_nothing(photographs, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(budget, "_BASE_BYTES", 0)
-    options, written, keep = {"patch_size": 6, "patches": 30_000}, [], ScratchFile.__call__
-    monkeypatch.setattr(ScratchFile, "__call__", lambda s, b: written.append(len(b)) or keep(s, b))
+    options, written, put = {"patch_size": 6, "patches": 30_000}, [], ScratchFile.put
+    monkeypatch.setattr(ScratchFile, "put", lambda s, b: written.append(len(b)) or put(s, b))
     expected = patchica.learn(photographs, **options)
     assert not written
     found = patchica.learn(photographs, memory="1MB", **options)
@@ -155,7 +155,7 @@ def test_patches_on_disk_give_the_same_basis_and_leave_nothing(photographs, tmp_
 def test_a_full_scratch_disk_is_named(monkeypatch):
     monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: open("/dev/full", "wb", 0))  # noqa: PTH123, SIM115
     with pytest.raises(InputError, match=r"No space left.* Set TMPDIR"):
-        ScratchFile()(MATRIX)
+        ScratchFile().put(MATRIX)
 
 
 @pytest.mark.parametrize(

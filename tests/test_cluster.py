@@ -107,7 +107,7 @@ def test_a_scheduler_that_is_not_there(photographs, monkeypatch):
     monkeypatch.setattr("patchica.blocks.cluster._CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        with pytest.raises(InputError, match="No Dask scheduler answers"):
+        with pytest.raises(InputError, match=r"No Dask scheduler answers .* correct `scheduler`"):
             patchica.learn(photographs, scheduler=f"127.0.0.1:{unused.getsockname()[1]}")
 
 

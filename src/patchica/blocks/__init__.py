@@ -1,1 +1,1 @@
-"""Who holds the rows of a data set, and runs a function over blocks of them."""
+"""Where the rows of a data set are stored, and how a function is run over blocks of them."""

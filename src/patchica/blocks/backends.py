@@ -1,4 +1,4 @@
-"""Who gets the rows: this machine's memory or disk, a cluster, or a device."""
+"""The choice of where rows go: to this machine's memory or disk, a cluster, or a device."""
 
 import sys
 from collections.abc import Iterator
@@ -6,9 +6,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from typing import Any
 
+from array_api_compat import is_dask_array
+
 from patchica.blocks.base import Backend, Blocks
 from patchica.blocks.local import LocalBackend, LocalBlocks
-from patchica.blocks.storage import ScratchFile, in_memory
+from patchica.blocks.storage import InMemory, ScratchFile
 from patchica.common.errors import InputError
 from patchica.common.settings import Machines
 
@@ -17,15 +19,15 @@ from patchica.common.settings import Machines
 
 @contextmanager
 def open_backend(machines: Machines, on_disk: bool) -> Iterator[Backend]:
-    local = LocalBackend(ScratchFile if on_disk else in_memory)
+    local = LocalBackend(ScratchFile if on_disk else InMemory)
     if machines.scheduler is not None:
-        _require("distributed", "scheduler", "dask")
+        _require_extra("distributed", "scheduler", "dask")
         from patchica.blocks.cluster import connected
 
         with connected(machines.scheduler) as cluster:
             yield cluster
     elif machines.device is not None:
-        _require("torch", "device", "gpu")
+        _require_extra("torch", "device", "gpu")
         from patchica.blocks.device import DeviceBackend, opened
 
         with opened(machines.device) as device:
@@ -36,9 +38,10 @@ def open_backend(machines: Machines, on_disk: bool) -> Iterator[Backend]:
 
 @contextmanager
 def blocks_of(matrix: Any, device: str | None) -> Iterator[Blocks]:
-    """For a NumPy or Dask array. The latter goes to the current client, or else to disk."""
+    """The blocks of a NumPy or Dask array. The latter goes to the current client, or to disk."""
     if is_dask_array(matrix):
-        if device is None and (client := _current_client()):
+        client = _current_client() if device is None else None
+        if client is not None:
             from patchica.blocks.cluster import ClusterBlocks
 
             yield ClusterBlocks.of(client, matrix)
@@ -47,24 +50,21 @@ def blocks_of(matrix: Any, device: str | None) -> Iterator[Blocks]:
     if device is None:
         yield LocalBlocks.of(matrix)
         return
-    _require("torch", "device", "gpu")
+    _require_extra("torch", "device", "gpu")
     from patchica.blocks.device import DeviceBlocks, opened
 
     with opened(device) as target:
         yield DeviceBlocks.of(LocalBlocks.of(matrix), target)
 
 
-def is_dask_array(value: object) -> bool:
-    return "dask.array" in sys.modules and isinstance(value, sys.modules["dask.array"].Array)
-
-
 def _current_client() -> Any:
+    """None if there is no client. There can be none unless the user has imported `distributed`."""
     try:
         return sys.modules["distributed"].get_client()
     except (KeyError, ValueError):
         return None
 
 
-def _require(module: str, option: str, extra: str) -> None:
+def _require_extra(module: str, option: str, extra: str) -> None:
     if not find_spec(module):
         raise InputError(f"`{option}` needs the extra {extra}: pip install 'patchica[{extra}]'")

@@ -10,15 +10,18 @@ from patchica.common.arrays import Array
 
 Sums = tuple[Array, ...]
 
-Recipe = Callable[[], tuple[list[Array], Any]]
-"""Makes some groups of rows, and a small remark about them. It gives the same each time."""
+TaskResult = tuple[list[Array], Any]
+"""Some matrices of rows, each the size of a group, and a little metadata about them."""
+
+Task = Callable[[], TaskResult]
+"""Makes a part of a data set. It must give the same each time, as a cluster may repeat it."""
 
 
 class Blocks(ABC):
-    """A matrix held as blocks of rows.
+    """A matrix that is stored as blocks of rows.
 
-    Every step over the data is a function of one block, so the steps don't know who holds the
-    blocks or how large they are. A function must leave its block unchanged.
+    Every step over the data is a function of one block, so the steps don't know where the blocks
+    are or how large they are. A function must leave its block unchanged.
     """
 
     rows: int
@@ -40,7 +43,7 @@ class Blocks(ABC):
 
     @abstractmethod
     def shuffled(self, rng: np.random.Generator) -> Self:
-        """The same rows, mixed so that a `pick` is a fair subset."""
+        """The same rows, mixed so that a `pick` is a random sample of them."""
 
     @abstractmethod
     def pick(self, rows: int, rng: np.random.Generator) -> Self:
@@ -56,17 +59,17 @@ class Blocks(ABC):
 
 
 class Backend(ABC):
-    """Whoever runs recipes, and keeps the rows that they make."""
+    """Runs tasks, and stores the rows that they make: here, on a cluster or on a device."""
 
-    remote: ClassVar[bool] = False  # whether recipes run in another process and folder
+    remote: ClassVar[bool] = False  # whether tasks run in another process and folder
 
     @property
     def workers(self) -> int:
-        """How many recipes it can run at once."""
+        """How many tasks it can run at once."""
         return 1
 
     @abstractmethod
     def build(
-        self, recipes: Sequence[Recipe], advance: Callable[[float], None]
+        self, tasks: Sequence[Task], on_progress: Callable[[float], None]
     ) -> tuple[Blocks, list[Any]]:
-        """The rows and the remarks. `advance` hears the share of the recipes that is done."""
+        """All the rows, and each task's metadata. `on_progress` gets the share that is done."""

@@ -8,7 +8,7 @@ from patchica.blocks.base import Backend
 from patchica.common.errors import InputError
 from patchica.common.settings import Machines, Sampling
 
-_DEFAULT_BYTES = 4e9  # Past this, patches go to disk unasked.
+_DEFAULT_BYTES = 4e9  # Past this, patches go to disk unasked. By judgement, a laptop can spare it.
 
 # Peak resident sizes, as `python -m benchmarks --only scale` measures them.
 _BASE_BYTES = 550e6  # the libraries, a few images and a batch of patches
@@ -16,17 +16,26 @@ _BYTES_PER_PIXEL_PAIR = 64  # of the whitening
 _BYTES_PER_PAIR = 2000  # of the dependency models
 _COPIES = 4  # of the patches, during the whitening
 
+_BYTES_PER_VALUE = 4  # Patches are float32.
+_MEGABYTE = 1e6
+_ROUNDED_TO_MEGABYTES = 10  # in a message, as the need is only an estimate
+
 
 def backend_within_budget(
     machines: Machines, settings: Sampling, pairs: int = 0
 ) -> AbstractContextManager[Backend]:
-    """For a job that will also model this many pairs of components."""
-    values, allowed = math.prod(settings.shape), machines.memory_bytes
+    """The backend, with the patches on disk if they would not fit in memory.
+
+    `pairs` is how many pairs of components the job will also model.
+    """
+    values = math.prod(settings.shape)
+    allowed = machines.memory_bytes
     least = _BASE_BYTES + max(_BYTES_PER_PIXEL_PAIR * values**2, _BYTES_PER_PAIR * pairs)
     if allowed is not None and allowed < least:
+        megabytes = math.ceil(least / (_ROUNDED_TO_MEGABYTES * _MEGABYTE)) * _ROUNDED_TO_MEGABYTES
         raise InputError(
             f"`memory={machines.memory!r}` is too little: even with the patches on disk, this job "
-            f"needs {math.ceil(least / 1e7) * 10}MB. Allow more, or use a smaller `patch_size`."
+            f"needs {megabytes}MB. Allow more, or use a smaller `patch_size`."
         )
-    in_memory = least + _COPIES * 4 * values * settings.patches
-    return open_backend(machines, on_disk=in_memory > (allowed or _DEFAULT_BYTES))
+    with_patches = least + _COPIES * _BYTES_PER_VALUE * values * settings.patches
+    return open_backend(machines, on_disk=with_patches > (allowed or _DEFAULT_BYTES))

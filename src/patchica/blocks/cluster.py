@@ -1,6 +1,6 @@
 """Blocks on the workers of a Dask cluster. Only functions and their sums travel.
 
-Each group is the result of a task, so the scheduler makes it anew if its worker dies.
+Each group is the result of a task, so the scheduler computes it again if its worker dies.
 """
 
 from collections import defaultdict
@@ -13,33 +13,41 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from distributed import Client, Future, as_completed
 
-from patchica.blocks.adding import Total
-from patchica.blocks.base import Backend, Blocks, Recipe, Sums
-from patchica.blocks.groups import Group, GroupedBlocks, Regroup, split_group
+from patchica.blocks.base import Backend, Blocks, Sums, Task, TaskResult
+from patchica.blocks.groups import Group, GroupedBlocks, GroupFunction, split_group
+from patchica.blocks.summation import Total
 from patchica.common.arrays import Array, group_sizes
 from patchica.common.errors import InputError
 from patchica.common.threads import serial_blas
 
-_CONNECT_SECONDS, _WORKER_SECONDS = 10, 60
+# How long to wait, by judgement. A running scheduler answers at once; workers may be starting.
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
 
 
-class _Held(NamedTuple):
-    """A group, and which of its blocks count."""
-
+class _RemoteGroup(NamedTuple):
     future: Any
-    blocks: Sequence[int]
+    blocks: Sequence[int]  # the indices of those in use: all of them, but after a `pick`
 
 
 class ClusterBlocks(GroupedBlocks):
-    def __init__(self, client: Any, held: list[_Held], sizes: list[list[int]], columns: int):
+    def __init__(
+        self, client: Any, groups: list[_RemoteGroup], sizes: list[list[int]], columns: int
+    ) -> None:
         super().__init__(sizes, columns)
-        self._client, self._held = client, held
+        self._client = client
+        self._groups = groups
 
     @classmethod
     def of_groups(cls, client: Any, futures: list[Future]) -> Self:
-        shapes = client.gather(client.map(_shapes, futures, pure=False))
-        held = [_Held(f, range(len(each))) for f, each in zip(futures, shapes, strict=True)]
-        return cls(client, held, [[rows for rows, _ in each] for each in shapes], shapes[0][0][1])
+        shapes = client.gather(client.map(_block_shapes, futures, pure=False))
+        sizes = [[rows for rows, _ in group] for group in shapes]
+        groups = [
+            _RemoteGroup(future, range(len(blocks)))
+            for future, blocks in zip(futures, sizes, strict=True)
+        ]
+        _, columns = shapes[0][0]
+        return cls(client, groups, sizes, columns)
 
     @classmethod
     def of(cls, client: Any, array: Any) -> Self:
@@ -50,43 +58,50 @@ class ClusterBlocks(GroupedBlocks):
 
     def sum(self, function: Callable[[Any], Sums]) -> Sums:
         """One task for each thread of each worker, so the traffic doesn't grow with the data."""
-        holders = self._client.who_has([each.future for each in self._held])
-        threads, owned = self._client.nthreads(), defaultdict(list)
-        for each in self._held:
-            owned[min(holders.get(each.future.key, ()), default=None)].append(each)
         tasks = []
-        for worker, own in owned.items():
-            # Groups that were lost go wherever they are made anew.
-            workers = min(threads.get(worker, len(own)), len(own))
-            where = {"workers": worker, "allow_other_workers": True} if worker else {}
-            for hand in range(workers):
-                futures, blocks = map(list, zip(*own[hand::workers], strict=True))
+        by_worker = self._groups_by_worker()
+        threads = self._client.nthreads()
+        for worker, groups in by_worker.items():
+            # Groups that were lost have no worker, and are summed wherever they are computed again.
+            placement = {"workers": worker, "allow_other_workers": True} if worker else {}
+            task_count = min(threads.get(worker, len(groups)), len(groups))
+            for first in range(task_count):
+                futures = [group.future for group in groups[first::task_count]]
+                blocks = [group.blocks for group in groups[first::task_count]]
                 tasks.append(
-                    self._client.submit(_sum, function, futures, blocks, pure=False, **where)
+                    self._client.submit(_sum, function, futures, blocks, pure=False, **placement)
                 )
         total = Total()
-        for number, half in enumerate(chain.from_iterable(self._client.gather(tasks))):
-            total.add_block(number, half)
+        for number, term in enumerate(chain.from_iterable(self._client.gather(tasks))):
+            total.add_block(number, term)
         return total.sums()
 
+    def _groups_by_worker(self) -> dict[str | None, list[_RemoteGroup]]:
+        addresses = self._client.who_has([group.future for group in self._groups])
+        by_worker = defaultdict(list)
+        for group in self._groups:
+            worker = min(addresses.get(group.future.key, ()), default=None)
+            by_worker[worker].append(group)
+        return by_worker
+
     def to_array(self) -> Array:
-        parts = [self._client.submit(_rows, *each, pure=False) for each in self._held]
+        parts = [self._client.submit(_rows, *group, pure=False) for group in self._groups]
         return np.concatenate(self._client.gather(parts))
 
-    def _regrouped(self, function: Regroup) -> Self:
+    def _map_groups(self, function: GroupFunction) -> Self:
         futures = [
-            self._client.submit(_regroup, function, number, *each, pure=False)
-            for number, each in enumerate(self._held)
+            self._client.submit(_map_group, function, number, *group, pure=False)
+            for number, group in enumerate(self._groups)
         ]
         return self.of_groups(self._client, futures)
 
-    def _only(self, chosen: dict[int, list[int]]) -> Self:
-        held = [
-            _Held(self._held[group].future, [self._held[group].blocks[i] for i in blocks])
-            for group, blocks in chosen.items()
-        ]
-        sizes = [[self._sizes[group][i] for i in blocks] for group, blocks in chosen.items()]
-        return type(self)(self._client, held, sizes, self.columns)
+    def _select(self, chosen: dict[int, list[int]]) -> Self:
+        groups, sizes = [], []
+        for number, indices in chosen.items():
+            future, blocks = self._groups[number]
+            groups.append(_RemoteGroup(future, [blocks[i] for i in indices]))
+            sizes.append([self._sizes[number][i] for i in indices])
+        return type(self)(self._client, groups, sizes, self.columns)
 
 
 @dataclass(frozen=True)
@@ -100,30 +115,30 @@ class ClusterBackend(Backend):
         return max(1, sum(self.client.nthreads().values()))
 
     def build(
-        self, recipes: Sequence[Recipe], advance: Callable[[float], None]
+        self, tasks: Sequence[Task], on_progress: Callable[[float], None]
     ) -> tuple[Blocks, list[Any]]:
-        made = [self.client.submit(_follow, recipe, pure=False) for recipe in recipes]
-        summaries = self.client.map(_summary, made, pure=False)
+        results = [self.client.submit(_run, task, pure=False) for task in tasks]
+        summaries = self.client.map(_count_and_metadata, results, pure=False)
         for done, summary in enumerate(as_completed(summaries, loop=self.client.loop), 1):
             summary.result()  # A damaged file stops the run now.
-            advance(done / len(made))
-        counts, remarks = zip(*self.client.gather(summaries), strict=True)
+            on_progress(done / len(results))
+        counts, metadata = zip(*self.client.gather(summaries), strict=True)
         futures = [
-            self.client.submit(_take, each, index, pure=False)
-            for each, count in zip(made, counts, strict=True)
+            self.client.submit(_group_of_result, result, index, pure=False)
+            for result, count in zip(results, counts, strict=True)
             for index in range(count)
         ]
-        return ClusterBlocks.of_groups(self.client, futures), list(remarks)
+        return ClusterBlocks.of_groups(self.client, futures), list(metadata)
 
 
 @contextmanager
 def connected(address: str) -> Iterator[ClusterBackend]:
-    """Leaving frees all that the workers held for us."""
+    """The cluster of the scheduler at this address. Leaving frees all that its workers stored."""
     try:
         client: Any = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(
-            f"No Dask scheduler answers at {address}. Start one, or correct --scheduler."
+            f"No Dask scheduler answers at {address}. Start one, or correct `scheduler`."
         ) from error
     with client:
         try:
@@ -136,19 +151,21 @@ def connected(address: str) -> Iterator[ClusterBackend]:
 # The rest runs on the workers.
 
 
-def _follow(recipe: Recipe) -> tuple[list[Any], Any]:
-    return recipe()
+def _run(task: Task) -> TaskResult:
+    return task()
 
 
-def _summary(made: tuple[list[Any], Any]) -> tuple[int, Any]:
-    return len(made[0]), made[1]
+def _count_and_metadata(result: TaskResult) -> tuple[int, Any]:
+    matrices, metadata = result
+    return len(matrices), metadata
 
 
-def _take(made: tuple[list[Any], Any], index: int) -> Group:
-    return split_group(made[0][index])
+def _group_of_result(result: TaskResult, index: int) -> Group:
+    matrices, _ = result
+    return split_group(matrices[index])
 
 
-def _shapes(group: Group) -> list[tuple[int, ...]]:
+def _block_shapes(group: Group) -> list[tuple[int, ...]]:
     return [block.shape for block in group]
 
 
@@ -156,7 +173,7 @@ def _rows(group: Group, blocks: Sequence[int]) -> Array:
     return np.concatenate([group[index] for index in blocks])
 
 
-def _regroup(function: Regroup, number: int, group: Group, blocks: Sequence[int]) -> Group:
+def _map_group(function: GroupFunction, number: int, group: Group, blocks: Sequence[int]) -> Group:
     return function(number, [group[index] for index in blocks])
 
 
@@ -164,8 +181,12 @@ def _regroup(function: Regroup, number: int, group: Group, blocks: Sequence[int]
 def _sum(
     function: Callable[[Any], Sums], groups: list[Group], chosen: list[Sequence[int]]
 ) -> tuple[Sums, Sums]:
-    numbered = [(number, groups[number][i]) for number, own in enumerate(chosen) for i in own]
+    numbered = [
+        (number, groups[number][index]) for number, blocks in enumerate(chosen) for index in blocks
+    ]
+    # One empty block stays if all are empty, so that sums keep their shapes.
+    filled = [(number, block) for number, block in numbered if len(block)] or numbered[:1]
     total = Total()
-    for number, block in [each for each in numbered if len(each[1])] or numbered[:1]:
+    for number, block in filled:
         total.add_block(number, function(block))
-    return total.halves()
+    return total.sums_and_errors()

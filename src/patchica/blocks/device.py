@@ -8,31 +8,34 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from patchica.blocks.base import Backend, Blocks, Recipe, Sums
+from patchica.blocks.base import Backend, Blocks, Sums, Task
 from patchica.blocks.groups import split_group
 from patchica.blocks.local import LocalBackend, LocalBlocks
-from patchica.blocks.storage import Shelf, in_memory
+from patchica.blocks.storage import BlockStore, InMemory
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 
-_BLOCK_VALUES = 1 << 25  # enough for a kernel to outlast its launch
+_BLOCK_VALUES = 1 << 25  # by judgement, enough for a kernel to outlast its launch
 
 
 class DeviceBlocks(Blocks):
-    """One tensor. Functions get slices of it, and reach PyTorch through `arrays.library`."""
+    """One tensor, whose slices are the blocks. `on_host` puts them in a store of `store_type`."""
 
-    def __init__(self, matrix: Any, shelf: Shelf = in_memory) -> None:
-        self._matrix, self._shelf = matrix, shelf
+    def __init__(self, matrix: Any, store_type: type[BlockStore] = InMemory) -> None:
+        self._matrix = matrix
+        self._store_type = store_type
         self.rows, self.columns = matrix.shape
 
     @classmethod
-    def of(cls, local: LocalBlocks, device: torch.device, shelf: Shelf = in_memory) -> Self:
-        """`shelf` takes what comes back to the host."""
+    def of(
+        cls, local: LocalBlocks, device: torch.device, store_type: type[BlockStore] = InMemory
+    ) -> Self:
+        """A copy in floating point, and in float32 at least."""
         parts = (
             torch.asarray(block.astype(np.result_type(block.dtype, np.float32)), device=device)
             for block in local
         )
-        return cls(_stacked(parts, local.rows), shelf)
+        return cls(_stacked(parts, local.rows), store_type)
 
     def _blocks(self) -> Sequence[Any]:
         return self._matrix.split(max(1, _BLOCK_VALUES // self.columns))
@@ -42,7 +45,7 @@ class DeviceBlocks(Blocks):
         return tuple(torch.stack(parts).double().sum(0).cpu().numpy() for parts in terms)
 
     def map(self, function: Callable[[Any], Array]) -> Self:
-        return type(self)(_stacked(map(function, self._blocks()), self.rows), self._shelf)
+        return type(self)(_stacked(map(function, self._blocks()), self.rows), self._store_type)
 
     def map_random(
         self, function: Callable[[Any, np.random.Generator], Array], rng: np.random.Generator
@@ -51,23 +54,24 @@ class DeviceBlocks(Blocks):
 
     def shuffled(self, rng: np.random.Generator) -> Self:
         order = torch.asarray(rng.permutation(self.rows), device=self._matrix.device)
-        return type(self)(self._matrix[order], self._shelf)
+        return type(self)(self._matrix[order], self._store_type)
 
     def pick(self, rows: int, rng: np.random.Generator) -> Self:
         start = int(rng.integers(max(self.rows - rows, 0) + 1))
-        return type(self)(self._matrix[start : start + rows], self._shelf)
+        return type(self)(self._matrix[start : start + rows], self._store_type)
 
     def to_array(self) -> Array:
         return self._matrix.cpu().numpy()
 
     def on_host(self) -> Blocks:
         groups = (split_group(block.cpu().numpy()) for block in self._blocks())
-        return LocalBlocks.keeping(groups, self._shelf)
+        return LocalBlocks.of_groups(groups, self._store_type)
 
 
 def _stacked(parts: Iterable[Any], most_rows: int) -> Any:
     """Like `torch.cat`, without holding all the parts at once."""
-    whole, rows = None, 0
+    whole = None
+    rows = 0
     for part in parts:
         if whole is None:
             whole = part.new_empty((most_rows, part.shape[1]))
@@ -83,23 +87,25 @@ class DeviceBackend(Backend):
     host: LocalBackend
 
     def build(
-        self, recipes: Sequence[Recipe], advance: Callable[[float], None]
+        self, tasks: Sequence[Task], on_progress: Callable[[float], None]
     ) -> tuple[Blocks, list[Any]]:
-        local, remarks = self.host.build(recipes, advance)
+        local, metadata = self.host.build(tasks, on_progress)
         # A pick takes consecutive rows here, so the groups must be mixed with each other.
-        blocks = DeviceBlocks.of(local, self.device, self.host.shelf)
-        return blocks.shuffled(np.random.default_rng(0)), remarks
+        blocks = DeviceBlocks.of(local, self.device, self.host.store_type)
+        return blocks.shuffled(np.random.default_rng(0)), metadata
 
 
 @contextmanager
 def opened(name: str) -> Iterator[torch.device]:
+    """The device, if it works in float64. Running out of its memory becomes an `InputError`."""
     try:
         device = torch.device(name)
         torch.zeros(1, dtype=torch.float64, device=device).cpu()
     except Exception as error:  # Each kind of device fails with an error of its own.
-        reason = str(error).partition("\n")[0].partition(". ")[0].rstrip(".")
+        first_line = str(error).partition("\n")[0]
+        first_sentence = first_line.partition(". ")[0].rstrip(".")
         raise InputError(
-            f"PyTorch cannot use the device {name} ({reason}). Choose another, or none."
+            f"PyTorch cannot use the device {name} ({first_sentence}). Choose another, or none."
         ) from error
     try:
         yield device

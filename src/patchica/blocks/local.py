@@ -2,57 +2,75 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from patchica.blocks.adding import Total
-from patchica.blocks.base import Backend, Recipe, Sums
+from patchica.blocks.base import Backend, Sums, Task
 from patchica.blocks.groups import (
     BLOCK_VALUES,
     Group,
     GroupedBlocks,
-    Regroup,
+    GroupFunction,
     split_group,
     split_matrix,
 )
-from patchica.blocks.storage import Kept, ScratchFile, Shelf, in_memory, in_place, mapped_file
+from patchica.blocks.storage import (
+    BlockStore,
+    InMemory,
+    ScratchFile,
+    StoredBlock,
+    mapped_block,
+    memory_map_of,
+)
+from patchica.blocks.summation import Total
 from patchica.common.arrays import Array
 from patchica.common.threads import feed_in_order, map_in_order
 
 
-class LocalBlocks(GroupedBlocks):
-    """Blocks that are made from these go onto a new `shelf` of the same kind."""
+class _NumberedBlock(NamedTuple):
+    group: int
+    block: StoredBlock
 
-    def __init__(self, groups: list[list[Kept]], shelf: Shelf) -> None:
+
+class LocalBlocks(GroupedBlocks):
+    """Blocks that are derived from these, as by `map`, go into a new store of `store_type`."""
+
+    def __init__(self, groups: list[list[StoredBlock]], store_type: type[BlockStore]) -> None:
         sizes = [[block.shape[0] for block in group] for group in groups]
-        super().__init__(sizes, groups[0][0].shape[1])
-        self._groups, self._shelf = groups, shelf
-        numbered = [(number, kept) for number, group in enumerate(groups) for kept in group]
+        super().__init__(sizes, columns=groups[0][0].shape[1])
+        self._groups = groups
+        self._store_type = store_type
+        numbered = [
+            _NumberedBlock(number, block) for number, group in enumerate(groups) for block in group
+        ]
         # One empty block stays if all are empty, so that sums keep their shapes.
-        self._filled = [each for each in numbered if each[1].shape[0]] or numbered[:1]
+        self._filled = [each for each in numbered if each.block.shape[0]] or numbered[:1]
 
     @classmethod
-    def keeping(cls, groups: Iterable[Group], shelf: Shelf = in_memory) -> Self:
-        keep = shelf()
-        return cls([list(map(keep, group)) for group in groups], shelf)
+    def of_groups(cls, groups: Iterable[Group], store_type: type[BlockStore] = InMemory) -> Self:
+        """Each group is stored before the next is asked for, so they need not fit in memory."""
+        store = store_type()
+        return cls([list(map(store.put, group)) for group in groups], store_type)
 
     @classmethod
     def of(cls, matrix: Array) -> Self:
-        """Views of a matrix. If it is memory-mapped, what is made from it goes to disk too."""
-        groups, file = split_matrix(matrix), mapped_file(matrix)
+        """Views of a matrix. If it is memory-mapped, what is derived from it goes to disk too."""
+        groups = split_matrix(matrix)
+        file = memory_map_of(matrix)
         if file is None:
-            return cls.keeping(groups)
-        return cls([list(map(partial(in_place, file), group)) for group in groups], ScratchFile)
+            return cls.of_groups(groups)
+        mapped = [[mapped_block(file, block) for block in group] for group in groups]
+        return cls(mapped, ScratchFile)
 
     def __iter__(self) -> Iterator[Array]:
-        return (kept.load() for _, kept in self._filled)
+        return (each.block.load() for each in self._filled)
 
     def to_array(self, function: Callable[[Array], Array] = np.asarray) -> Array:
-        """All the rows, or what a function that drops none makes of them."""
-        whole, start = None, 0
-        for part in map_in_order(lambda each: function(each[1].load()), self._filled):
+        """All the rows, after `function`, which must keep their number."""
+        whole = None
+        start = 0
+        for part in map_in_order(lambda each: function(each.block.load()), self._filled):
             if whole is None:
                 whole = np.empty((self.rows, part.shape[1]), part.dtype)
             whole[start : start + len(part)] = part
@@ -62,42 +80,46 @@ class LocalBlocks(GroupedBlocks):
 
     def sum(self, function: Callable[[Array], Sums]) -> Sums:
         if len(self._filled) == 1:
-            return tuple(np.array(part, np.float64) for part in function(self._filled[0][1].load()))
+            sums = function(self._filled[0].block.load())
+            return tuple(np.array(part, np.float64) for part in sums)
         total = Total()
         feed_in_order(
-            lambda each: (each[0], function(each[1].load())),
+            lambda each: (each.group, function(each.block.load())),
             self._filled,
             lambda result: total.add_block(*result),
-            alone=self.rows * self.columns <= BLOCK_VALUES,
+            serial=self.rows * self.columns <= BLOCK_VALUES,
         )
         return total.sums()
 
-    def _regrouped(self, function: Regroup) -> Self:
-        loaded = ([kept.load() for kept in group] for group in self._groups)
-        return self.keeping((function(*job) for job in enumerate(loaded)), self._shelf)
+    def _map_groups(self, function: GroupFunction) -> Self:
+        results = (
+            function(number, [block.load() for block in group])
+            for number, group in enumerate(self._groups)
+        )
+        return self.of_groups(results, self._store_type)
 
-    def _only(self, chosen: dict[int, list[int]]) -> Self:
+    def _select(self, chosen: dict[int, list[int]]) -> Self:
         groups = [[self._groups[group][i] for i in blocks] for group, blocks in chosen.items()]
-        return type(self)(groups, self._shelf)
+        return type(self)(groups, self._store_type)
 
 
 @dataclass(frozen=True)
 class LocalBackend(Backend):
-    """Runs one recipe at a time, which uses threads of its own."""
+    """Runs one task at a time, as a task has threads of its own."""
 
-    shelf: Shelf = in_memory
+    store_type: type[BlockStore] = InMemory
 
     def build(
-        self, recipes: Sequence[Recipe], advance: Callable[[float], None]
+        self, tasks: Sequence[Task], on_progress: Callable[[float], None]
     ) -> tuple[LocalBlocks, list[Any]]:
-        remarks: list[Any] = []
+        all_metadata: list[Any] = []
 
         def groups() -> Iterable[Group]:
-            for recipe in recipes:
-                matrices, remark = recipe()
-                remarks.append(remark)
-                advance(len(remarks) / len(recipes))
-                while matrices:
+            for done, task in enumerate(tasks, 1):
+                matrices, metadata = task()
+                all_metadata.append(metadata)
+                on_progress(done / len(tasks))
+                while matrices:  # Emptying the list frees each matrix once it is on disk.
                     yield split_group(matrices.pop(0))
 
-        return LocalBlocks.keeping(groups(), self.shelf), remarks
+        return LocalBlocks.of_groups(groups(), self.store_type), all_metadata

@@ -1,11 +1,11 @@
-"""Where this machine keeps blocks: in memory, or in a file whose pages don't stay resident."""
+"""Where this machine stores blocks: in memory, or in a file whose pages don't stay resident."""
 
 import mmap
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -13,41 +13,46 @@ from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 
 
-class Kept(NamedTuple):
+class StoredBlock(NamedTuple):
     shape: tuple[int, ...]
     load: Callable[[], Array]
 
 
-Keep = Callable[[Array], Kept]
-Shelf = Callable[[], Keep]
-"""Makes room for one set of blocks, which is free again once the last of them is dropped."""
+class BlockStore(Protocol):
+    """Room for one set of blocks, which is free again once the last of them is dropped."""
+
+    def put(self, block: Array) -> StoredBlock: ...
 
 
-def in_memory() -> Keep:
-    return lambda block: Kept(block.shape, lambda: block)
+class InMemory:
+    """A store that leaves each block where it is."""
+
+    def put(self, block: Array) -> StoredBlock:
+        return StoredBlock(block.shape, lambda: block)
 
 
 class ScratchFile:
-    """A shelf on disk. The file has no name, so not even a killed process leaves it behind."""
+    """A store on disk. The file has no name, so not even a killed process leaves it behind."""
 
     def __init__(self) -> None:
         self._file = tempfile.TemporaryFile(prefix="patchica-", buffering=0)  # noqa: SIM115
         self._size = 0
         weakref.finalize(self, self._file.close)
 
-    def __call__(self, block: Array) -> Kept:
-        if not block.size:
-            return in_memory()(block)
-        offset, data = self._size, np.ascontiguousarray(block).data.cast("B")
+    def put(self, block: Array) -> StoredBlock:
+        if not block.size:  # A memory map cannot be empty.
+            return InMemory().put(block)
+        offset = self._size
+        data = np.ascontiguousarray(block).data.cast("B")
         try:
-            while self._size < offset + len(data):
+            while self._size < offset + len(data):  # An unbuffered write may take only a part.
                 self._size += self._file.write(data[self._size - offset :])
         except OSError as error:
             raise InputError(
                 f"Cannot keep the data in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR "
                 "to a folder with more room."
             ) from error
-        return Kept(block.shape, partial(self._load, block.dtype, offset, block.shape))
+        return StoredBlock(block.shape, partial(self._load, block.dtype, offset, block.shape))
 
     def _load(self, dtype: np.dtype[np.generic], offset: int, shape: tuple[int, ...]) -> Array:
         # A copy, as each memory map keeps a file descriptor open, and a group has many blocks.
@@ -56,27 +61,29 @@ class ScratchFile:
     @classmethod
     def stack(cls, parts: Iterable[Array]) -> Array:
         """Matrices of one width and dtype, as one that is memory-mapped."""
-        file, rows = cls(), 0
+        store = cls()
+        rows = 0
         for part in parts:
-            rows += file(part).shape[0]
-        return np.memmap(file._file, part.dtype, "r", 0, (rows, part.shape[1]))
+            store.put(part)
+            rows += len(part)
+        return np.memmap(store._file, part.dtype, "r", 0, (rows, part.shape[1]))
 
 
-def mapped_file(array: Array) -> np.memmap | None:
+def memory_map_of(array: Array) -> np.memmap | None:
     """The memory-mapped array that this one is a view of, if any."""
     while isinstance(array.base, np.ndarray):
         array = array.base
     return array if isinstance(array, np.memmap) and array.base is not None else None
 
 
-def in_place(file: np.memmap, block: Array) -> Kept:
-    """For a view of the user's own mapped file."""
+def mapped_block(file: np.memmap, block: Array) -> StoredBlock:
+    """A view of the user's own memory map, whose pages are released after each load."""
 
     def load() -> Array:
         copy = block.copy()
-        # Changes to a copy-on-write map live only in its pages.
+        # Changes to a copy-on-write map live only in its pages, so those must stay.
         if isinstance(file.base, mmap.mmap) and file.mode != "c" and hasattr(mmap, "MADV_DONTNEED"):
             file.base.madvise(mmap.MADV_DONTNEED)
         return copy
 
-    return Kept(block.shape, load)
+    return StoredBlock(block.shape, load)

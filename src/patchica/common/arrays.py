@@ -1,4 +1,4 @@
-"""The array type of all signatures, and how rows are parted. Shapes stand in the docstrings."""
+"""The array type of all signatures, and how arrays are cut up. Shapes stand in docstrings."""
 
 import sys
 from functools import lru_cache
@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Area = tuple[slice, slice]
+Area = tuple[slice, slice]  # the rows and the columns of a part of an image
 
+# The most values in one group of rows: 16 MB of float32. It was set by judgement.
 GROUP_VALUES = 1 << 22
 
 
@@ -47,13 +48,20 @@ def _ones(xp: Any, length: int, dtype: Any, device: Any) -> Array:
     return xp.ones(length, dtype=dtype, device=device)
 
 
+def ceil_div(dividend: int, divisor: int) -> int:
+    """The quotient, rounded up."""
+    return (dividend + divisor - 1) // divisor
+
+
 def even_sizes(total: int, most: int) -> list[int]:
     """The fewest parts of at most this size, as equal as they can be. There is at least one."""
-    count = max(1, -(-total // most))
-    return [total // count + (index < total % count) for index in range(count)]
+    count = max(1, ceil_div(total, most))
+    size, larger = divmod(total, count)
+    return [size + 1] * larger + [size] * (count - larger)
 
 
 def tile_areas(height: int, width: int, tile_height: int, tile_width: int) -> list[Area]:
+    """The tiles that cover an image, row by row. Those at its far edges may be smaller."""
     corners = product(range(0, height, tile_height), range(0, width, tile_width))
     return [
         (slice(y, min(y + tile_height, height)), slice(x, min(x + tile_width, width)))
@@ -62,5 +70,5 @@ def tile_areas(height: int, width: int, tile_height: int, tile_width: int) -> li
 
 
 def group_sizes(rows: int, columns: int) -> list[int]:
-    """Parts of a matrix that are small enough to shuffle, and large enough to be worth a task."""
+    """The rows in each group of a matrix: few enough to shuffle, and enough to be worth a task."""
     return even_sizes(rows, max(GROUP_VALUES // columns, 1))

@@ -23,8 +23,9 @@ class Interval:
 
 
 def student_interval(value: float, standard_error: float, degrees_of_freedom: float) -> Interval:
-    reach = float(stdtrit(degrees_of_freedom, (1 + LEVEL) / 2) * standard_error)
-    return Interval(float(value), float(value) - reach, float(value) + reach)
+    """By Student's t distribution."""
+    half_width = float(stdtrit(degrees_of_freedom, (1 + LEVEL) / 2) * standard_error)
+    return Interval(float(value), float(value) - half_width, float(value) + half_width)
 
 
 def mean_interval(values: Array) -> Interval:

@@ -5,6 +5,7 @@ Here a thousand Gabor fits share each NumPy call, and a tall Jacobian costs one 
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,20 @@ Linearization = Callable[[Array, Array], tuple[Array, Array]]
 """From parameters (b, p) and the problems' indices (b,) to residuals (b, m) and their derivatives
 (b, p, m)."""
 
-_FIRST_DAMPING, _MIN_DAMPING, _MAX_DAMPING = 1e-2, 1e-9, 1e6
+# The damping is a share of the mean curvature. These values were set by judgement.
+_FIRST_DAMPING = 1e-2
+_MIN_DAMPING = 1e-9  # keeps the equations solvable where a parameter has no effect
+_MAX_DAMPING = 1e6  # Steps are then too short to gain anything, so the problem is done.
+_AFTER_GAIN, _AFTER_LOSS = 1 / 3, 4  # the factors by which a step changes the damping
+_MIN_CURVATURE = 1e-30  # for a problem whose derivatives are all zero
+
+
+class _NormalEquations(NamedTuple):
+    """For b problems with residuals r and Jacobian J."""
+
+    cost: Array  # (b,), r·r
+    gradient: Array  # (b, p), J r
+    hessian: Array  # (b, p, p), Gauss and Newton's J Jᵀ
 
 
 def least_squares(
@@ -37,15 +51,18 @@ def least_squares(
     active = np.arange(len(best))
     cost, gradient, hessian = _normal_equations(*linearize(best, active))
     identity = np.eye(best.shape[1])
-    damping, small_gains = np.full(len(best), _FIRST_DAMPING), np.zeros(len(best), int)
+    damping = np.full(len(best), _FIRST_DAMPING)
+    small_gains = np.zeros(len(best), int)
 
     for _ in range(max_steps):
-        at, slope = best[active], gradient[active]
-        free = ~(((at <= lower) & (slope > 0)) | ((at >= upper) & (slope < 0)))
+        current, slope = best[active], gradient[active]
+        # A parameter that presses against its bound takes no part in the step.
+        free = ~(((current <= lower) & (slope > 0)) | ((current >= upper) & (slope < 0)))
         system = hessian[active] * (free[:, :, None] & free[:, None, :])
-        scale = np.einsum("bii->b", hessian[active]) / len(identity) + 1e-30
-        system += (damping[active] * scale)[:, None, None] * identity
-        trial = np.clip(at - np.linalg.solve(system, (slope * free)[..., None])[..., 0], *bounds)
+        mean_curvature = np.einsum("bii->b", hessian[active]) / len(identity) + _MIN_CURVATURE
+        system += (damping[active] * mean_curvature)[:, None, None] * identity
+        step = np.linalg.solve(system, (slope * free)[..., None])[..., 0]
+        trial = np.clip(current - step, lower, upper)
 
         new_cost, new_gradient, new_hessian = _normal_equations(*linearize(trial, active))
         better = new_cost < cost[active]
@@ -54,16 +71,17 @@ def least_squares(
         small_gains[moved] = np.where(small, small_gains[moved] + 1, 0)
         best[moved], cost[moved] = trial[better], new_cost[better]
         gradient[moved], hessian[moved] = new_gradient[better], new_hessian[better]
-        damping[active] = np.maximum(damping[active] * np.where(better, 1 / 3, 4), _MIN_DAMPING)
+        factors = np.where(better, _AFTER_GAIN, _AFTER_LOSS)
+        damping[active] = np.maximum(damping[active] * factors, _MIN_DAMPING)
         active = active[(small_gains[active] < patience) & (damping[active] < _MAX_DAMPING)]
         if not len(active):
             break
     return best, cost
 
 
-def _normal_equations(residuals: Array, jacobian: Array) -> tuple[Array, Array, Array]:
-    return (
-        np.square(residuals).sum(1, dtype=np.float64),
-        (jacobian @ residuals[..., None])[..., 0].astype(np.float64),
-        (jacobian @ jacobian.swapaxes(1, 2)).astype(np.float64),
+def _normal_equations(residuals: Array, jacobian: Array) -> _NormalEquations:
+    return _NormalEquations(
+        cost=np.square(residuals).sum(1, dtype=np.float64),
+        gradient=(jacobian @ residuals[..., None])[..., 0].astype(np.float64),
+        hessian=(jacobian @ jacobian.swapaxes(1, 2)).astype(np.float64),
     )

@@ -10,16 +10,16 @@ from patchica.common.errors import InputError
 
 
 def without_masked_rows(matrix: Any) -> tuple[Any, Array | None]:
-    """The rows that hold no masked value, and their indices if any do."""
+    """The rows that hold no masked value, and their indices. Those are None if all rows stay."""
     if not np.ma.is_masked(matrix) or matrix.ndim != 2:
         return matrix, None
-    whole = np.flatnonzero(~matrix.mask.any(1))
-    if len(whole) < 2:
+    unmasked = np.flatnonzero(~matrix.mask.any(1))
+    if len(unmasked) < 2:
         raise InputError(
-            f"{len(matrix) - len(whole):,} of the {len(matrix):,} rows hold a masked value, which "
+            f"{len(matrix) - len(unmasked):,} of the {len(matrix):,} rows hold a masked value, which "
             "leaves too few. Leave out the columns that are mostly masked."
         )
-    return matrix.data[whole], whole
+    return matrix.data[unmasked], unmasked
 
 
 def keeping_mask(function: Callable[[Any], Array], matrix: Any) -> Array:

@@ -20,8 +20,9 @@ from threadpoolctl import OpenBLASController, ThreadpoolController
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WORKER = "patchica-worker"
-
+_WORKER = "patchica-worker"  # how the names of our threads begin
+_ITEMS_AHEAD_PER_THREAD = 2  # one that is running, and one that waits
+_KEPT_BYTES = 1 << 24  # several times what the temporaries of a block take
 
 no_fork = threading.RLock()
 """A fork waits for this lock. Hold it over whatever a child could not finish, such as an import."""
@@ -45,32 +46,34 @@ def _set_blas_threads(counts: Sequence[int]) -> None:
 class _SerialBlas(ContextDecorator):
     """Holds BLAS to one thread, and yields the thread count that the user had allowed.
 
-    The setting is global to the process, so nested and concurrent holders are counted and the
+    The setting is global to the process, so nested and concurrent users are counted and the
     last one to leave restores it.
     """
 
     def __init__(self) -> None:
-        self._holders = 0
+        self._users = 0
         self._allowed: list[int] = []
 
     def __enter__(self) -> int:
         with no_fork:
-            if self._holders == 0:
+            if self._users == 0:
                 self._allowed = [library.num_threads for library in _blas_libraries()]
                 _set_blas_threads([1] * len(self._allowed))
-            self._holders += 1
-            return min(self._allowed, default=os.cpu_count() or 1)
+            self._users += 1
+            if self._allowed:
+                return min(self._allowed)
+            return os.cpu_count() or 1  # threadpoolctl found no BLAS that it knows.
 
     def __exit__(self, *exception: object) -> None:
         with no_fork:
-            if self._holders > 1:
-                self._holders -= 1
+            if self._users > 1:
+                self._users -= 1
             else:
-                self.release_all()
+                self.restore()
 
-    def release_all(self) -> None:
-        if self._holders:
-            self._holders = 0
+    def restore(self) -> None:
+        if self._users:
+            self._users = 0
             _set_blas_threads(self._allowed)
 
 
@@ -78,7 +81,7 @@ serial_blas = _SerialBlas()
 
 
 def _after_fork_in_child() -> None:
-    serial_blas.release_all()  # The threads that held it do not exist here.
+    serial_blas.restore()  # The threads that held it do not exist here.
     no_fork.release()
 
 
@@ -109,49 +112,52 @@ def feed_in_order(
     function: Callable[[Item], Result],
     items: Sequence[Item],
     consume: Callable[[Result], object],
-    alone: bool = False,
+    serial: bool = False,
 ) -> None:
-    """Pass each `function(item)` to `consume` in order, from whichever thread is at hand.
+    """Pass each `function(item)` to `consume` in order, on whichever thread is free.
 
-    For short calls this is a sixth quicker than waking the caller's thread for each result. `alone`
-    starts no thread.
+    For short calls this is a sixth quicker than waking the caller's thread for each result. With
+    `serial`, no thread is started.
     """
-    if alone:
+    if serial:
         with serial_blas:
             for item in items:
                 consume(function(item))
         return
-    jobs, lock = deque(enumerate(items)), threading.Lock()
+    lock = threading.Lock()
+    waiting = deque(enumerate(items))
     ready: dict[int, Result] = {}
-    turn = 0
+    next_index = 0  # of the result that `consume` gets next
 
     def work() -> None:
-        nonlocal turn
+        nonlocal next_index
         try:
             while True:
                 with lock:
-                    while turn in ready:
-                        consume(ready.pop(turn))
-                        turn += 1
-                    if not jobs:
+                    while next_index in ready:
+                        consume(ready.pop(next_index))
+                        next_index += 1
+                    if not waiting:
                         return
-                    index, item = jobs.popleft()
+                    index, item = waiting.popleft()
                 ready[index] = function(item)
         finally:
             with lock:
-                jobs.clear()  # After an error or Ctrl-C, the other threads stop too.
+                waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
     _keep_freed_memory()
     with serial_blas as threads, ThreadPoolExecutor(threads, _WORKER) as pool:
-        helper_count = 0 if _on_worker() else min(threads, len(items)) - 1
-        helpers = [pool.submit(work) for _ in range(helper_count)]
+        extra_threads = 0 if _on_worker() else min(threads, len(items)) - 1
+        futures = [pool.submit(work) for _ in range(extra_threads)]
         work()
-        for helper in helpers:
-            helper.result()
+        for future in futures:
+            future.result()
 
 
 def run_all(function: Callable[[Item], object], items: Sequence[Item]) -> None:
-    deque(map_in_order(function, items), maxlen=0)
+    """Call the function on each item, on threads, for its effects."""
+    for _ in map_in_order(function, items):
+        pass
 
 
 def _on_worker() -> bool:
@@ -160,11 +166,12 @@ def _on_worker() -> bool:
 
 @cache
 def _keep_freed_memory() -> None:
-    """glibc keeps as much freed memory as twice the largest allocation that it has taken back.
+    """Allocate and free one large array, so that glibc keeps freed memory for reuse.
 
-    With less, each block's temporaries are mapped anew, which takes longer than the arithmetic.
+    It keeps up to twice the largest allocation that was ever freed. With less, each block's
+    temporaries are mapped anew, which takes longer than the arithmetic.
     """
-    np.empty(1 << 24, np.uint8)
+    np.empty(_KEPT_BYTES, np.uint8)
 
 
 def _map_on_pool(
@@ -179,7 +186,7 @@ def _map_on_pool(
     try:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
+            if len(pending) > _ITEMS_AHEAD_PER_THREAD * threads:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

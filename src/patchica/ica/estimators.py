@@ -8,13 +8,14 @@ from numbers import Integral, Real
 from typing import Any, Self, TypeVar, get_args
 
 import numpy as np
+from array_api_compat import is_dask_array
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from patchica.blocks.backends import blocks_of, is_dask_array
+from patchica.blocks.backends import blocks_of
 from patchica.blocks.base import Blocks
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array, column_sums

@@ -22,7 +22,7 @@ from patchica.codec.format.predictive.network import is_lesson, learn, run_netwo
 from patchica.codec.format.predictive.regression import Regression
 from patchica.codec.format.rangecoder import PROBABILITY_BITS, narrow
 from patchica.common.arrays import Array
-from patchica.common.jit import inlined, kernel
+from patchica.common.jit import borrowed, inlined, kernel
 
 # A sure candidate is asked about first, which spares all else. A likely one centres the cells.
 _SURE, _LIKELY = 63 << (CHANCE_BITS - 6), 3 << (CHANCE_BITS - 2)
@@ -45,7 +45,9 @@ def code_plane(
     coder: tuple[Array, Array], states: Array, plane: Plane, around: Surroundings
 ) -> None:
     """Code all samples. A writer's are replaced by those that a reader will get."""
-    state, (registers, stream) = states[0], coder
+    coder, plane, around = borrowed(coder), borrowed(plane), borrowed(around)
+    registers, stream = coder
+    state = states[0]
     for y in range(plane.height):
         for first in range(0, plane.width, RUN):
             opened = False

@@ -1,6 +1,7 @@
 """Exact coding through Pillow and Zarr."""
 
 import io
+import pickle
 import subprocess
 import sys
 
@@ -68,6 +69,15 @@ def test_pillow_has_a_frame_for_each_page(picture):
     opened = reopened(frames[0], save_all=True, append_images=frames[1:])
     seen = [frame.tobytes() for frame in ImageSequence.Iterator(opened)]
     assert seen == [frame.tobytes() for frame in frames]
+
+
+def test_an_opened_image_can_be_changed_in_place_and_pickled(picture):
+    opened = reopened(picture)
+    for image in (picture, opened):
+        image.thumbnail((20, 20))
+        image.putalpha(100)
+    assert (opened.mode, opened.size) == ("RGBA", (20, 14))
+    assert pickle.loads(pickle.dumps(opened)).tobytes() == picture.tobytes()
 
 
 def test_pillow_raises_an_oserror_for_a_damaged_file(picture):

@@ -9,7 +9,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields, replace
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageFile, ImagePalette, ImageSequence
@@ -41,6 +41,9 @@ _MODES = {
     ("int16", 1): "I",
 }
 _SAVED_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "I;16", "I;16L", "I;16B")
+_RAW_DTYPES = {"I": "=i4", "I;16": "<u2"}  # of a mode's raw bytes; the other modes have uint8
+_WHITE = 255
+_TO_16_BITS = 257  # A palette of patchica's has 16 bits, and one of Pillow's 8.
 _UNITS_PER_INCH = {
     "inch": 1,
     "meter": 0.0254,
@@ -48,6 +51,15 @@ _UNITS_PER_INCH = {
     "millimeter": 25.4,
     "micrometer": 25400,
 }
+
+
+class _Tile(NamedTuple):
+    """A tile descriptor, with the fields that Pillow documents: how to load a part of an image."""
+
+    codec_name: str
+    extents: tuple[int, int, int, int]
+    offset: int
+    args: tuple[Any, ...]
 
 
 class _UnreadableError(InputError, OSError):
@@ -70,13 +82,15 @@ class PicaImageFile(ImageFile.ImageFile):
     model: ModelChoice = None
 
     def _open(self) -> None:
+        """Read the header. Pillow requires this name of every `ImageFile`, and has no other way."""
         assert self.fp
         self._data: bytes = self.fp.read()
         with _as_pillow_raises():
             self._facts = facts = patchica.pica_info(self._data)
             height, width, channels = page_shape(facts["shape"], facts["axes"])
-            self._mode = _mode_of(facts, channels)
-        self._size, self._frame = (width, height), 0
+            self._stored_mode = _mode_of(facts, channels)
+        self._stored_size = width, height
+        self._frame = 0
         self._pages: Array | None = None
         self.n_frames = int(np.prod(stack_shape(facts["shape"], facts["axes"])))
         self.is_animated = self.n_frames > 1
@@ -84,9 +98,19 @@ class PicaImageFile(ImageFile.ImageFile):
         if self.mode == "P":
             colors = (np.array(facts["metadata"].palette) >> 8).astype(np.uint8)
             self.palette = ImagePalette.raw("RGB", colors[:, :3].tobytes())
-            if colors.shape[1] == 4:
+            if colors.shape[1] == len("RGBA"):
                 self.info["transparency"] = colors[:, 3].tobytes()
         self._expect_frame()
+
+    @property
+    def mode(self) -> str:
+        """The file's, until a method such as `putalpha` changes the image in place."""
+        return super().mode or self._stored_mode
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The file's, until a method such as `thumbnail` changes the image in place."""
+        return self._stored_size if super().size == (0, 0) else super().size
 
     def seek(self, frame: int) -> None:
         if not 0 <= frame < self.n_frames:
@@ -100,9 +124,11 @@ class PicaImageFile(ImageFile.ImageFile):
 
     def _expect_frame(self) -> None:
         self.fp = self.fp or io.BytesIO()  # Pillow needs one, and closes it after each frame.
-        self.tile = [ImageFile._Tile("pica", (0, 0, *self.size), 0, (self,))]
+        whole_frame: Any = _Tile("pica", (0, 0, *self.size), 0, (self,))
+        self.tile = [whole_frame]
 
     def frame_bytes(self) -> bytes:
+        """The current frame, as the raw bytes of its mode."""
         if self._pages is None:
             with _as_pillow_raises():
                 whole = patchica.decompress(self._data, model=self.model)
@@ -113,10 +139,10 @@ class PicaImageFile(ImageFile.ImageFile):
             page = page.copy()
             page[..., 0] = ~page[..., 0] if white is None else white - page[..., 0]
         if white and page.dtype == np.uint8 and self.mode != "P":  # as Pillow shows 2 or 4 bits
-            page = np.rint(page * (255 / white))
+            page = np.rint(page * (_WHITE / white))
         if self.mode == "1":
             return np.packbits(page, axis=1).tobytes()
-        return page.astype({"I": "=i4", "I;16": "<u2"}.get(self.mode, "u1")).tobytes()
+        return page.astype(_RAW_DTYPES.get(self.mode, "u1")).tobytes()
 
 
 def _mode_of(facts: dict[str, Any], channels: int) -> str:
@@ -142,19 +168,23 @@ def _info_of(metadata: Metadata) -> dict[str, Any]:
     info: dict[str, Any] = {"icc_profile": metadata.icc_profile, "xmp": metadata.xmp}
     if metadata.exif:
         info["exif"] = EXIF_PREFIX + metadata.exif.removeprefix(EXIF_PREFIX)
-    if (resolution := metadata.resolution) and resolution.unit:
+    resolution = metadata.resolution
+    if resolution and resolution.unit:
         units = _UNITS_PER_INCH[resolution.unit]
         info["dpi"] = resolution.across * units, resolution.down * units
     return {key: value for key, value in info.items() if value}
 
 
 class _Decoder(ImageFile.PyDecoder):
-    _pulls_fd = True
+    @property
+    def pulls_fd(self) -> bool:
+        """Pillow is not to feed it, as the image has read its file already."""
+        return True
 
     def decode(self, buffer: Any) -> tuple[int, int]:
-        (owner,) = self.args
-        self.set_as_raw(owner.frame_bytes())
-        return -1, 0
+        (image,) = self.args
+        self.set_as_raw(image.frame_bytes())
+        return -1, 0  # finished, and without an error
 
 
 def _save(image: Image.Image, file: IO[bytes], name: str | bytes) -> None:
@@ -162,14 +192,15 @@ def _save(image: Image.Image, file: IO[bytes], name: str | bytes) -> None:
 
 
 def _save_all(image: Image.Image, file: IO[bytes], name: str | bytes) -> None:
-    start, asked = image.tell(), image.encoderinfo
-    sources = [image, *asked.get("append_images", [])]
+    options = image.encoderinfo
+    current_frame = image.tell()
+    sources = [image, *options.get("append_images", [])]
     frames = [frame.copy() for source in sources for frame in ImageSequence.Iterator(source)]
-    image.seek(start)
-    _save_frames(frames, {"exif": exif_of(image)} | asked, file)
+    image.seek(current_frame)
+    _save_frames(frames, {"exif": exif_of(image)} | options, file)
 
 
-def _save_frames(frames: list[Image.Image], asked: dict[str, Any], file: IO[bytes]) -> None:
+def _save_frames(frames: list[Image.Image], options: dict[str, Any], file: IO[bytes]) -> None:
     from patchica.codec.encoder.compression import Request, to_bytes
 
     frames[0].load()  # This turns a TIFF upright, and removes its orientation tag.
@@ -185,14 +216,14 @@ def _save_frames(frames: list[Image.Image], asked: dict[str, Any], file: IO[byte
     if len(frames) == 1:
         pixels, axes = pixels[0], axes[1:]
     info: dict[Any, Any] = {"exif": exif_of(frames[0])}
-    metadata = _metadata_of(plain[0], info | frames[0].info | asked)
-    target = Target(**{option.name: asked.get(option.name) for option in fields(Target)})
-    request = Request(target, asked.get("model"), asked.get("embed_model", False))
+    metadata = _metadata_of(plain[0], info | frames[0].info | options)
+    target = Target(**{option.name: options.get(option.name) for option in fields(Target)})
+    request = Request(target, options.get("model"), options.get("embed_model", False))
     file.write(to_bytes(upright(StoredImage.of(pixels, axes, metadata)), request))
 
 
 def _plain(image: Image.Image) -> Image.Image:
-    """In a mode that says all about its pixels."""
+    """The image with any transparency in its pixels or its palette, and not in its `info`."""
     if image.mode == "P":
         image = image.copy()
         image.apply_transparency()
@@ -205,11 +236,12 @@ def _plain(image: Image.Image) -> Image.Image:
 
 def _metadata_of(image: Image.Image, info: dict[Any, Any]) -> Metadata:
     exif, xmp, dpi = info["exif"], info.get("xmp"), info.get("dpi")
+    resolution = None
+    if dpi and min(dpi) > 0:
+        resolution = Resolution(float(dpi[0]), float(dpi[1]), "inch")
     metadata = Metadata(
         color="cmyk" if image.mode == "CMYK" else None,
-        resolution=Resolution(float(dpi[0]), float(dpi[1]), "inch")
-        if dpi and min(dpi) > 0
-        else None,
+        resolution=resolution,
         icc_profile=info.get("icc_profile"),
         exif=exif.tobytes() if isinstance(exif, Image.Exif) else exif,
         xmp=xmp.encode() if isinstance(xmp, str) else xmp,
@@ -218,7 +250,7 @@ def _metadata_of(image: Image.Image, info: dict[Any, Any]) -> Metadata:
         return metadata
     mode = "RGBA" if image.has_transparency_data else "RGB"
     colors = np.reshape(image.getpalette(mode) or [0] * len(mode), (-1, len(mode)))
-    return replace(metadata, color="palette", palette=(257 * colors).tolist())
+    return replace(metadata, color="palette", palette=(_TO_16_BITS * colors).tolist())
 
 
 Image.register_open(PicaImageFile.format, PicaImageFile, lambda start: start.startswith(MAGIC))

@@ -20,7 +20,9 @@ from patchica.images.formats.files import read_stored
 from patchica.images.formats.stored import StoredImage
 from patchica.jobs.coding.comparison.exact_rivals import jpeg_xl, pictures
 
-_THREADS, _SIDE, _NOISE_LEVELS = 2, 2048, 8
+_THREADS, _REPEATS = 2, 2
+_SIDE, _PAGE_COUNTS = 2048, (32, 256)  # of the large stacks: a quarter of a gigabyte, and two
+_NOISE_LEVELS = 8  # enough to hide a repeat
 
 
 def run(arguments: Namespace) -> None:
@@ -30,19 +32,23 @@ def run(arguments: Namespace) -> None:
         with threadpool_limits(_THREADS):
             times = np.array([_times(image) for image in images])
         millions = sum(math.prod(image.shape) for image in images) / 1e6
-        *ours, theirs = times.sum(0)
-        cells = [(f"{millions / each:.1f} M samples/s", f"{each / theirs:.2f}") for each in ours]
-        worst = (times[:, :2] / times[:, 2:]).max(0)
-        print_row([Path(folder).name, *cells[0], *cells[1], "{:.2f}, {:.2f}".format(*worst)])
+        encoding, decoding, theirs = times.sum(0)
+        cells = [Path(folder).name]
+        for ours in (encoding, decoding):
+            cells += [f"{millions / ours:.1f} M samples/s", f"{ours / theirs:.2f}"]
+        worst_encoding, worst_decoding = (times[:, :2] / times[:, 2:]).max(0)
+        print_row([*cells, f"{worst_encoding:.2f}, {worst_decoding:.2f}"])
 
 
 def _times(image: StoredImage) -> list[float]:
-    array, pages = image.array(), list(pictures(image))
+    """The seconds to compress, to decompress, and for JPEG XL to compress."""
+    array = image.array()
+    pages = list(pictures(image))
     data = patchica.compress(array, axes=image.axes)
     return [
-        best_time(partial(patchica.compress, array, axes=image.axes), 2),
-        best_time(partial(patchica.decompress, data), 2),
-        best_time(lambda: [jpeg_xl(page, 0, _THREADS) for page in pages], 2),
+        best_time(partial(patchica.compress, array, axes=image.axes), _REPEATS),
+        best_time(partial(patchica.decompress, data), _REPEATS),
+        best_time(lambda: [jpeg_xl(page, 0, _THREADS) for page in pages], _REPEATS),
     ]
 
 
@@ -53,7 +59,7 @@ def large_stack(arguments: Namespace) -> None:
     arrays = (read_stored(file)[0].array() for file in find_images(arguments.science).files)
     tiles = [array for array in arrays if array.ndim == 2 and array.dtype == np.uint16]
     print_header("Stack", "compress", "decompress")
-    for count in (32, 256):
+    for count in _PAGE_COUNTS:
         with TemporaryDirectory() as folder:
             source, packed, back = (Path(folder, name) for name in ("a.tif", "a.pica", "b.tif"))
             shape = count, _SIDE, _SIDE

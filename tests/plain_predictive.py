@@ -114,7 +114,9 @@ class Mixture:
         edge = 256 * value - 128 - 16 * self.prediction
         edge = -(2**26) if value == 0 else 2**26 if value > self.top else edge
         pairs = zip(self.means, self.sharpness, strict=True)
-        return [limit(((edge - mean) * sharp) >> 16, -24 << 16, 24 << 16) for mean, sharp in pairs]
+        return [
+            limit(((edge - mean) * inverse) >> 16, -24 << 16, 24 << 16) for mean, inverse in pairs
+        ]
 
     def below(self, value):
         return int(np.dot(self.shares, [curve(place) for place in self.places(value)])) >> 16
@@ -124,12 +126,14 @@ class Mixture:
         masses = [self.shares[k] * (curve(b) - curve(a) + 1) for k, (a, b) in enumerate(ends)]
         gradients = [0] * 9
         for k, (a, b) in enumerate(ends):
-            credit = (masses[k] << 10) // sum(masses)
-            pull = (((curve(a) + curve(b) - 2**30) >> 20) * self.sharpness[k] * self.scale) >> 28
-            stretch = (((a * curve(a) - b * (2**30 - curve(b))) >> 36) * 710) >> 10
-            stretch -= narrowing(min((b - a) >> 12, 255))
-            gradients[k] = credit - (self.shares[k] >> 6)
-            gradients[3 + k], gradients[6 + k] = (rounded(credit * g, 10) for g in (pull, stretch))
+            responsibility = (masses[k] << 10) // sum(masses)
+            d_mean = (((curve(a) + curve(b) - 2**30) >> 20) * self.sharpness[k] * self.scale) >> 28
+            d_width = (((a * curve(a) - b * (2**30 - curve(b))) >> 36) * 710) >> 10
+            d_width -= narrowing(min((b - a) >> 12, 255))
+            gradients[k] = responsibility - (self.shares[k] >> 6)
+            gradients[3 + k], gradients[6 + k] = (
+                rounded(responsibility * g, 10) for g in (d_mean, d_width)
+            )
         return [
             limit(limit(gradient, -4095, 4095) - ((output - limited) >> 2), -4095, 4095)
             for gradient, output, limited in zip(gradients, self.outputs, self.limited, strict=True)
@@ -244,8 +248,8 @@ class Plane:
         def first(cell):
             return limit(center + cell * size - self.bound, 0, self.top + 1)
 
-        voices, choices = self.voices(y, x, near, mixture, refuted, chance, candidates)
-        cell = self.bisect(center, mixture.width, first, voices, choices)
+        experts, choices = self.experts(y, x, near, mixture, refuted, chance, candidates)
+        cell = self.bisect(center, mixture.width, first, experts, choices)
         value = limit(center + cell * size, 0, self.top)
 
         self.learner.learn(values, mixture.deltas(first(cell), first(cell + 1)))
@@ -259,8 +263,8 @@ class Plane:
         self.bands[x // 64].append((value, value - near[0], value - near[1]))
         return value
 
-    def voices(self, y, x, near, mixture, refuted, chance, candidates):
-        """What each voice holds below a value and in all, and its choice of weight."""
+    def experts(self, y, x, near, mixture, refuted, chance, candidates):
+        """What each expert holds below a value and in all, and its choice of weight."""
         band = np.reshape(self.bands[x // 64][-2048:], (-1, 3))
         counted = [np.array(self.values), *(band + np.array([0, near[0], near[1]])).T]
         lost = 0
@@ -282,8 +286,8 @@ class Plane:
         ]
         return (below, totals), [0, 0, *trust, chance >> 18, chance >> 18]
 
-    def bisect(self, center, width, first, voices, choices):
-        size, (below, upper_end), lower_end = 2 * self.bound + 1, voices, [0] * 6
+    def bisect(self, center, width, first, experts, choices):
+        size, (below, upper_end), lower_end = 2 * self.bound + 1, experts, [0] * 6
         low, high = (self.bound - center) // size, (self.top - center + self.bound) // size + 1
         stride = 1 << max(((width >> 7) // size).bit_length() - 1, 0)
         middle, bits, halving = min(1, high - 1), [], False

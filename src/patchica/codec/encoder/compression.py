@@ -1,7 +1,6 @@
 """Compressing images, from the user's request to the file."""
 
 import io
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import IO, Annotated, Self
@@ -22,7 +21,7 @@ from patchica.codec.format.headers import (
     to_levels,
 )
 from patchica.codec.format.metadata import pack_metadata
-from patchica.codec.format.model import chosen_model
+from patchica.codec.format.model import Model, chosen_model
 from patchica.codec.format.transform.header import MAX_SIDE
 from patchica.codec.settings import Compression, ModelChoice, Target
 from patchica.common.arrays import Array
@@ -34,9 +33,13 @@ from patchica.images.formats.axes import array_image
 from patchica.images.formats.colors import has_color_codes, without_color_codes
 from patchica.images.formats.stored import Metadata, StoredImage
 
+_BPP_TOLERANCE = 1e-9  # relative: a file that meets its `bpp` to the byte must pass
+
 
 @dataclass(frozen=True)
 class Request:
+    """How to code: the options of `compress` that don't describe the image."""
+
     target: Target
     model: ModelChoice = None
     embed_model: bool = False
@@ -49,17 +52,17 @@ class Request:
     def notes(self) -> list[str]:
         if self.target.uses_model or (self.model is None and not self.embed_model):
             return []
-        return ["The model was not used: it serves only --quality, --psnr and --bpp."]
+        return ["The model was not used: it serves only `quality`, `psnr` and `bpp`."]
 
 
 @dataclass(frozen=True)
 class Coded:
-    """A file, and what a reader will get from it."""
+    """A file that was written, and how far a reader's samples will be from the originals."""
 
-    size: int
+    size: int  # in bytes
     pixels: int
     errors: Errors
-    peak: int
+    peak: int  # the highest level, as PSNR takes it
     notes: list[str]
 
     @property
@@ -87,11 +90,38 @@ def compress(arguments: _Arguments) -> bytes:
     bytes
         A ``.pica`` file.
 
+    Raises
+    ------
+    InputError
+        If the format can't hold the array, or the target is out of reach.
+
+    See Also
+    --------
+    decompress : Gives the array back.
+    train : Learns a model for lossy coding of one's own kind of images.
+
     Notes
     -----
     `axes` changes the size, and never the shape that comes back. By default the image ends in
     "hw", or in "hwc" if the last axis is the shortest. With `quality`, `psnr` or `bpp`, the last
     of two or four channels there is alpha, and stays exact.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import patchica
+    >>> image = patchica.read_image(patchica.sample_photographs()[0])[:64, :64]
+    >>> exact = patchica.compress(image)
+    >>> np.array_equal(patchica.decompress(exact), image)
+    True
+
+    A bound on each sample's error makes the file smaller:
+
+    >>> bounded = patchica.compress(image, max_error=2)
+    >>> int(np.abs(patchica.decompress(bounded) - image.astype(int)).max())
+    2
+    >>> len(bounded) < len(exact)
+    True
     """
     request = Request.of(arguments)
     metadata = Metadata(icc_profile=arguments.icc_profile, exif=arguments.exif)
@@ -100,7 +130,8 @@ def compress(arguments: _Arguments) -> bytes:
 
 def to_bytes(image: StoredImage, request: Request) -> bytes:
     file = io.BytesIO()
-    warn_about([*request.notes, *write_images(file, [image], request, "The image").notes])
+    coded = write_images(file, [image], request, "The image")
+    warn_about([*request.notes, *coded.notes])
     return file.getvalue()
 
 
@@ -113,56 +144,76 @@ def write_images(
     origin: bytes = b"",
     progress: Progress = silent,
 ) -> Coded:
-    """`origin` is kept for a later run to recognise the file by."""
-    target, notes = request.target, []
+    """Write a `.pica` file. `origin` is kept in it, for a later run to recognise it by."""
+    target = request.target
     for image in images:
         check_dtype(image.dtype, name)
         check_size(image.shape, image.axes, name)
     if target.uses_model:
         images = [without_color_codes(image) for image in images]
     headers = [_header(image, target, name) for image in images]
-    spared = sum(header.max_error == 0 for header in headers)
-    if spared and not target.is_exact:
-        which = name if spared == len(headers) else f"{spared} of the images in {name}"
-        notes.append(f"Coded exactly, as bits or codes and not amounts: {which}.")
     model = chosen_model(request.model) if target.uses_model else None
-    first = pack_chunk(container.ORIGIN, origin) if origin else b""
+
+    file_start = pack_chunk(container.ORIGIN, origin) if origin else b""
     if model and request.embed_model:
-        first += pack_chunk(container.MODEL, model.to_bytes())
-    starts = [
+        file_start += pack_chunk(container.MODEL, model.to_bytes())
+    image_starts = [
         pack_chunk(container.IMAGE, header.pack()) + pack_metadata(image.metadata, name)
         for image, header in zip(images, headers, strict=True)
     ]
-    pixels = sum(math.prod(image.shape) // image.page_shape[2] for image in images)
-    overhead = 8 * (container.FRAME_BYTES + len(first) + sum(map(len, starts))) / pixels
+    pixels = sum(header.pixel_count for header in headers)
+    overhead_bytes = container.FRAME_BYTES + len(file_start) + sum(map(len, image_starts))
+    coder = _ImageCoder(target, model, 8 * overhead_bytes / pixels, name)
     errors = Errors()
-
-    def slabs(index: int) -> Iterator[tuple[bytes, Errors]]:
-        image, header, own = images[index], headers[index], share_of(progress, index, len(images))
-        no_data = image.metadata.no_data
-        if no_data is not None:
-            no_data -= lowest(image.dtype)
-        if model is None or header.max_error is not None:
-            return encode_slabs(header, _levels(image, header, name), no_data, own)
-        coder = LossyCoder(header, picture_groups(image), no_data, model, overhead)
-        if target.psnr is not None:
-            coder.check_psnr(_levels(image, header, name), target.psnr, name)
-        return coder.encode_pages(_levels(image, header, name), target, own)
 
     def chunks() -> Iterator[bytes]:
         nonlocal errors
-        yield first
-        for index, start in enumerate(starts):
-            yield start
-            for data, own in slabs(index):
-                errors += own
-                yield data
+        yield file_start
+        for index, image in enumerate(images):
+            yield image_starts[index]
+            image_progress = share_of(progress, index, len(images))
+            for slab, slab_errors in coder.slabs(image, headers[index], image_progress):
+                errors += slab_errors
+                yield slab
 
     size = container.write_file(file, chunks())
-    coded = Coded(size, pixels, errors, max(header.peak for header in headers), notes)
-    if target.bpp is not None and coded.bpp > target.bpp * (1 + 1e-9):
-        raise InputError(f"--bpp {target.bpp:g} is out of reach: {name} takes {coded.bpp:.4g}.")
+    peak = max(header.peak for header in headers)
+    coded = Coded(size, pixels, errors, peak, _notes_on_exactness(headers, target, name))
+    if target.bpp is not None and coded.bpp > target.bpp * (1 + _BPP_TOLERANCE):
+        raise InputError(f"`bpp={target.bpp:g}` is out of reach: {name} takes {coded.bpp:.4g}.")
     return coded
+
+
+@dataclass(frozen=True)
+class _ImageCoder:
+    """What all images of one file share."""
+
+    target: Target
+    model: Model | None
+    overhead_bpp: float  # what the file takes besides its slabs
+    name: str
+
+    def slabs(
+        self, image: StoredImage, header: ImageHeader, progress: Progress
+    ) -> Iterator[tuple[bytes, Errors]]:
+        no_data = image.metadata.no_data
+        if no_data is not None:
+            no_data -= lowest(image.dtype)
+        if self.model is None or header.max_error is not None:
+            return encode_slabs(header, _levels(image, header, self.name), no_data, progress)
+        coder = LossyCoder(header, picture_groups(image), no_data, self.model, self.overhead_bpp)
+        if self.target.psnr is not None:
+            coder.check_psnr(_levels(image, header, self.name), self.target.psnr, self.name)
+        return coder.encode_pages(_levels(image, header, self.name), self.target, progress)
+
+
+def _notes_on_exactness(headers: list[ImageHeader], target: Target, name: str) -> list[str]:
+    """Masks and palette indices are coded exactly, even where loss was asked for."""
+    exact = sum(header.max_error == 0 for header in headers)
+    if target.is_exact or not exact:
+        return []
+    which = name if exact == len(headers) else f"{exact} of the images in {name}"
+    return [f"Coded exactly, as bits or codes and not amounts: {which}."]
 
 
 def _header(image: StoredImage, target: Target, name: str) -> ImageHeader:
@@ -171,19 +222,15 @@ def _header(image: StoredImage, target: Target, name: str) -> ImageHeader:
     if target.is_exact or dtype.kind == "b" or has_color_codes(image):
         return with_cuts(exact)
     peak = exact.peak if metadata.maximum is None else metadata.maximum - lowest(dtype)
-    lossy = replace(
-        exact,
-        peak=min(peak, exact.peak),
-        max_error=None if target.uses_model else int(target.max_error or 0),
-    )
+    peak = min(peak, exact.peak)
     if not target.uses_model:
-        return with_cuts(lossy)
+        return with_cuts(replace(exact, peak=peak, max_error=int(target.max_error or 0)))
     if max(image.page_shape[:2]) > MAX_SIDE:
         raise InputError(
-            f"{name} has a side of over {MAX_SIDE:,} pixels, the limit of --quality, --psnr and "
-            "--bpp. Use --max-error, or cut it into tiles."
+            f"{name} has a side of over {MAX_SIDE:,} pixels, the limit of `quality`, `psnr` and "
+            "`bpp`. Use `max_error`, or cut it into tiles."
         )
-    return lossy
+    return replace(exact, peak=peak, max_error=None)
 
 
 def _levels(image: StoredImage, header: ImageHeader, name: str) -> Iterator[Array]:

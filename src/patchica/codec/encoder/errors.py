@@ -7,7 +7,7 @@ import numpy as np
 
 from patchica.common.arrays import Array
 
-_AT_ONCE = 1 << 20
+_SAMPLES_AT_ONCE = 1 << 20  # so that their float64 copies take little memory
 
 
 @dataclass(frozen=True)
@@ -15,12 +15,13 @@ class Errors:
     """In the image's own units."""
 
     largest: int = 0
-    squares: float = 0.0
-    count: int = 0
+    squares: float = 0.0  # their sum
+    count: int = 0  # of samples
 
     @classmethod
     def between(cls, original: Array, decoded: Array) -> "Errors":
-        errors, step = cls(), max(1, _AT_ONCE // original[0].size)
+        errors = cls()
+        step = max(1, _SAMPLES_AT_ONCE // original[0].size)
         for start in range(0, len(original), step):
             rows = slice(start, start + step)
             sizes = np.abs(np.subtract(original[rows], decoded[rows], dtype=np.float64))

@@ -1,4 +1,7 @@
-"""The values that an image really uses: not its padding, no-data borders or hot pixels."""
+"""The values that an image really uses: not its padding, no-data borders or hot pixels.
+
+Lossy coding scales its steps to their range, which a few far-off samples would otherwise set.
+"""
 
 from typing import Any
 
@@ -6,13 +9,15 @@ import numpy as np
 
 from patchica.common.arrays import Array
 
+# Nobody recorded the data that these were set on.
 _SURVEYED_PIXELS = 1 << 18
-_TAILS = (0.001, 0.999)
+_ENOUGH_SAMPLES = 64  # to judge the range by
+_RANGE_QUANTILES = (0.001, 0.999)
 _MARGIN = 0.1  # of the range: so far beyond it, values still belong to the picture
-_ISLAND = 0.1  # the share of the samples that may lie far off, and not count
-_GAP_PLACES = np.linspace(0.02, 0.98, 97)
-_GAP, _SPIKE = 2, 2  # times the range of all else
-_ENOUGH = 64  # samples, to judge the range by
+_OUTLIER_SHARE = 0.1  # of the samples: so many may lie far off at either end, and not count
+_GAP_QUANTILES = np.linspace(0.02, 0.98, 97)  # A gap in the values is sought between these.
+_WIDE_GAP = 2  # times the range of all else
+_SPIKE_HEIGHT = 2  # times the range in use
 
 
 def surveyed(pixels: Array) -> Array:
@@ -23,7 +28,8 @@ def surveyed(pixels: Array) -> Array:
 def span(pixels: Array) -> float:
     """The range of the values in use, of (H, W, channels) pixels."""
     values = _values_in_use(pixels).compressed()
-    low, high = np.quantile(values, _TAILS)
+    low, high = np.quantile(values, _RANGE_QUANTILES)
+    # Of a nearly flat image, the first of ever wider ranges that is not 0.
     return float(high - low or np.ptp(values) or np.ptp(pixels) or 1)
 
 
@@ -35,7 +41,7 @@ def spread(pixels: Array) -> float:
 
 def spikes(pixels: Array) -> Array:
     """Hot and dead pixels: those that are much further from their neighbours than the range."""
-    height = _SPIKE * span(pixels)
+    height = _SPIKE_HEIGHT * span(pixels)
     if np.ptp(pixels) <= height:
         return np.zeros(pixels.shape, bool)
     padded = np.pad(pixels, ((1, 1), (0, 0), (0, 0)), "edge")
@@ -44,13 +50,16 @@ def spikes(pixels: Array) -> Array:
 
 
 def _values_in_use(pixels: Array) -> np.ma.MaskedArray[Any, Any]:
-    """With a wide gap between two kinds of them closed, as between a picture and a dark border."""
+    """The surveyed samples, with those out of use masked.
+
+    A wide gap between two groups of values, as between a picture and a dark border, is closed.
+    """
     values = np.ma.masked_array(surveyed(pixels).astype(np.int32), ~_in_use(pixels))
-    steps = np.quantile(values.compressed(), _GAP_PLACES, method="nearest")
-    widest = np.diff(steps).argmax()
-    start, end = steps[widest : widest + 2]
-    rest = np.ptp(steps) - (end - start)
-    if 0 < rest < (end - start) / _GAP:
+    quantiles = np.quantile(values.compressed(), _GAP_QUANTILES, method="nearest")
+    widest = np.diff(quantiles).argmax()
+    start, end = quantiles[widest : widest + 2]
+    rest = np.ptp(quantiles) - (end - start)
+    if 0 < rest < (end - start) / _WIDE_GAP:
         values -= np.clip(values.data - start, 0, end - start)
     return values
 
@@ -60,7 +69,11 @@ def _row_step(pixels: Array) -> int:
 
 
 def _in_use(pixels: Array) -> Array:
-    """Which surveyed samples lie in the range of those that vary, and that a median keeps."""
+    """Which surveyed samples lie within the picture's own range.
+
+    That range is found after a median filter, which removes hot pixels, and without filler:
+    values that occur mostly in runs, as padding does.
+    """
     rows = np.arange(0, len(pixels), _row_step(pixels))
     above, here, below = (pixels[np.clip(rows + down, 0, len(pixels) - 1)] for down in (-1, 0, 1))
     left, right = np.roll(here, 1, axis=1), np.roll(here, -1, axis=1)
@@ -70,32 +83,40 @@ def _in_use(pixels: Array) -> Array:
 
     smooth = _median_of_nine(above, here, below)
     varying = smooth[~is_filler[here] & ~np.isin(smooth, np.flatnonzero(is_filler))]
-    if len(varying) >= _ENOUGH:
-        low, high = np.quantile(_without_islands(varying), _TAILS)
+    if len(varying) >= _ENOUGH_SAMPLES:
+        low, high = np.quantile(_without_outliers(varying), _RANGE_QUANTILES)
         margin = _MARGIN * (high - low) + 1
-        if (inside := (low - margin <= here) & (here <= high + margin)).any():
+        inside = (low - margin <= here) & (here <= high + margin)
+        if inside.any():
             return inside
     return np.ones(here.shape, bool)
 
 
-def _without_islands(values: Array) -> Array:
-    """Less those at either end that a gap wider than the middle's whole range cuts off."""
-    low, high = np.quantile(values, [_ISLAND, 1 - _ISLAND], method="nearest")
+def _without_outliers(values: Array) -> Array:
+    """Drop the values at either end that lie beyond a gap wider than the range of the bulk."""
+    low, high = np.quantile(values, [_OUTLIER_SHARE, 1 - _OUTLIER_SHARE], method="nearest")
     levels = np.flatnonzero(np.bincount(values))
     gaps = np.diff(levels) > max(high - low, 1)
     starts, ends = levels[np.append(True, gaps)], levels[np.append(gaps, True)]
-    return values[(starts[starts <= low][-1] <= values) & (values <= ends[ends >= high][0])]
+    first, last = starts[starts <= low][-1], ends[ends >= high][0]
+    return values[(first <= values) & (values <= last)]
 
 
-def _median_of_nine(a: Array, b: Array, c: Array) -> Array:
-    """Over 3×3 places: that of the columns' largest least, middle median and least largest."""
+def _median_of_nine(above: Array, here: Array, below: Array) -> Array:
+    """The median of each 3×3 neighbourhood, from the rows and those above and below them.
 
-    def across(rows: Array) -> tuple[Array, Array, Array]:
+    Sort each column of three. The median of all nine is then that of the largest minimum, the
+    median of the medians, and the least maximum.
+    """
+
+    def with_neighbors(rows: Array) -> tuple[Array, Array, Array]:
         return np.roll(rows, 1, axis=1), rows, np.roll(rows, -1, axis=1)
 
-    least, largest = np.minimum.reduce([a, b, c]), np.maximum.reduce([a, b, c])
-    middle = _median(*across(_median(a, b, c)))
-    return _median(np.maximum.reduce(across(least)), middle, np.minimum.reduce(across(largest)))
+    column = [above, here, below]
+    minima = with_neighbors(np.minimum.reduce(column))
+    medians = with_neighbors(_median(*column))
+    maxima = with_neighbors(np.maximum.reduce(column))
+    return _median(np.maximum.reduce(minima), _median(*medians), np.minimum.reduce(maxima))
 
 
 def _median(a: Array, b: Array, c: Array) -> Array:

@@ -1,4 +1,4 @@
-"""The frame of a `.pica` file: a start, chunks and a checksum."""
+"""The frame of a `.pica` file: its magic number, version and length, chunks, and a checksum."""
 
 import io
 import zlib
@@ -9,8 +9,10 @@ from typing import IO
 
 from patchica.common.errors import InputError
 
-MAGIC, FORMAT_VERSION = b"PICA", 2
+MAGIC = b"PICA"
+FORMAT_VERSION = 2
 
+# The chunks' tags, which docs/pica.md explains.
 # A reader must understand a chunk with a capital letter, and may skip any other.
 IMAGE, MODEL, CHECK = b"I", b"M", b"C"
 PART, PACKED, RESTORED = b"P", b"Z", b"R"
@@ -19,11 +21,14 @@ METADATA, SUFFIX, ORIGIN = b"m", b"f", b"o"
 ICC, EXIF, XMP, PALETTE, FIELDS = b"i", b"e", b"x", b"p", b"j"
 
 CHECKSUM_BYTES = 4
-_LENGTH_BYTES = {1: 4, 2: 6}  # by version
+_LENGTH_BYTES = {1: 4, 2: 6}  # of the file's length, by version
 _LENGTH_AT = len(MAGIC) + 1
 FRAME_BYTES = _LENGTH_AT + _LENGTH_BYTES[FORMAT_VERSION] + CHECKSUM_BYTES
-_NUMBER_BYTES = 5
-_READ_AT_ONCE = 1 << 22
+_READ_AT_ONCE = 1 << 22  # bytes, so that a checksum takes little memory
+
+# A number has seven bits in each of at most five bytes. The eighth bit says that more follow.
+_DIGIT_BITS, _MAX_DIGITS = 7, 5
+_MORE = 1 << _DIGIT_BITS
 
 
 class MalformedError(Exception):
@@ -56,6 +61,8 @@ class Source:
 
 @dataclass(frozen=True)
 class Chunk:
+    """Where the bytes that follow a tag lie in their file."""
+
     tag: bytes
     source: Source
     start: int
@@ -70,32 +77,33 @@ def pack_chunk(tag: bytes, data: bytes) -> bytes:
 
 
 def pack_numbers(*numbers: int) -> bytes:
-    """Seven bits a byte, lowest first; the high bit says that more follow."""
+    """Each as a varint, with its lowest digit first."""
     data = bytearray()
     for number in numbers:
-        while number > 127:
-            data.append((number & 127) | 128)
-            number >>= 7
+        while number >= _MORE:
+            data.append(_MORE | (number % _MORE))
+            number >>= _DIGIT_BITS
         data.append(number)
     return bytes(data)
 
 
 def read_number(file: IO[bytes]) -> int:
     number = 0
-    for index in range(_NUMBER_BYTES):
+    for index in range(_MAX_DIGITS):
         byte = file.read(1)
         if not byte:
             break
-        number |= (byte[0] & 127) << (7 * index)
-        if byte[0] < 128:
+        number |= (byte[0] % _MORE) << (_DIGIT_BITS * index)
+        if byte[0] < _MORE:
             return number
     raise MalformedError("a number")
 
 
 def read_chunks(source: Source, position: int, end: int) -> Iterator[Chunk]:
     while position < end:
-        head = io.BytesIO(source.read(position, 1 + _NUMBER_BYTES))
-        tag, length = head.read(1), read_number(head)
+        head = io.BytesIO(source.read(position, 1 + _MAX_DIGITS))
+        tag = head.read(1)
+        length = read_number(head)
         position += head.tell() + length
         if position > end:
             raise MalformedError("a chunk's length")
@@ -103,7 +111,10 @@ def read_chunks(source: Source, position: int, end: int) -> Iterator[Chunk]:
 
 
 def write_file(file: IO[bytes], chunks: Iterable[bytes]) -> int:
-    """Returns the length. `file` is empty, and open for reading too."""
+    """Write the frame around the chunks, and return the file's length.
+
+    `file` is empty, and open for reading too.
+    """
     width = _LENGTH_BYTES[FORMAT_VERSION]
     file.write(MAGIC + bytes([FORMAT_VERSION]) + bytes(width))
     file.writelines(chunks)
@@ -119,13 +130,15 @@ def write_file(file: IO[bytes], chunks: Iterable[bytes]) -> int:
 
 
 def check_frame(source: Source) -> tuple[int, int]:
-    """Returns the version, and the position after the length."""
-    name, start = source.name, source.read(0, FRAME_BYTES)
+    """Refuse a file that is foreign or damaged. Returns its version, and where its body starts."""
+    name = source.name
+    start = source.read(0, FRAME_BYTES)
     if not start or not MAGIC.startswith(start[: len(MAGIC)]):
         raise InputError(f"{name} is not a .pica file: it doesn't start with the magic number.")
     if len(start) < FRAME_BYTES:
         raise InputError(f"{name} is truncated: it has only {len(start)} bytes.")
-    version, intact = start[len(MAGIC)], _is_intact(source)
+    version = start[len(MAGIC)]
+    intact = _is_intact(source)
     if intact and version > FORMAT_VERSION:
         raise InputError(
             f"{name} has format version {version}, and this patchica reads up to "
@@ -145,7 +158,8 @@ def check_frame(source: Source) -> tuple[int, int]:
 
 
 def _is_intact(source: Source) -> bool:
-    end, checksum = source.size - CHECKSUM_BYTES, 0
+    end = source.size - CHECKSUM_BYTES
+    checksum = 0
     for start in range(0, end, _READ_AT_ONCE):
         checksum = zlib.crc32(source.read(start, min(_READ_AT_ONCE, end - start)), checksum)
     return checksum == int.from_bytes(source.read(end, CHECKSUM_BYTES))

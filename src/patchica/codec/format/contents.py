@@ -1,6 +1,5 @@
 """What a file holds and where, checked as far as that is possible without decoding."""
 
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,6 +18,8 @@ from patchica.images.formats.stored import Metadata
 
 @dataclass
 class Picture:
+    """Up to four channels of one page, coded with loss."""
+
     header: PictureHeader
     tiles: list[Chunk] = field(default_factory=list)
     alphas: list[Chunk] = field(default_factory=list)  # one, for 2 or 4 channels
@@ -26,29 +27,31 @@ class Picture:
 
 @dataclass
 class Slab:
-    """Pages that are coded together: as parts, packed whole, or one page as lossy pictures."""
+    """Pages that are coded together: as predicted parts, through LZMA, or as lossy pictures."""
 
     parts: list[Chunk] = field(default_factory=list)
     packed: Chunk | None = None
     pictures: list[Picture] = field(default_factory=list)
-    restored: Chunk | None = None
-    check: bytes | None = None
+    restored: Chunk | None = None  # samples that replace the decoded ones
+    check: bytes | None = None  # the checksum of the decoded samples
 
 
 @dataclass
 class CodedImage:
     header: ImageHeader
     slabs: list[Slab] = field(default_factory=list)
-    notes: list[Chunk] = field(default_factory=list)  # its small-letter chunks
+    metadata_chunks: list[Chunk] = field(default_factory=list)
     metadata: Metadata = field(default_factory=Metadata)
 
 
 @dataclass
 class Contents:
+    """A file's chunks, sorted by what they belong to."""
+
     source: Source
     images: list[CodedImage] = field(default_factory=list)
     model: Chunk | None = None
-    origin: bytes | None = None
+    origin: bytes | None = None  # by which a folder's run recognises its own output
 
     @property
     def model_ids(self) -> list[str]:
@@ -67,6 +70,7 @@ class Contents:
 
 @contextmanager
 def naming_damage(name: str) -> Iterator[None]:
+    """Turn a breach of the format into the user's error, which names the file."""
     try:
         yield
     except MalformedError as error:
@@ -75,25 +79,26 @@ def naming_damage(name: str) -> Iterator[None]:
 
 def read_contents(source: Source) -> Contents:
     version, position = container.check_frame(source)
-    contents, slab = Contents(source), Slab()
+    contents = Contents(source)
+    slab = Slab()
     with naming_damage(source.name):
         if version == 1:  # It is one picture, whose header stands in for the image's too.
             header = PictureHeader.unpack(source.read(position, MAX_HEADER_BYTES))
             position += len(header.pack())
             slab.pictures.append(Picture(header))
-            contents.images.append(CodedImage(_image_of(header, source.name), [slab]))
+            contents.images.append(CodedImage(_version_1_header(header, source.name), [slab]))
         end = source.size - container.CHECKSUM_BYTES
         for chunk in container.read_chunks(source, position, end):
-            slab = _place(chunk, contents, slab)
+            slab = _file_chunk(chunk, contents, slab)
         if not contents.images or (version > 1 and slab != Slab()):
             raise MalformedError("the order of its chunks")
         for image in contents.images:
             _check_slabs(image, source.name)
-            image.metadata = unpack_metadata(image.notes)
+            image.metadata = unpack_metadata(image.metadata_chunks)
     return contents
 
 
-def _image_of(picture: PictureHeader, name: str) -> ImageHeader:
+def _version_1_header(picture: PictureHeader, name: str) -> ImageHeader:
     axes = "hwc" if picture.channels > 1 or picture.keeps_axis else "hw"
     shape = (picture.height, picture.width, picture.channels)[: len(axes)]
     check_size(shape, axes, name)
@@ -101,8 +106,8 @@ def _image_of(picture: PictureHeader, name: str) -> ImageHeader:
     return ImageHeader(shape, axes, dtype, full_range(dtype), max_error=None)
 
 
-def _place(chunk: Chunk, contents: Contents, slab: Slab) -> Slab:
-    """Returns the slab that the next chunk belongs to."""
+def _file_chunk(chunk: Chunk, contents: Contents, slab: Slab) -> Slab:
+    """Put a chunk where it belongs. Returns the slab that the next one belongs to."""
     try:
         match chunk.tag:
             case container.IMAGE:
@@ -132,43 +137,43 @@ def _place(chunk: Chunk, contents: Contents, slab: Slab) -> Slab:
                 name = chunk.source.name
                 raise InputError(f"{name} needs a newer patchica, for its chunk {tag.decode()}.")
             case _:
-                contents.images[-1].notes.append(chunk)
-    except IndexError:
+                contents.images[-1].metadata_chunks.append(chunk)
+    except IndexError:  # It came before the image or the picture that it should belong to.
         raise MalformedError("the order of its chunks") from None
     return slab
 
 
 def _check_slabs(image: CodedImage, name: str) -> None:
     header = image.header
-    if len(image.slabs) != len(header.slab_sizes) or not all(
-        _is_whole(slab, header) for slab in image.slabs
-    ):
+    all_match = all(_matches_header(slab, header) for slab in image.slabs)
+    if len(image.slabs) != len(header.slab_sizes) or not all_match:
         raise InputError(f"{name} is damaged: its chunks don't match its header.")
 
 
-def _is_whole(slab: Slab, image: ImageHeader) -> bool:
-    ways = bool(slab.parts) + bool(slab.packed) + bool(slab.pictures)
-    if ways != 1:
+def _matches_header(slab: Slab, image: ImageHeader) -> bool:
+    codings = [coding for coding in (slab.parts, slab.packed, slab.pictures) if coding]
+    if len(codings) != 1:
         return False
     if not slab.pictures:
         return len(slab.parts) in (0, image.part_count)
     height, width, channels = image.page_shape
     for picture in slab.pictures:
-        own = picture.header
-        if (own.height, own.width, own.bits) != (height, width, 8 * image.dtype.itemsize):
+        header = picture.header
+        if (header.height, header.width, header.bits) != (height, width, 8 * image.dtype.itemsize):
             return False
-        if (len(picture.tiles), len(picture.alphas)) != (own.tile_count, own.channels - own.planes):
+        alphas = header.channels - header.planes
+        if len(picture.tiles) != header.tile_count or len(picture.alphas) != alphas:
             return False
     filled = sum(picture.header.channels for picture in slab.pictures)
     return image.slab_pages == 1 and filled == channels
 
 
 def describe(contents: Contents, index: int) -> dict[str, Any]:
+    """What `pica_info` returns."""
     image = contents.image(index)
-    header, models = image.header, contents.model_ids
-    pixels = sum(
-        each.header.page_count * math.prod(each.header.page_shape[:2]) for each in contents.images
-    )
+    header = image.header
+    models = contents.model_ids
+    pixels = sum(each.header.pixel_count for each in contents.images)
     return {
         "shape": header.shape,
         "axes": header.axes,
@@ -185,15 +190,46 @@ def describe(contents: Contents, index: int) -> dict[str, Any]:
 
 
 def pica_info(data: bytes, name: str = "The data", *, index: int = 0) -> dict[str, Any]:
-    """What the bytes of a `.pica` file hold, checked but not decoded.
+    """Say what the bytes of a ``.pica`` file hold. They are checked, but not decoded.
+
+    Parameters
+    ----------
+    data : bytes
+        A ``.pica`` file.
+    name : str, default='The data'
+        What an error's message calls the file.
+    index : int, default=0
+        Which array to describe, if the file holds several, as a TIFF pyramid does.
 
     Returns
     -------
     dict
-        `images` counts the file's arrays, and `bpp` is its bits a pixel. The others describe the
-        array at `index`: `shape`, `axes` and `dtype`; `max_error`, which is 0 if it is exact and
-        None if it has no bound; `model`, a lossy file's model's hash, and `model_embedded`;
-        `icc_profile` and `exif`, which are bytes or None; and `metadata`, a record that also has
-        its `palette`, `resolution`, `no_data` and `xmp`.
+        Of the whole file:
+
+        - ``images``: how many arrays it holds.
+        - ``bpp``: its size in bits a pixel.
+        - ``model``: the hash of a lossy file's model, or None.
+        - ``model_embedded``: whether that model is in the file.
+
+        Of the array at `index`:
+
+        - ``shape``, ``axes`` and ``dtype``.
+        - ``max_error``: 0 if it is exact, and None if its error has no bound.
+        - ``icc_profile`` and ``exif``: bytes, or None.
+        - ``metadata``: a record that also has its ``palette``, ``resolution``, ``no_data`` value
+          and ``xmp`` data.
+
+    Raises
+    ------
+    InputError
+        If the data is truncated or damaged.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import patchica
+    >>> info = patchica.pica_info(patchica.compress(np.zeros((20, 30, 3), np.uint8)))
+    >>> info["shape"], info["axes"], info["max_error"]
+    ((20, 30, 3), 'hwc', 0)
     """
     return describe(read_contents(Source.of_bytes(bytes(memoryview(data)), name)), index)

@@ -51,21 +51,36 @@ def decompress(arguments: _Arguments) -> Array:
     ------
     InputError
         If the data is truncated or damaged, or its model is wrong or missing.
+
+    See Also
+    --------
+    compress : Makes the file.
+    pica_info : Describes it without decoding.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import patchica
+    >>> image = np.array([[-1000, 0, 40], [-990, 3, 1200]], np.int16)
+    >>> patchica.decompress(patchica.compress(image))
+    array([[-1000,     0,    40],
+           [ -990,     3,  1200]], dtype=int16)
     """
     contents = read_contents(Source.of_bytes(bytes(memoryview(arguments.data))))
-    contents.image(arguments.index)
+    contents.image(arguments.index)  # It refuses an index that is missing or out of range.
     return stored_images(contents, arguments.model)[arguments.index or 0].array()
 
 
 def stored_images(
     contents: Contents, choice: ModelChoice, progress: Progress = silent
 ) -> list[StoredImage]:
-    """They decode slab by slab, as their pages are asked for."""
+    """The file's images, which are decoded slab by slab as their pages are asked for."""
     models = {identity: _model(identity, contents, choice) for identity in contents.model_ids}
     images = []
     for index, image in enumerate(contents.images):
-        own = share_of(progress, index, len(contents.images))
-        pages, header = partial(_pages, image, models, contents.source.name, own), image.header
+        image_progress = share_of(progress, index, len(contents.images))
+        pages = partial(_pages, image, models, contents.source.name, image_progress)
+        header = image.header
         images.append(StoredImage(header.shape, header.axes, header.dtype, pages, image.metadata))
     return images
 
@@ -75,10 +90,9 @@ def _pages(
 ) -> Iterator[Array]:
     header = image.header
     for index, (slab, pages) in enumerate(zip(image.slabs, header.slab_sizes, strict=True)):
+        slab_progress = share_of(progress, index, len(image.slabs))
         with naming_damage(name):
-            levels = _decode_slab(
-                slab, pages, header, models, share_of(progress, index, len(image.slabs))
-            )
+            levels = _decode_slab(slab, pages, header, models, slab_progress)
         if slab.check not in (None, packing.check_of(levels)):
             raise InputError(f"{name} is damaged: its samples don't match their checksum.")
         yield from map(header.to_values, levels)
@@ -102,8 +116,8 @@ def _decode_slab(
         levels = packing.unpack_levels(slab.packed.read(), levels.shape, header)
     channel = 0
     for picture in slab.pictures:
-        own = levels[0, ..., channel : channel + picture.header.channels]
-        decode_picture(picture, models[picture.header.model_id], own)
+        channels = levels[0, ..., channel : channel + picture.header.channels]
+        decode_picture(picture, models[picture.header.model_id], channels)
         channel += picture.header.channels
     if slab.restored:
         packing.restore(slab.restored.read(), levels)
@@ -122,7 +136,7 @@ def _model(wanted: str, contents: Contents, choice: ModelChoice) -> Model:
     else:
         raise InputError(
             f"{name} needs the model {wanted}, which this patchica doesn't ship. Give its file "
-            "with --model, or upgrade patchica if the file was made with a newer default."
+            "with `model`, or upgrade patchica if the file was made with a newer default."
         )
     if model.id != wanted:
         raise InputError(f"Wrong model: {name} was made with the model {wanted}, not {model.id}.")

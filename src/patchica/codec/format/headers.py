@@ -1,4 +1,9 @@
-"""What an image is, and how it is cut into slabs of pages and those into parts."""
+"""An image's header: its shape and dtype, and how it is cut up for coding.
+
+A page is one picture of a stack. Consecutive pages form a slab, which is decoded at once. A slab
+is cut along its rows and columns into parts, each of which one thread decodes. The coders work on
+levels: stored values less the lowest that the dtype has, so that none is negative.
+"""
 
 import io
 import math
@@ -9,28 +14,28 @@ import numpy as np
 
 from patchica.codec.format.container import MalformedError, pack_numbers, read_number
 from patchica.codec.settings import MAX_ERROR
-from patchica.common.arrays import Area, Array, tile_areas
+from patchica.common.arrays import Area, Array, ceil_div, tile_areas
 from patchica.common.errors import InputError
 from patchica.common.settings import MAX_PAGES, MAX_PIXELS
 from patchica.images.formats.axes import are_axes
 from patchica.images.formats.stored import page_shape, stack_shape
 
 DTYPES = tuple(map(np.dtype, ("bool", "uint8", "int8", "uint16", "int16")))
+
+# The format's limits. They bound the memory that a forged header can ask for.
 MAX_AXES, MAX_CHANNELS, MAX_SLAB_SAMPLES = 16, 65_535, 1 << 31
 MAX_PART_SAMPLES, MAX_PART_WIDTH = 1 << 24, 4096
 
 
 @dataclass(frozen=True)
 class ImageHeader:
-    """A level is a stored value less the lowest that the dtype has."""
-
     shape: tuple[int, ...]
     axes: str
     dtype: np.dtype[Any]
     peak: int  # the highest level
     max_error: int | None  # None for lossy pictures, which promise none
     slab_pages: int = 1
-    part_shape: tuple[int, int] = (1, 1)
+    part_shape: tuple[int, int] = (1, 1)  # rows and columns
 
     @property
     def page_shape(self) -> tuple[int, int, int]:
@@ -41,14 +46,21 @@ class ImageHeader:
         return math.prod(stack_shape(self.shape, self.axes))
 
     @property
+    def pixel_count(self) -> int:
+        height, width, _ = self.page_shape
+        return self.page_count * height * width
+
+    @property
     def slab_sizes(self) -> list[int]:
+        """The pages in each slab."""
         starts = range(0, self.page_count, self.slab_pages)
         return [min(self.slab_pages, self.page_count - start) for start in starts]
 
     @property
     def part_count(self) -> int:
-        (height, width, _), (tall, wide) = self.page_shape, self.part_shape
-        return -(-height // tall) * -(-width // wide)
+        height, width, _ = self.page_shape
+        part_height, part_width = self.part_shape
+        return ceil_div(height, part_height) * ceil_div(width, part_width)
 
     @property
     def part_areas(self) -> list[Area]:
@@ -62,31 +74,44 @@ class ImageHeader:
         return (levels + self.level_dtype.type(-lowest(self.dtype))).astype(self.dtype, copy=False)
 
     def pack(self) -> bytes:
-        error = 0 if self.max_error is None else self.max_error + 1
-        facts = DTYPES.index(self.dtype), full_range(self.dtype) - self.peak, error
-        cuts = self.slab_pages, *self.part_shape
-        return pack_numbers(*facts, *cuts, len(self.shape), *self.shape) + self.axes.encode()
+        numbers = pack_numbers(
+            DTYPES.index(self.dtype),
+            full_range(self.dtype) - self.peak,
+            0 if self.max_error is None else self.max_error + 1,
+            self.slab_pages,
+            *self.part_shape,
+            len(self.shape),
+            *self.shape,
+        )
+        return numbers + self.axes.encode()
 
     @classmethod
     def unpack(cls, data: bytes, name: str) -> "ImageHeader":
         file = io.BytesIO(data)
-        kind, unused, error, pages, tall, wide, count = (read_number(file) for _ in range(7))
-        shape = tuple(read_number(file) for _ in range(min(count, MAX_AXES)))
+        dtype_number = read_number(file)
+        unused_levels = read_number(file)
+        error_plus_1 = read_number(file)
+        pages = read_number(file)
+        part_shape = read_number(file), read_number(file)
+        ndim = read_number(file)
+        shape = tuple(read_number(file) for _ in range(min(ndim, MAX_AXES)))
         axes = file.read().decode("latin-1")
-        if not (kind < len(DTYPES) and count == len(shape) == len(axes) and are_axes(axes)):
+        if not (dtype_number < len(DTYPES) and ndim == len(shape) == len(axes) and are_axes(axes)):
             raise MalformedError("an image's header")
         check_size(shape, axes, name)
-        dtype, (height, width, channels) = DTYPES[kind], page_shape(shape, axes)
-        peak = full_range(dtype) - unused
+        dtype = DTYPES[dtype_number]
+        height, width, channels = page_shape(shape, axes)
+        peak = full_range(dtype) - unused_levels
         if not (
             peak >= 0
-            and error <= MAX_ERROR + 1
+            and error_plus_1 <= MAX_ERROR + 1
             and 0 < pages * height * width * channels <= MAX_SLAB_SAMPLES
-            and 0 < pages * tall * wide * channels <= MAX_PART_SAMPLES
-            and wide <= MAX_PART_WIDTH
+            and 0 < pages * math.prod(part_shape) * channels <= MAX_PART_SAMPLES
+            and part_shape[1] <= MAX_PART_WIDTH
         ):
             raise MalformedError("an image's header")
-        return cls(shape, axes, dtype, peak, error - 1 if error else None, pages, (tall, wide))
+        max_error = error_plus_1 - 1 if error_plus_1 else None
+        return cls(shape, axes, dtype, peak, max_error, pages, part_shape)
 
 
 def to_levels(values: Array) -> Array:
@@ -100,6 +125,7 @@ def lowest(dtype: np.dtype[Any]) -> int:
 
 
 def full_range(dtype: np.dtype[Any]) -> int:
+    """The highest level that the dtype has."""
     return 1 if dtype.kind == "b" else (1 << (8 * dtype.itemsize)) - 1
 
 

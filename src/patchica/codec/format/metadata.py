@@ -13,16 +13,21 @@ from patchica.codec.format.container import Chunk, MalformedError, Source, pack_
 from patchica.common.errors import InputError
 from patchica.images.formats.stored import Alpha, Color, Metadata, Resolution, Unit
 
-MAX_METADATA_BYTES = 250_000_000
+MAX_METADATA_BYTES = 250_000_000  # once inflated: what a forged file can make a reader hold
 _BLOBS = {container.ICC: "icc_profile", container.EXIF: "exif", container.XMP: "xmp"}
-_FIELDS = ("color", "alpha", "maximum", "no_data", "resolution", "native")
+_FIELDS = ("color", "alpha", "maximum", "no_data", "resolution", "native")  # kept as JSON
 _NO_HEADER = -zlib.MAX_WBITS
+_SUFFIX = re.compile(rb"[a-z0-9]{1,8}")  # It ends up in a file's name, so it must be harmless.
+_WHITE_VALUES = range(1, 1 << 32)
+_PALETTE_CHANNELS = (3, 4)  # RGB or RGBA
+_BYTE_VALUES = 1 << 8
 
 
 def pack_metadata(metadata: Metadata, name: str) -> bytes:
-    values: dict[str, Any] = vars(metadata) | {
-        "resolution": metadata.resolution and asdict(metadata.resolution)
-    }
+    """The chunks, deflated together if that is smaller."""
+    values: dict[str, Any] = dict(vars(metadata))
+    if metadata.resolution:
+        values["resolution"] = asdict(metadata.resolution)
     fields = {key: values[key] for key in _FIELDS if values[key] not in (None, {})}
     chunks = {tag: values[key] for tag, key in _BLOBS.items()}
     if fields:
@@ -34,7 +39,7 @@ def pack_metadata(metadata: Metadata, name: str) -> bytes:
     if len(inner) > MAX_METADATA_BYTES:
         raise InputError(
             f"{name} has more than {MAX_METADATA_BYTES // 10**6} MB of metadata, the limit. "
-            "Pass --strip."
+            "Pass `strip=True`."
         )
     deflated = pack_chunk(container.METADATA, zlib.compress(inner, wbits=_NO_HEADER))
     suffix = pack_chunk(container.SUFFIX, metadata.suffix[1:].encode()) if metadata.suffix else b""
@@ -54,7 +59,7 @@ def unpack_metadata(chunks: list[Chunk]) -> Metadata:
         if container.PALETTE in found:
             metadata = replace(metadata, palette=_unpack_palette(found[container.PALETTE]))
         if container.SUFFIX in found:
-            _require(re.fullmatch(rb"[a-z0-9]{1,8}", found[container.SUFFIX]))
+            _require(_SUFFIX.fullmatch(found[container.SUFFIX]))
             metadata = replace(metadata, suffix="." + found[container.SUFFIX].decode())
     except (zlib.error, ValueError, TypeError, LookupError, RecursionError):
         raise MalformedError("its metadata") from None
@@ -65,14 +70,14 @@ def unpack_metadata(chunks: list[Chunk]) -> Metadata:
 def _from_fields(fields: dict[str, Any]) -> Metadata:
     known = {key: fields[key] for key in _FIELDS if key in fields}
     if "resolution" in known:
-        own = known["resolution"] = Resolution(**known["resolution"])
-        _require(0 < own.across < np.inf and 0 < own.down < np.inf)
-        _require(own.unit in (None, *get_args(Unit)))
+        resolution = known["resolution"] = Resolution(**known["resolution"])
+        _require(0 < resolution.across < np.inf and 0 < resolution.down < np.inf)
+        _require(resolution.unit in (None, *get_args(Unit)))
     metadata = Metadata(**known)
     _require(metadata.color in (None, *get_args(Color)))
     _require(metadata.alpha in (None, *get_args(Alpha)))
     _require(isinstance(metadata.no_data, int | None) and isinstance(metadata.native, dict))
-    _require(metadata.maximum is None or metadata.maximum in range(1, 1 << 32))
+    _require(metadata.maximum is None or metadata.maximum in _WHITE_VALUES)
     return metadata
 
 
@@ -83,11 +88,13 @@ def _require(condition: object) -> None:
 
 def _pack_palette(palette: list[list[int]]) -> bytes:
     """A low byte is stored as its excess over the high one, which is 0 in a palette of 8 bits."""
-    high, low = np.divmod(np.array(palette).T, 256)
+    high, low = np.divmod(np.array(palette).T, _BYTE_VALUES)
     return bytes([len(high)]) + np.array([high, low - high]).astype(np.uint8).tobytes()
 
 
 def _unpack_palette(data: bytes) -> list[list[int]]:
-    _require(data[0] in (3, 4) and len(data) > 1)
-    high, excess = np.frombuffer(data[1:], np.uint8).reshape(2, data[0], -1)
-    return (256 * high.astype(int) + (high + excess)).T.tolist()
+    channels = data[0]
+    _require(channels in _PALETTE_CHANNELS and len(data) > 1)
+    high, excess = np.frombuffer(data[1:], np.uint8).reshape(2, channels, -1)
+    low = high + excess  # It wraps round, as the excess did.
+    return (_BYTE_VALUES * high.astype(int) + low).T.tolist()

@@ -20,8 +20,8 @@ from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.output import save_file
 
-ID_BYTES = 6
-MAX_BYTES = 32_000_000
+ID_BYTES = 6  # of the hash in a lossy picture's header
+MAX_BYTES = 32_000_000  # once inflated: what a forged file can make a reader hold
 _FORMAT = ArchiveFormat("patchica-model", "codec model", version=1, max_bytes=MAX_BYTES)
 
 # Every released default model ships for ever. The last one is today's.
@@ -30,7 +30,27 @@ SHIPPED = ("default-1.npz",)
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What `train` learns. `arrays` are the tables of docs/pica.md; `meta` is for people alone."""
+    """A model of the lossy codec: its bases, predictors, probabilities and filter networks.
+
+    `train` and `load_model` return one, and `compress` and `decompress` take it as `model`.
+
+    Attributes
+    ----------
+    arrays : mapping of str to ndarray
+        The integer tables that the format specifies, in docs/pica.md.
+    meta : dict
+        How the model was trained. It has no effect on coding.
+    id : str
+        The hash of the tables, by which a ``.pica`` file names its model.
+
+    Examples
+    --------
+    >>> from importlib import resources
+    >>> import patchica
+    >>> path = resources.files("patchica") / "codec/format/models/default-1.npz"
+    >>> patchica.load_model(path).arrays["dct_1"].shape
+    (8, 8)
+    """
 
     arrays: Mapping[str, Array]
     meta: dict[str, Any] = field(default_factory=dict)
@@ -52,9 +72,17 @@ class Model:
 
     @cached_property
     def tables(self) -> Tables:
+        """The arrays as the compiled loops take them."""
         return padded_tables(self.arrays)
 
     def to_bytes(self) -> bytes:
+        """Give the bytes that `save` would write.
+
+        Returns
+        -------
+        bytes
+            An ``.npz`` file.
+        """
         meta = _FORMAT.stamped({"id": self.id} | self.meta)
         file = io.BytesIO()
         arrays: Mapping[str, Any] = self.arrays
@@ -62,12 +90,44 @@ class Model:
         return file.getvalue()
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
-        """Write an `.npz` file at exactly this path. An existing one is replaced with `force`."""
+        """Write the model as an ``.npz`` file, which `load_model` opens.
+
+        Parameters
+        ----------
+        path : str or path
+            The file's name. No suffix is added.
+        force : bool, default=False
+            Replace the file if it exists.
+        """
         save_file(Path(path), self.to_bytes(), force)
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Open a model that `train` wrote."""
+    """Open a model of the lossy codec.
+
+    Parameters
+    ----------
+    path : str or path
+        An ``.npz`` file from `Model.save` or from the command ``patchica train``.
+
+    Returns
+    -------
+    Model
+        The model, whose tables have been checked against their hash.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged or of another kind.
+
+    Examples
+    --------
+    >>> from importlib import resources
+    >>> import patchica
+    >>> path = resources.files("patchica") / "codec/format/models/default-1.npz"
+    >>> patchica.load_model(path)
+    <Codec model 9baabfee7d99>
+    """
     if not Path(path).is_file():
         raise InputError(f"{path} is not a file. Name a model that `patchica.train` wrote.")
     with Path(path).open("rb") as file:
@@ -93,7 +153,10 @@ def shipped_model(name: str = SHIPPED[-1]) -> Model:
 
 
 def find_shipped(identity: str) -> Model | None:
-    return next((m for m in map(shipped_model, reversed(SHIPPED)) if m.id == identity), None)
+    for name in reversed(SHIPPED):
+        if shipped_model(name).id == identity:
+            return shipped_model(name)
+    return None
 
 
 def chosen_model(choice: ModelChoice) -> Model:

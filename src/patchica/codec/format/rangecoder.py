@@ -10,10 +10,18 @@ from patchica.common.jit import inlined, inner, kernel
 PROBABILITY_BITS = 15
 CERTAIN = 1 << PROBABILITY_BITS
 
-READ, WRITE, LOG = range(3)  # Training logs what it needs in place of a stream.
+# A coder's direction. With LOG, training records its decisions and writes no stream.
+READ, WRITE, LOG = range(3)
 # The registers. VALUE is the interval's low end when writing, and the code above it when reading.
 DIRECTION, POSITION, VALUE, RANGE = range(4)
-_TOP = 1 << 32
+
+# VALUE and RANGE are a window of four bytes on the stream. It moves on by a byte whenever RANGE
+# no longer needs its highest.
+_WINDOW_BYTES = 4
+_TOP = 1 << (8 * _WINDOW_BYTES)
+_HIGHEST_BYTE_SHIFT = 8 * (_WINDOW_BYTES - 1)
+_LEAST_RANGE = 1 << _HIGHEST_BYTE_SHIFT
+_BYTE_MASK = 0xFF
 
 
 def new_registers(direction: int, value: int = 0) -> Array:
@@ -22,14 +30,15 @@ def new_registers(direction: int, value: int = 0) -> Array:
 
 def start_reading(data: bytes) -> tuple[Array, Array]:
     """The registers and the stream."""
-    first = int.from_bytes(data[:4].ljust(4, b"\0"))
-    return new_registers(READ, first), np.frombuffer(bytearray(data), np.uint8)[4:]
+    first = int.from_bytes(data[:_WINDOW_BYTES].ljust(_WINDOW_BYTES, b"\0"))
+    return new_registers(READ, first), np.frombuffer(bytearray(data), np.uint8)[_WINDOW_BYTES:]
 
 
 def write_stream(code: Callable[[Array, Array], object], room: int) -> bytes:
     """What `code(registers, stream)` writes. It runs again if that takes more than `room` bytes."""
     while True:
-        registers, stream = new_registers(WRITE), np.zeros(room, np.uint8)
+        registers = new_registers(WRITE)
+        stream = np.zeros(room, np.uint8)
         code(registers, stream)
         length = _flush(registers, stream)
         if length <= room:
@@ -39,7 +48,10 @@ def write_stream(code: Callable[[Array, Array], object], room: int) -> bytes:
 
 @inlined
 def narrow(registers: Array, stream: Array, probability: int, bit: int) -> int:
-    """Code `bit`, which a reader ignores, and return the bit that is in the stream."""
+    """Code a bit that is 1 with `probability` / CERTAIN, by narrowing the interval.
+
+    Returns the bit that is in the stream. A reader ignores the argument `bit`.
+    """
     value, width, position = registers[VALUE], registers[RANGE], registers[POSITION]
     reading = registers[DIRECTION] == READ
     bound = (width * probability) >> PROBABILITY_BITS
@@ -48,26 +60,30 @@ def narrow(registers: Array, stream: Array, probability: int, bit: int) -> int:
     if bit:
         width = bound
     else:
-        value, width = value - bound if reading else value + bound, width - bound
+        value += -bound if reading else bound
+        width -= bound
     if value >= _TOP:  # Only a writer's can be.
         _carry(stream, position)
         value -= _TOP
-    while width < _TOP >> 8:
+    while width < _LEAST_RANGE:
         byte = 0
         if position < len(stream):
             if reading:
                 byte = stream[position]
             else:
-                stream[position] = value >> 24
-        value, width, position = ((value << 8) | byte) & (_TOP - 1), width << 8, position + 1
+                stream[position] = value >> _HIGHEST_BYTE_SHIFT
+        value = ((value << 8) | byte) & (_TOP - 1)
+        width <<= 8
+        position += 1
     registers[VALUE], registers[RANGE], registers[POSITION] = value, width, position
     return bit
 
 
 @inner
 def _carry(stream: Array, position: int) -> None:
+    """Add 1 to the number that the bytes before `position` spell."""
     for index in range(min(position, len(stream)) - 1, -1, -1):
-        stream[index] = (stream[index] + 1) & 255
+        stream[index] = (stream[index] + 1) & _BYTE_MASK
         if stream[index]:
             break
 
@@ -75,9 +91,10 @@ def _carry(stream: Array, position: int) -> None:
 @kernel
 def _flush(registers: Array, stream: Array) -> int:
     """Write one byte that lies in the interval when zeros follow it. Returns the length."""
-    value, position = registers[VALUE] + (_TOP >> 8) - 1, registers[POSITION]
+    value = registers[VALUE] + _LEAST_RANGE - 1
+    position = registers[POSITION]
     if value >= _TOP:
         _carry(stream, position)
     if position < len(stream):
-        stream[position] = (value >> 24) & 255
+        stream[position] = (value >> _HIGHEST_BYTE_SHIFT) & _BYTE_MASK
     return position + 1

@@ -13,7 +13,7 @@ POWER_BITS = 16  # of a power, and of a place on the logistic curve
 MASS_BITS = 30  # of a value of the curve
 CURVE_REACH = 24  # The curve is flat beyond ± this.
 
-_OCTAVE = 1 << LOG_BITS
+_OCTAVE = 1 << LOG_BITS  # the logarithm of 2
 _KNOT_BITS = 5  # The curve has 32 knots to a unit, and is straight between them.
 _BETWEEN_BITS = POWER_BITS - _KNOT_BITS
 
@@ -26,25 +26,25 @@ def _power(fraction: int) -> int:
     return number
 
 
+def _log(fraction: int) -> int:
+    """256 log₂(1 + fraction / 256), rounded down: from the bit length of a 256th power."""
+    return ((_OCTAVE + fraction) ** _OCTAVE).bit_length() - 1 - LOG_BITS * _OCTAVE
+
+
 POWERS = np.array([_power(fraction) for fraction in range(_OCTAVE)], np.int32)
-_LOGS = np.array(
-    [
-        ((_OCTAVE + rest) ** _OCTAVE).bit_length() - 1 - LOG_BITS * _OCTAVE
-        for rest in range(_OCTAVE)
-    ],
-    np.int32,
-)
+_LOGS = np.array([_log(fraction) for fraction in range(_OCTAVE)], np.int32)
 
 
 def _knot(number: int) -> int:
+    """The logistic curve at a knot, counted from the low end of its reach."""
     octaves, fraction = divmod(number << (LOG_BITS - _KNOT_BITS), _OCTAVE)
-    odds, one = int(POWERS[fraction]) << octaves, 1 << (POWER_BITS + CURVE_REACH)
+    odds = int(POWERS[fraction]) << octaves
+    one = 1 << (POWER_BITS + CURVE_REACH)
     return (odds << MASS_BITS) // (odds + one)
 
 
-_KNOTS = np.array(
-    [_knot(number) for number in range(((2 * CURVE_REACH) << _KNOT_BITS) + 2)], np.int32
-)
+_LAST_KNOT = ((2 * CURVE_REACH) << _KNOT_BITS) + 1  # one past the reach, to interpolate towards
+_KNOTS = np.array([_knot(number) for number in range(_LAST_KNOT + 1)], np.int32)
 
 
 @inlined

@@ -1,7 +1,7 @@
-"""A sample as a series of binary decisions, each of which parts the cells that it may lie in.
+"""A sample as a series of binary decisions, each of which splits the cells that it may lie in.
 
-The mixture, the candidates and each histogram have a voice in a decision: the log of the ratio of
-what they hold in its two parts.
+The mixture, the candidates and each histogram are experts on a decision. Each gives a logit: the
+log of the ratio of the masses that it has above and below the split.
 """
 
 from patchica.codec.format.predictive.arithmetic import MASS_BITS, log2
@@ -10,12 +10,12 @@ from patchica.codec.format.predictive.cells import Cells, cell_of, edge_below, f
 from patchica.codec.format.predictive.histograms import Histograms, count_below
 from patchica.codec.format.predictive.lanes import bit_length
 from patchica.codec.format.predictive.layout import (
+    BY_CANDIDATES,
+    EXPERTS,
     HISTOGRAMS,
-    REPEATED,
-    SMOOTH,
+    MIXTURE,
     STAGES,
-    VOICES,
-    Record,
+    Learner,
 )
 from patchica.codec.format.predictive.mixer import decide
 from patchica.codec.format.predictive.mixture import EDGE_BITS, mass_below
@@ -23,80 +23,92 @@ from patchica.common.arrays import Array
 from patchica.common.jit import inlined, unsigned
 
 _MASS_FLOOR = 1 << 10  # It limits what a wild sample can cost.
-_LOW, _SPLIT, _HIGH = range(3)  # `below` has what each voice holds below these three values.
-_OUTWARD_STAGES = 3
+_LOW, _SPLIT, _HIGH = range(3)  # `below` has what each expert holds below these three values.
+_OUTWARD_STAGES = 3  # of the mixer, for the first, the second and all later steps outwards
 
 
 @inlined
 def code_cell(
     coder: tuple[Array, Array],
-    state: Record,
+    learner: Learner,
     histograms: Histograms,
     cells: Cells,
     refuted: int,
     sample: int,
 ) -> int:
-    """Steps go outwards from the centre until they pass the sample, and then by halves.
+    """Code which cell the sample lies in, and return it. A reader ignores `sample`.
 
+    Splits move outwards from the centre until they pass the sample, and then halve what is left.
     `refuted` is a candidate that the sample is known not to be, or NONE.
     """
-    below, refuted_mass = state.below, 0
+    below = learner.below
+    refuted_mass = 0
     if refuted != NONE and cells.bound == 0:
-        refuted_mass = mass_below(state, edge_below(cells, refuted + 1))
-        refuted_mass -= mass_below(state, edge_below(cells, refuted))
-    weigh_candidates(state, refuted)
-    for voice in range(VOICES):
-        below[_LOW, voice] = 0
+        refuted_mass = mass_below(learner, edge_below(cells, refuted + 1))
+        refuted_mass -= mass_below(learner, edge_below(cells, refuted))
+    weigh_candidates(learner, refuted)
+    for expert in range(EXPERTS):
+        below[_LOW, expert] = 0
     for which in range(HISTOGRAMS):
-        below[_HIGH, which] = state.totals[which]
-    below[_HIGH, SMOOTH] = (1 << MASS_BITS) - refuted_mass
-    below[_HIGH, REPEATED] = candidates_below(state, cells.top + 1)
+        below[_HIGH, which] = learner.totals[which]
+    below[_HIGH, MIXTURE] = (1 << MASS_BITS) - refuted_mass
+    below[_HIGH, BY_CANDIDATES] = candidates_below(learner, cells.top + 1)
 
     low, high = cell_of(cells, 0), cell_of(cells, cells.top) + 1
-    cells_in_width = (state.width >> (EDGE_BITS - 1)) // (2 * cells.bound + 1)
+    # The first stride is twice the mixture's width, rounded down to a power of two.
+    cells_in_width = (learner.width >> (EDGE_BITS - 1)) // (2 * cells.bound + 1)
     stride = 1 << max(bit_length(cells_in_width) - 1, 0)
-    middle, steps, rose, fell = min(1, high - 1), 0, False, False
+    middle = min(1, high - 1)
+    steps = 0
+    rose = fell = False
     while high - low > 1:
         stage = min(steps, _OUTWARD_STAGES - 1)
         if (rose and fell) or not low < middle < high:
-            middle, rose, fell = (low + high) >> 1, True, True
+            middle = (low + high) >> 1
+            rose = fell = True
             stage = min(_OUTWARD_STAGES - 1 + bit_length(high - low - 1), STAGES - 1)
         split = first_value(cells, middle)
         for which in range(HISTOGRAMS):
-            place = state.shifts[which] + split
-            below[_SPLIT, which] = count_below(histograms, state.trees[which], place)
-        mass = mass_below(state, edge_below(cells, split))
-        below[_SPLIT, SMOOTH] = mass - refuted_mass * (refuted < split)
-        below[_SPLIT, REPEATED] = candidates_below(state, split)
-        _set_logits(state)
+            place = learner.shifts[which] + split
+            below[_SPLIT, which] = count_below(histograms, learner.trees[which], place)
+        mass = mass_below(learner, edge_below(cells, split))
+        below[_SPLIT, MIXTURE] = mass - refuted_mass if refuted < split else mass
+        below[_SPLIT, BY_CANDIDATES] = candidates_below(learner, split)
+        _set_logits(learner)
 
-        bit = decide(coder, state, stage, int(sample >= split))
-        for voice in range(VOICES):
-            below[unsigned(_LOW if bit else _HIGH), voice] = below[_SPLIT, voice]
+        bit = decide(coder, learner, stage, int(sample >= split))
+        for expert in range(EXPERTS):
+            below[unsigned(_LOW if bit else _HIGH), expert] = below[_SPLIT, expert]
         if steps > 1:
             stride *= 2
         if bit:
-            low, middle, rose = middle, middle + stride, True
+            low = middle
+            middle += stride
+            rose = True
         else:
-            high, middle, fell = middle, middle - stride, True
+            high = middle
+            middle -= stride
+            fell = True
         steps += 1
     return low
 
 
 @inlined
-def _set_logits(state: Record) -> None:
+def _set_logits(learner: Learner) -> None:
     for which in range(HISTOGRAMS):
-        lower, upper = _parts(state, which)
-        state.logits[which] = log2(2 * upper + 1) - log2(2 * lower + 1)
-    lower, upper = _parts(state, SMOOTH)
+        lower, upper = _masses_around_split(learner, which)
+        # Each count gains a half, so that none is 0.
+        learner.logits[which] = log2(2 * upper + 1) - log2(2 * lower + 1)
+    lower, upper = _masses_around_split(learner, MIXTURE)
     lower, upper = max(lower, 0) + _MASS_FLOOR, max(upper, 0) + _MASS_FLOOR
-    state.logits[SMOOTH] = log2(upper) - log2(lower)
-    more_lower, more_upper = _parts(state, REPEATED)
+    learner.logits[MIXTURE] = log2(upper) - log2(lower)
+    # The candidates' logit is what they change in the mixture's.
+    more_lower, more_upper = _masses_around_split(learner, BY_CANDIDATES)
     with_candidates = log2(upper + more_upper) - log2(lower + more_lower)
-    state.logits[REPEATED] = with_candidates - state.logits[SMOOTH]
+    learner.logits[BY_CANDIDATES] = with_candidates - learner.logits[MIXTURE]
 
 
 @inlined
-def _parts(state: Record, voice: int) -> tuple[int, int]:
-    below = state.below
-    return below[_SPLIT, voice] - below[_LOW, voice], below[_HIGH, voice] - below[_SPLIT, voice]
+def _masses_around_split(learner: Learner, expert: int) -> tuple[int, int]:
+    below = learner.below
+    return below[_SPLIT, expert] - below[_LOW, expert], below[_HIGH, expert] - below[_SPLIT, expert]

@@ -1,4 +1,4 @@
-"""The cells that a sample is coded in. An exact sample's cells hold one value each."""
+"""The quantiser's cells: runs of values that decode alike. Exact cells hold one value each."""
 
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ class Cells(NamedTuple):
 
     center: int
     bound: int
-    top: int
-    prediction: int
+    top: int  # the largest value
+    prediction: int  # the regression's, from which the mixture counts
 
 
 @inlined
@@ -35,7 +35,7 @@ def first_value(cells: Cells, cell: int) -> int:
 
 @inlined
 def edge_below(cells: Cells, value: int) -> int:
-    """Half a level below the value, as the mixture counts."""
+    """Half a level below the value, in the mixture's units and from the prediction."""
     if value == 0:
         return -BEYOND
     if value > cells.top:

@@ -1,8 +1,10 @@
 """Sixteen integers that compiled code treats as one value, in LLVM's portable vector instructions.
 
-Numba's own vectoriser leaves loops this short alone. Lanes have 32 bits, or 64 once `widened`.
-They take +, −, * and >>, and == and >, which give 0 or 1, with other lanes or with a number.
-Arrays are contiguous, and an index counts their elements as if they were flat.
+Each integer is a lane. Numba's own vectoriser leaves loops this short alone. Lanes have 32 bits,
+or 64 once `widened`. They take +, −, * and >>, and == and >, which give 0 or 1, with other lanes
+or with a number. Arrays are contiguous, and an index counts their elements as if they were flat.
+
+The first parameter of each intrinsic is Numba's typing context, which callers don't pass.
 """
 
 import operator
@@ -16,7 +18,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 LANES = 16
 
 _BIT, _SHORT, _INT, _LONG = map(ir.IntType, (1, 16, 32, 64))
-_primitive: Callable[[Any], Any] = intrinsic
+_ALIGNMENT = 2  # bytes: no more than an array of int16 can promise
+_intrinsic: Callable[[Any], Any] = intrinsic  # with a type, for mypy
 
 
 class _Lanes(types.Type):
@@ -25,12 +28,12 @@ class _Lanes(types.Type):
         super().__init__(f"Lanes({number})")
 
 
-class _Model(models.PrimitiveModel):
+class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
         super().__init__(manager, kind, _vector(ir.IntType(kind.number.bitwidth)))
 
 
-register_model(_Lanes)(_Model)
+register_model(_Lanes)(_LanesModel)
 _NARROW, _WIDE = _Lanes(types.int32), _Lanes(types.int64)
 
 
@@ -38,7 +41,7 @@ def _vector(number: Any, count: int = LANES) -> Any:
     return ir.VectorType(number, count)
 
 
-def _spread(builder: Any, number: Any) -> Any:
+def _broadcast(builder: Any, number: Any) -> Any:
     first = builder.insert_element(_vector(number.type)(None), number, _INT(0))
     return builder.shuffle_vector(first, first, _vector(_INT)(None))
 
@@ -48,54 +51,62 @@ def _resized(builder: Any, lanes: Any, number: Any) -> Any:
     return change(lanes, _vector(number))
 
 
-def _place(context: Any, builder: Any, kind: Any, arguments: Any, content: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, arguments: Any, content: Any) -> Any:
+    """Where the first two arguments, an array of type `kind` and an index, point to `content`."""
     array, index = arguments[:2]
     start = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(start, [index]), content.as_pointer())
 
 
-@_primitive
+@_intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    kind, stored = _WIDE if array.dtype.bitwidth == 64 else _NARROW, array.dtype.bitwidth
+    stored = array.dtype.bitwidth
+    kind = _WIDE if stored == _LONG.width else _NARROW
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        place = _place(context, builder, array, arguments, _vector(ir.IntType(stored)))
-        return _resized(builder, builder.load(place, align=2), ir.IntType(kind.number.bitwidth))
+        address = _address(context, builder, array, arguments, _vector(ir.IntType(stored)))
+        return _resized(
+            builder, builder.load(address, align=_ALIGNMENT), ir.IntType(kind.number.bitwidth)
+        )
 
     return kind(array, types.int64), generate
 
 
-@_primitive
+@_intrinsic
 def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         values = _resized(builder, arguments[2], ir.IntType(array.dtype.bitwidth))
-        builder.store(values, _place(context, builder, array, arguments, values.type), align=2)
+        builder.store(
+            values, _address(context, builder, array, arguments, values.type), align=_ALIGNMENT
+        )
 
     return types.void(array, types.int64, lanes), generate
 
 
-@_primitive
+@_intrinsic
 def store_pairs(_: Any, array: Any, index: Any, first: Any, second: Any) -> Any:
     """first₀, second₀, first₁, second₁ and so on, into an array of int16."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        low = builder.and_(arguments[2], _spread(builder, _INT(0xFFFF)))
-        high = builder.shl(arguments[3], _spread(builder, _INT(16)))
-        place = _place(context, builder, array, arguments, low.type)
-        builder.store(builder.or_(low, high), place, align=2)
+        low = builder.and_(arguments[2], _broadcast(builder, _INT((1 << _SHORT.width) - 1)))
+        high = builder.shl(arguments[3], _broadcast(builder, _INT(_SHORT.width)))
+        address = _address(context, builder, array, arguments, low.type)
+        builder.store(builder.or_(low, high), address, align=_ALIGNMENT)
 
     return types.void(array, types.int64, _NARROW, _NARROW), generate
 
 
-@_primitive
+@_intrinsic
 def pair_products(_: Any, factors: Any, index: Any, pairs: Any, start: Any) -> Any:
     """Two int16 `factors` times each of 16 `pairs`, added within the pair: one x86 instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         shorts, ints = _vector(_SHORT, 2 * LANES), _vector(_INT, 2 * LANES)
-        both = builder.load(_place(context, builder, factors, arguments, _INT), align=2)
-        first = builder.bitcast(_spread(builder, both), shorts)
-        second = builder.load(_place(context, builder, pairs, arguments[2:], shorts), align=2)
+        both = builder.load(_address(context, builder, factors, arguments, _INT), align=_ALIGNMENT)
+        first = builder.bitcast(_broadcast(builder, both), shorts)
+        second = builder.load(
+            _address(context, builder, pairs, arguments[2:], shorts), align=_ALIGNMENT
+        )
         products = builder.mul(builder.sext(first, ints), builder.sext(second, ints))
         halves = (_vector(_INT)(list(range(odd, 2 * LANES, 2))) for odd in (0, 1))
         return builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
@@ -103,23 +114,23 @@ def pair_products(_: Any, factors: Any, index: Any, pairs: Any, start: Any) -> A
     return _NARROW(factors, types.int64, pairs, types.int64), generate
 
 
-@_primitive
+@_intrinsic
 def filled(_: Any, number: Any) -> Any:
-    return _NARROW(types.int32), lambda _, builder, __, arguments: _spread(builder, arguments[0])
+    return _NARROW(types.int32), lambda _, builder, __, arguments: _broadcast(builder, arguments[0])
 
 
-@_primitive
+@_intrinsic
 def numbered(_: Any) -> Any:
     """0 to 15."""
     return _NARROW(), lambda *_: _vector(_INT)(list(range(LANES)))
 
 
-@_primitive
+@_intrinsic
 def widened(_: Any, lanes: Any) -> Any:
     return _WIDE(_NARROW), lambda _, builder, __, arguments: _resized(builder, arguments[0], _LONG)
 
 
-@_primitive
+@_intrinsic
 def total(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.sext(_reduced(builder, "add", arguments[0]), _LONG)
@@ -127,7 +138,7 @@ def total(_: Any, lanes: Any) -> Any:
     return types.int64(lanes), generate
 
 
-@_primitive
+@_intrinsic
 def largest(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.sext(_reduced(builder, "smax", arguments[0]), _LONG)
@@ -135,7 +146,7 @@ def largest(_: Any, lanes: Any) -> Any:
     return types.int64(lanes), generate
 
 
-@_primitive
+@_intrinsic
 def as_bits(_: Any, lanes: Any) -> Any:
     """A number whose bit i is the lowest bit of lane i."""
 
@@ -145,12 +156,12 @@ def as_bits(_: Any, lanes: Any) -> Any:
     return types.int64(lanes), generate
 
 
-@_primitive
+@_intrinsic
 def bit_length(_: Any, number: Any) -> Any:
     """Of one number that is not negative."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.sub(_LONG(64), builder.ctlz(arguments[0], _BIT(0)))
+        return builder.sub(_LONG(_LONG.width), builder.ctlz(arguments[0], _BIT(0)))
 
     return types.int64(types.int64), generate
 
@@ -171,6 +182,8 @@ def at_least(lanes: Any, limit: Any) -> Any:
 
 
 def _define(operation: Any, build: Callable[[Any, Any, Any], Any]) -> None:
+    """Teach compiled code an operation of lanes with lanes, and of lanes with a number."""
+
     def typer(first: Any, second: Any) -> Any:
         fits = second == first or isinstance(second, types.Integer)
         return first if isinstance(first, _Lanes) and fits else None
@@ -178,7 +191,7 @@ def _define(operation: Any, build: Callable[[Any, Any, Any], Any]) -> None:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (kind, other), (first, second) = signature.args, arguments
         if other != kind:
-            second = _spread(builder, context.cast(builder, second, other, kind.number))
+            second = _broadcast(builder, context.cast(builder, second, other, kind.number))
         return build(builder, first, second)
 
     type_callable(operation)(lambda _: typer)

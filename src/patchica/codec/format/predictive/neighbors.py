@@ -1,18 +1,22 @@
-"""Which earlier samples a sample is predicted from, and how they are fetched."""
+"""The taps: the earlier samples that a sample is predicted from, and how they are fetched.
+
+They lie around it in its own plane, and in up to three earlier planes, its references.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from patchica.codec.format.integers import within
-from patchica.codec.format.predictive.layout import TAPS, Plane, Record
+from patchica.codec.format.predictive.layout import TAPS, Learner, SamplePlane
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner, unsigned
 
 LEFT, ABOVE, ABOVE_LEFT, ABOVE_RIGHT = range(4)  # the first taps
 NEAREST = 12  # So many come from the sample's own plane, before those of any reference.
 CLOSENESS_BITS = 8
-_REACH, _REACH_DOWN = 4, 2
+_REACH = 4  # No tap lies further up or sideways,
+_REACH_DOWN = 2  # and none of a reference further down.
 
 # How many taps lie in the plane itself and in each reference, by the number of references.
 _COUNTS = ((32,), (20, 12), (14, 9, 9), (12, 9, 6, 5))
@@ -21,61 +25,88 @@ _COUNTS = ((32,), (20, 12), (14, 9, 9), (12, 9, 6, 5))
 class Taps(NamedTuple):
     """Arrays with an entry for each tap."""
 
-    planes: Array  # from the plane's start to that of the tap's
-    downs: Array
-    acrosses: Array
+    plane_offsets: Array  # from the plane's start to that of the tap's plane
+    row_offsets: Array
+    column_offsets: Array
     offsets: Array  # all three together, away from the edges
     parents: Array  # the tap that the regression subtracts from it
     centers: Array  # for a reference's, the tap at the sample's own place
-    own: Array  # 1 in the plane itself
-    closeness: Array  # its weight in the scale
-    few: Array  # 1 for those that the short hash takes
-    echoes: Array  # for the first four, the first reference's tap at the same place
+    in_own_plane: Array  # 1 or 0
+    closeness: Array  # its weight in the local scale
+    in_short_hash: Array  # 1 or 0
+    counterparts: Array  # for the first four, the first reference's tap at the same place
 
     @classmethod
     def of(cls, lags: tuple[int, ...], height: int, width: int) -> "Taps":
-        sources, downs, acrosses, *rest = _ARRANGEMENTS[len(lags)]
-        planes = np.array([0, *lags])[sources] * -(height * width)
-        return cls(planes, downs, acrosses, planes + downs * width + acrosses, *rest)
+        """For references that lie `lags` planes back."""
+        unplaced = _UNPLACED[len(lags)]
+        planes = np.array([0, *lags])[unplaced.plane_offsets] * -(height * width)
+        offsets = planes + unplaced.row_offsets * width + unplaced.column_offsets
+        return unplaced._replace(plane_offsets=planes, offsets=offsets)
 
 
-def _arrangement(counts: tuple[int, ...]) -> list[Array]:
+def _positions(counts: tuple[int, ...]) -> list[tuple[int, int, int]]:
+    """Each tap's plane (0 for the sample's own), row and column, the nearest first."""
     span = range(-_REACH, _REACH + 1)
     places = sorted(
-        ((down, across) for down in span for across in span),
+        ((row, column) for row in span for column in span),
         key=lambda place: (place[0] ** 2 + place[1] ** 2, abs(place[0]), *place),
     )
-    own = [(0, *place) for place in places if place < (0, 0)][: counts[0]]
-    others = [
-        (source, *place)
+    already_coded = [(0, *place) for place in places if place < (0, 0)]
+    own = already_coded[: counts[0]]
+    in_references = [
+        (reference, *place)
         for rank, place in enumerate(places)
-        for source in range(1, len(counts))
-        if rank < counts[source]
+        for reference in range(1, len(counts))
+        if rank < counts[reference]
     ]
-    taps = own[:NEAREST] + others + own[NEAREST:]
-
-    def parent(index: int) -> int:
-        """The closest earlier tap of the same plane. The first is its own."""
-        source, down, across = taps[index]
-        earlier = [other for other in range(index) if taps[other][0] == source] or [index]
-        return min(earlier, key=lambda o: (taps[o][1] - down) ** 2 + (taps[o][2] - across) ** 2)
-
-    sources, downs, acrosses = np.array(taps).T.copy()
-    centers = np.where(sources, NEAREST + sources - 1, 0)
-    parents = np.array([parent(index) for index in range(TAPS)])
-    closeness = (sources == 0) * ((1 << CLOSENESS_BITS) // (1 + downs**2 + acrosses**2))
-    closeness = (closeness << CLOSENESS_BITS) // closeness.sum()
-    few = np.isin(range(TAPS), (LEFT, ABOVE, NEAREST, NEAREST + 1) if others else (LEFT, ABOVE))
-    echoes = [taps.index((1, *tap[1:])) if others else NEAREST for tap in own[: ABOVE_RIGHT + 1]]
-    lanes = [each.astype(np.int32) for each in (sources == 0, closeness, few)]
-    return [sources, downs, acrosses, parents, centers, *lanes, np.array(echoes)]
+    return own[:NEAREST] + in_references + own[NEAREST:]
 
 
-_ARRANGEMENTS = [_arrangement(counts) for counts in _COUNTS]
+def _parent(positions: list[tuple[int, int, int]], tap: int) -> int:
+    """The closest earlier tap of the same plane. A plane's first is its own parent."""
+    plane, row, column = positions[tap]
+
+    def squared_distance(other: int) -> int:
+        _, other_row, other_column = positions[other]
+        return (other_row - row) ** 2 + (other_column - column) ** 2
+
+    earlier = [other for other in range(tap) if positions[other][0] == plane]
+    return min(earlier, key=squared_distance, default=tap)
+
+
+def _unplaced_taps(counts: tuple[int, ...]) -> Taps:
+    """For planes of any size: `plane_offsets` just numbers the references, and `offsets` is 0."""
+    positions = _positions(counts)
+    planes, rows, columns = np.array(positions).T.copy()
+    in_own_plane = planes == 0
+    closeness = np.where(in_own_plane, (1 << CLOSENESS_BITS) // (1 + rows**2 + columns**2), 0)
+    first_four = positions[: ABOVE_RIGHT + 1]
+    if len(counts) > 1:
+        short_hash = [LEFT, ABOVE, NEAREST, NEAREST + 1]
+        counterparts = [positions.index((1, row, column)) for _, row, column in first_four]
+    else:
+        short_hash = [LEFT, ABOVE]
+        counterparts = [NEAREST] * len(first_four)
+    return Taps(
+        plane_offsets=planes,
+        row_offsets=rows,
+        column_offsets=columns,
+        offsets=np.zeros_like(planes),
+        parents=np.array([_parent(positions, tap) for tap in range(TAPS)]),
+        centers=np.where(in_own_plane, 0, NEAREST + planes - 1),
+        in_own_plane=in_own_plane.astype(np.int32),
+        closeness=((closeness << CLOSENESS_BITS) // closeness.sum()).astype(np.int32),
+        in_short_hash=np.isin(range(TAPS), short_hash).astype(np.int32),
+        counterparts=np.array(counterparts),
+    )
+
+
+_UNPLACED = [_unplaced_taps(counts) for counts in _COUNTS]
 
 
 @inlined
-def fetch(plane: Plane, taps: Taps, source: Array, y: int, x: int, target: Array) -> None:
+def fetch(plane: SamplePlane, taps: Taps, source: Array, y: int, x: int, target: Array) -> None:
     """The taps' entries of `source`, which is the samples or the errors."""
     if _REACH <= y < plane.height - _REACH_DOWN and _REACH <= x < plane.width - _REACH:
         here = plane.start + y * plane.width + x
@@ -86,19 +117,25 @@ def fetch(plane: Plane, taps: Taps, source: Array, y: int, x: int, target: Array
 
 
 @inner
-def _fetch_at_edge(plane: Plane, taps: Taps, source: Array, y: int, x: int, target: Array) -> None:
+def _fetch_at_edge(
+    plane: SamplePlane, taps: Taps, source: Array, y: int, x: int, target: Array
+) -> None:
     here = plane.start + y * plane.width + x
-    last = source[here - 1] if x else source[here - plane.width] if y else 0
+    stand_in = 0  # for a place that is not coded yet
+    if x > 0:
+        stand_in = source[here - 1]
+    elif y > 0:
+        stand_in = source[here - plane.width]
     for tap in range(TAPS):
-        row = within(y + taps.downs[tap], plane.height - 1)
-        column = within(x + taps.acrosses[tap], plane.width - 1)
-        place = plane.start + taps.planes[tap] + row * plane.width + column
-        target[tap] = source[unsigned(place)] if place < here else last
+        row = within(y + taps.row_offsets[tap], plane.height - 1)
+        column = within(x + taps.column_offsets[tap], plane.width - 1)
+        place = plane.start + taps.plane_offsets[tap] + row * plane.width + column
+        target[tap] = source[unsigned(place)] if place < here else stand_in
 
 
 @inlined
-def subtract_parents(state: Record, taps: Taps) -> None:
-    near = state.near
+def subtract_parents(learner: Learner, taps: Taps) -> None:
+    near = learner.near
     for tap in range(TAPS):
-        state.differences[tap] = near[tap] - near[unsigned(taps.parents[tap])]
-        state.centers[tap] = near[unsigned(taps.centers[tap])]
+        learner.differences[tap] = near[tap] - near[unsigned(taps.parents[tap])]
+        learner.centers[tap] = near[unsigned(taps.centers[tap])]

@@ -13,7 +13,8 @@ from patchica.codec.format.rangecoder import start_reading
 from patchica.codec.settings import MAX_ERROR
 from patchica.common.arrays import Array
 
-MAX_COLORS = 4096
+MAX_COLORS = 4096  # in a part's list: the format's limit
+_BYTE_VALUES = 1 << 8
 _NO_HEADER = -zlib.MAX_WBITS
 
 
@@ -38,25 +39,29 @@ class Alphabet:
         if low + top > peak:
             raise MalformedError("a part's range")
         gaps = _read_list(file, top)
-        if gaps is not None and low + top + gaps.sum() > peak:
+        if gaps is None:
+            return cls(low, top)
+        if low + top + gaps.sum() > peak:
             raise MalformedError("a part's range")
-        return cls(low, top, None if gaps is None else np.cumsum([low, *(gaps + 1)]))
+        return cls(low, top, np.cumsum([low, *(gaps + 1)]))
 
 
 def _pack_list(numbers: Array | None) -> bytes:
+    """Numbers of 16 bits: all their low bytes and then all their high ones, deflated."""
     if numbers is None:
         return pack_numbers(0)
-    high, low = np.divmod(numbers.astype(np.int64), 256)
+    high, low = np.divmod(numbers.astype(np.int64), _BYTE_VALUES)
     data = zlib.compress(np.array([low, high], np.uint8).tobytes(), wbits=_NO_HEADER)
     return pack_numbers(len(data)) + data
 
 
 def _read_list(file: io.BytesIO, count: int) -> Array | None:
-    if not (length := read_number(file)):
+    length = read_number(file)
+    if not length:
         return None
     try:
         raw = zlib.decompressobj(_NO_HEADER).decompress(file.read(length), 2 * count + 1)
-        return np.array([1, 256]) @ np.frombuffer(raw, np.uint8).reshape(2, count)
+        return np.array([1, _BYTE_VALUES]) @ np.frombuffer(raw, np.uint8).reshape(2, count)
     except (zlib.error, ValueError):
         raise MalformedError("a part's list") from None
 
@@ -71,7 +76,8 @@ def pack_part(colors: Array | None, plan: Plan, alphabets: list[Alphabet], strea
 def decode_part(data: bytes, levels: Array, peak: int) -> None:
     """Fill `levels`, of shape (pages, h, w, channels)."""
     file = io.BytesIO(data)
-    if not (count := read_number(file)):
+    count = read_number(file)  # of colours
+    if not count:
         _decode_planes(file, levels, peak)
         return
     colors = _read_list(file, count * levels.shape[3]) if count <= MAX_COLORS else None
@@ -86,7 +92,8 @@ def _decode_planes(file: io.BytesIO, levels: Array, peak: int) -> None:
     pages, height, width, channels = levels.shape
     bound, references = read_number(file), read_number(file)
     lags = tuple(read_number(file) for _ in range(min(references, MAX_REFERENCES)))
-    period, count = read_number(file), pages * channels
+    period = read_number(file)
+    count = pages * channels  # of planes
     if bound > MAX_ERROR or len(lags) < references or 0 in lags or not 0 < period <= count:
         raise MalformedError("a part's plan")
     alphabets = [Alphabet.read(file, peak) for _ in range(period)]
@@ -97,6 +104,7 @@ def _decode_planes(file: io.BytesIO, levels: Array, peak: int) -> None:
 
 
 def place_samples(samples: Array, alphabets: list[Alphabet], levels: Array) -> None:
+    """Fill (pages, h, w, channels) `levels` with what the planes of `samples` stand for."""
     for index, plane in enumerate(samples):
         page, channel = divmod(index, levels.shape[3])
         levels[page, ..., channel] = alphabets[index % len(alphabets)].levels(plane)

@@ -7,37 +7,42 @@ from importlib import resources
 import numpy as np
 
 from patchica.codec.format.predictive.histograms import Histograms
-from patchica.codec.format.predictive.layout import LEARNER, WIDTHS, Plane, aligned_zeros
+from patchica.codec.format.predictive.layout import (
+    LEARNER_DTYPE,
+    WIDTHS,
+    SamplePlane,
+    aligned_zeros,
+)
 from patchica.codec.format.predictive.neighbors import Taps
 from patchica.codec.format.predictive.network import set_weights
 from patchica.codec.format.predictive.regression import Regression
-from patchica.codec.format.predictive.walk import Surroundings, code_plane
+from patchica.codec.format.predictive.walk import PlaneState, code_plane
 from patchica.common.arrays import Array
 
-LOG_COLUMNS = WIDTHS[0] + 3
+LOG_COLUMNS = WIDTHS[0] + 3  # the network's inputs, the cell's two edges, and the scale
 _OWN_LEARNERS = 4  # The channels from the fourth on share one.
 
 
 @cache
 def first_weights() -> Array:
     """The networks that a part starts from: a row for each number of references."""
-    with (resources.files("patchica.codec.format") / "models" / "predictive.npy").open(
-        "rb"
-    ) as file:
+    path = resources.files("patchica.codec.format") / "models" / "predictive.npy"
+    with path.open("rb") as file:
         return np.load(file, allow_pickle=False)
 
 
 @dataclass(frozen=True)
 class Plan:
-    """How planes are coded. Plane i belongs to channel i modulo the number of channels."""
+    """How planes are coded. SamplePlane i belongs to channel i modulo the number of channels."""
 
-    bound: int
+    bound: int  # the largest error allowed
     lags: tuple[int, ...]  # how many planes back each reference lies
     tops: tuple[int, ...]  # the largest sample of each channel
 
 
 def new_learner(weights: Array) -> Array:
-    learner = aligned_zeros(1, LEARNER)
+    """An array of one `Learner`, which is how a kernel takes it."""
+    learner = aligned_zeros(1, LEARNER_DTYPE)
     set_weights(learner[0], weights)
     return learner
 
@@ -45,9 +50,14 @@ def new_learner(weights: Array) -> Array:
 def code_planes(
     coder: tuple[Array, Array], samples: Array, plan: Plan, weights: Array, log: Array | None = None
 ) -> None:
-    """`samples` is (planes, h, w) in int32. It ends up as a reader gets it."""
+    """Read or write the planes, as the range coder's registers say.
+
+    `samples` is (planes, h, w) in int32, and ends up as a reader gets it. For training, `log`
+    is (planes, h·w, LOG_COLUMNS) and receives a row for each predicted sample.
+    """
     count, height, width = samples.shape
-    flat, errors = samples.reshape(-1), np.zeros(samples.size, np.int32)
+    flat = samples.reshape(-1)
+    errors = np.zeros(samples.size, np.int32)
     learners: dict[tuple[int, int], Array] = {}
     log = np.zeros((count, 0, LOG_COLUMNS), np.int32) if log is None else log
     for index in range(count):
@@ -59,12 +69,12 @@ def code_planes(
         kind = len(lags), min(channel, _OWN_LEARNERS - 1)
         if kind not in learners:
             learners[kind] = new_learner(weights[len(lags)])
-        plane = Plane(flat, errors, index * height * width, height, width, top, plan.bound)
-        around = Surroundings(
+        plane = SamplePlane(flat, errors, index * height * width, height, width, top, plan.bound)
+        state = PlaneState(
             Taps.of(lags, height, width),
             Regression.empty(width),
             Histograms.empty(width, top),
             np.zeros(width, np.int64),
             log[index],
         )
-        code_plane(coder, learners[kind], plane, around)
+        code_plane(coder, learners[kind], plane, state)

@@ -24,12 +24,15 @@ def multiply(
     The vector is (array, start, stride from pair to pair). The matrix is (array, start, columns),
     with its rows in pairs and a multiple of 32 columns. The result is (array, start).
     """
-    (factors, first, stride), (pairs, start, columns), (sums, place) = vector, matrix, result
+    factors, first, stride = vector
+    pairs, start, columns = matrix
+    sums, place = result
     for column in range(0, columns, 2 * LANES):
         # Four sums keep the processor busy while each waits for its last product.
         a = b = c = d = filled(0)
         for pair in range(0, length // 2, 2):
-            factor, upper = first + pair * stride, start + 2 * (pair * columns + column)
+            factor = first + pair * stride
+            upper = start + 2 * (pair * columns + column)
             lower = upper + 2 * columns
             a = a + pair_products(factors, factor, pairs, upper)
             b = b + pair_products(factors, factor, pairs, upper + 2 * LANES)

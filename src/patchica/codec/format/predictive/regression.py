@@ -1,7 +1,8 @@
 """A linear prediction, by weighted least squares over the samples above and to the left.
 
-Each run of a row has its sums of products. They fade and spread to the runs beside and below, and
-one sweep of Gauss and Seidel follows the solution from one run to the next.
+A row is cut into runs of samples, and each run has its normal equations: sums of products of the
+taps and the sample. They fade and spread to the runs beside and below. The solution changes little
+from one run to the next, so one Gauss-Seidel sweep keeps up with it.
 """
 
 from typing import NamedTuple
@@ -22,21 +23,25 @@ from patchica.codec.format.predictive.lanes import (
 )
 from patchica.codec.format.predictive.layout import (
     FRACTION_BITS,
-    RUN,
+    RUN_LENGTH,
     TAPS,
-    Record,
+    Learner,
     aligned_zeros,
 )
 from patchica.codec.format.predictive.neighbors import LEFT
 from patchica.codec.format.predictive.products import multiply, pair_rows
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, ceil_div
 from patchica.common.jit import inlined, inner
 
 _COEFFICIENT_BITS = 14
 _MAX_COEFFICIENT = 8 << _COEFFICIENT_BITS
-_SIDE_SHARE, _ABOVE_SHARE, _SHARE_BITS = 19, 21, 6  # They leave 5 of 64 to be forgotten.
-_RIDGE, _LEAST_SPREAD = 8192, 2
-_ROW_UNIT = 32  # what a difference of one spread becomes in a row
+# In 64ths, what a run takes from each run beside it and from the one above. Five are forgotten.
+_SIDE_SHARE, _ABOVE_SHARE, _SHARE_BITS = 19, 21, 6
+_RIDGE = 8192  # added to the diagonal, which draws the coefficients towards 0
+
+# A sample enters the equations as a row of differences, divided by its typical error.
+_LEAST_ERROR = 2  # with FRACTION_BITS
+_ROW_UNIT = 32  # what a difference of one typical error becomes in a row
 _MAX_ROW = 1500  # So the sums stay below 2²⁹.
 _RECIPROCAL_BITS = 19
 
@@ -49,13 +54,13 @@ class Regression(NamedTuple):
 
     @classmethod
     def empty(cls, width: int) -> "Regression":
-        runs = -(-width // RUN)
+        runs = ceil_div(width, RUN_LENGTH)
         sums = aligned_zeros(runs * TAPS**2, np.int32).reshape(runs, TAPS, TAPS)
         return cls(sums, aligned_zeros(runs * TAPS, np.int32).reshape(runs, TAPS))
 
 
 @inner
-def open_run(state: Record, regression: Regression, run: int) -> None:
+def open_run(learner: Learner, regression: Regression, run: int) -> None:
     """Blend the sums around this run, and solve for its coefficients."""
     before, sums = regression.sums[max(run - 1, 0)], regression.sums[run]
     after = regression.sums[min(run + 1, len(regression.sums) - 1)]
@@ -65,10 +70,11 @@ def open_run(state: Record, regression: Regression, run: int) -> None:
         store(sums, index, (blend + (1 << (_SHARE_BITS - 1))) >> _SHARE_BITS)
 
     # The left tap has no parent, so its row and column hold the sample's products.
-    coefficients, residuals = state.coefficients, state.residuals
+    coefficients, residuals = learner.coefficients, learner.residuals
     above = regression.coefficients[run]
     for tap in range(0, TAPS, LANES):
         store(coefficients, tap, (load(coefficients, tap) + load(above, tap)) >> 1)
+    # The equations' residuals, as two sets of lanes.
     low = widened(load(sums, 0)) * (1 << _COEFFICIENT_BITS)
     high = widened(load(sums, LANES)) * (1 << _COEFFICIENT_BITS)
     for tap in range(1, TAPS):
@@ -85,39 +91,47 @@ def open_run(state: Record, regression: Regression, run: int) -> None:
         high = high - widened(load(sums, tap * TAPS + LANES)) * change
     for tap in range(0, TAPS, LANES):
         store(above, tap, load(coefficients, tap))
-    for index in range(0, RUN * TAPS, LANES):
-        store(state.rows, index, filled(0))
+    for index in range(0, RUN_LENGTH * TAPS, LANES):
+        store(learner.rows, index, filled(0))
 
 
 @inlined
-def predict(state: Record, top: int) -> int:
+def predict(learner: Learner, top: int) -> int:
+    """The left neighbour plus a weighted sum of differences, with FRACTION_BITS."""
     terms = widened(filled(0))
     for tap in range(0, TAPS, LANES):
-        factors = widened(load(state.coefficients, tap))
-        terms = terms + factors * widened(load(state.differences, tap))
+        factors = widened(load(learner.coefficients, tap))
+        terms = terms + factors * widened(load(learner.differences, tap))
     change = rounded(total(terms), _COEFFICIENT_BITS - FRACTION_BITS)
-    return within((state.near[LEFT] << FRACTION_BITS) + change, top << FRACTION_BITS)
+    return within((learner.near[LEFT] << FRACTION_BITS) + change, top << FRACTION_BITS)
 
 
 @inlined
-def add_row(state: Record, row: int, sample: int, spread: int) -> None:
-    """Note a sample and its taps, in units of `spread`: noisy places count for less."""
-    state.differences[LEFT] = sample - state.near[LEFT]
-    low, high = load(state.differences, 0), load(state.differences, LANES)
+def add_row(learner: Learner, row: int, sample: int, typical_error: int) -> None:
+    """Keep a sample and its taps, in units of `typical_error`: noisy places count for less."""
+    learner.differences[LEFT] = sample - learner.near[LEFT]
+    low, high = load(learner.differences, 0), load(learner.differences, LANES)
     reciprocal = min(
-        (_ROW_UNIT << (_RECIPROCAL_BITS + FRACTION_BITS)) // (spread + _LEAST_SPREAD),
+        (_ROW_UNIT << (_RECIPROCAL_BITS + FRACTION_BITS)) // (typical_error + _LEAST_ERROR),
         (_MAX_ROW << _RECIPROCAL_BITS) // (largest(at_least(absolute(low), absolute(high))) + 1),
     )
     half = 1 << (_RECIPROCAL_BITS - 1)
-    store(state.rows, row * TAPS, (low * reciprocal + half) >> _RECIPROCAL_BITS)
-    store(state.rows, row * TAPS + LANES, (high * reciprocal + half) >> _RECIPROCAL_BITS)
+    store(learner.rows, row * TAPS, (low * reciprocal + half) >> _RECIPROCAL_BITS)
+    store(learner.rows, row * TAPS + LANES, (high * reciprocal + half) >> _RECIPROCAL_BITS)
 
 
 @inner
-def close_run(state: Record, regression: Regression, run: int) -> None:
-    paired, sums = state.paired_rows, regression.sums[run]
-    pair_rows((state.rows, 0, TAPS), RUN, TAPS, paired)
+def close_run(learner: Learner, regression: Regression, run: int) -> None:
+    """Add the products of the run's rows to its sums."""
+    paired = learner.paired_rows
+    sums = regression.sums[run]
+    pair_rows((learner.rows, 0, TAPS), RUN_LENGTH, TAPS, paired)
     for tap in range(TAPS):
-        multiply((paired, 2 * tap, 2 * TAPS), (paired, 0, TAPS), (state.products, tap * TAPS), RUN)
+        multiply(
+            (paired, 2 * tap, 2 * TAPS),
+            (paired, 0, TAPS),
+            (learner.products, tap * TAPS),
+            RUN_LENGTH,
+        )
     for index in range(0, TAPS * TAPS, LANES):
-        store(sums, index, load(sums, index) + load(state.products, index))
+        store(sums, index, load(sums, index) + load(learner.products, index))

@@ -14,24 +14,33 @@ from patchica.codec.format.predictive.candidates import (
 from patchica.codec.format.predictive.cells import Cells, edge_below, first_value, middle_value
 from patchica.codec.format.predictive.features import local_scale, set_inputs, set_other_inputs
 from patchica.codec.format.predictive.histograms import Histograms, choose_histograms, count_sample
-from patchica.codec.format.predictive.layout import FRACTION_BITS, RUN, WIDTHS, Plane, Record
+from patchica.codec.format.predictive.layout import (
+    FRACTION_BITS,
+    RUN_LENGTH,
+    WIDTHS,
+    Learner,
+    SamplePlane,
+)
 from patchica.codec.format.predictive.mixer import choose_weights
 from patchica.codec.format.predictive.mixture import EDGE_BITS, set_deltas, set_mixture
 from patchica.codec.format.predictive.neighbors import Taps, fetch, subtract_parents
-from patchica.codec.format.predictive.network import is_lesson, learn, run_network
+from patchica.codec.format.predictive.network import learn, run_network, should_learn
 from patchica.codec.format.predictive.regression import Regression
 from patchica.codec.format.rangecoder import PROBABILITY_BITS, narrow
 from patchica.common.arrays import Array
 from patchica.common.jit import borrowed, inlined, kernel
 
 # A sure candidate is asked about first, which spares all else. A likely one centres the cells.
-_SURE, _LIKELY = 63 << (CHANCE_BITS - 6), 3 << (CHANCE_BITS - 2)
+_SURE = int(63 / 64 * (1 << CHANCE_BITS))
+_LIKELY = int(3 / 4 * (1 << CHANCE_BITS))
 _SPREAD_BITS = 4  # A column's spread forgets a sixteenth with each sample.
+# A sample's typical error is a weighted mean of the local scale and of its own error.
+_SCALE_WEIGHT = 3
 _INPUTS = WIDTHS[0]
 
 
-class Surroundings(NamedTuple):
-    """What a plane starts afresh."""
+class PlaneState(NamedTuple):
+    """What each plane starts afresh, whereas a `Learner` goes on from plane to plane."""
 
     taps: Taps
     regression: Regression
@@ -42,20 +51,22 @@ class Surroundings(NamedTuple):
 
 @kernel
 def code_plane(
-    coder: tuple[Array, Array], states: Array, plane: Plane, around: Surroundings
+    coder: tuple[Array, Array], learners: Array, plane: SamplePlane, state: PlaneState
 ) -> None:
     """Code all samples. A writer's are replaced by those that a reader will get."""
-    coder, plane, around = borrowed(coder), borrowed(plane), borrowed(around)
+    coder, plane, state = borrowed(coder), borrowed(plane), borrowed(state)
     registers, stream = coder
-    state = states[0]
+    learner = learners[0]
     for y in range(plane.height):
-        for first in range(0, plane.width, RUN):
-            opened = False
-            for x in range(first, min(first + RUN, plane.width)):
+        for first in range(0, plane.width, RUN_LENGTH):
+            opened = False  # A run of nothing but repeats needs no regression.
+            for x in range(first, min(first + RUN_LENGTH, plane.width)):
                 here = plane.start + y * plane.width + x
-                fetch(plane, around.taps, plane.samples, y, x, state.near)
-                best = find_candidates(state, around.taps)
-                chance, sample, repeated = state.chances[best], state.candidates[best], 0
+                fetch(plane, state.taps, plane.samples, y, x, learner.near)
+                best = find_candidates(learner, state.taps)
+                sample = learner.candidates[best]
+                chance = learner.chances[best]
+                repeated = 0
                 if not 0 <= sample <= plane.top:  # It may come from another channel.
                     chance = 0
                 if chance >= _SURE:
@@ -64,58 +75,65 @@ def code_plane(
                     repeated = narrow(registers, stream, probability, int(fits))
                 if not repeated:
                     if not opened:
-                        regression.open_run(state, around.regression, first // RUN)
+                        regression.open_run(learner, state.regression, first // RUN_LENGTH)
                         opened = True
-                    sample = _code_sample(coder, state, plane, around, (y, x), (sample, chance))
+                    sample = _code_sample(coder, learner, plane, state, (y, x), (sample, chance))
                 plane.samples[here] = sample
-                count_candidates(state, sample)
+                count_candidates(learner, sample)
             if opened:
-                regression.close_run(state, around.regression, first // RUN)
+                regression.close_run(learner, state.regression, first // RUN_LENGTH)
 
 
 @inlined
 def _code_sample(
     coder: tuple[Array, Array],
-    state: Record,
-    plane: Plane,
-    around: Surroundings,
+    learner: Learner,
+    plane: SamplePlane,
+    state: PlaneState,
     place: tuple[int, int],
     candidate: tuple[int, int],
 ) -> int:
-    (y, x), (likeliest, chance) = place, candidate
-    taps, spreads, here = around.taps, around.spreads, plane.start + y * plane.width + x
-    fetch(plane, taps, plane.errors, y, x, state.errors)
-    subtract_parents(state, taps)
-    prediction, scale = regression.predict(state, plane.top), local_scale(state, taps, plane.bound)
+    """Predict a sample, code it and learn from it. Returns it as a reader gets it."""
+    y, x = place
+    likeliest, chance = candidate
+    taps, spreads = state.taps, state.spreads
+    here = plane.start + y * plane.width + x
+    fetch(plane, taps, plane.errors, y, x, learner.errors)
+    subtract_parents(learner, taps)
+    prediction = regression.predict(learner, plane.top)
+    scale = local_scale(learner, taps, plane.bound)
     spread = (spreads[max(x - 1, 0)] + spreads[min(x + 2, plane.width - 1)]) // 2
-    set_inputs(state, taps, prediction, scale)
-    set_other_inputs(state, plane, place, prediction, scale, spread >> _SPREAD_BITS)
-    run_network(state)
-    mean = (prediction << (EDGE_BITS - FRACTION_BITS)) + set_mixture(state, scale)
+    set_inputs(learner, taps, prediction, scale)
+    set_other_inputs(learner, plane, place, prediction, scale, spread >> _SPREAD_BITS)
+    run_network(learner)
+    mean = (prediction << (EDGE_BITS - FRACTION_BITS)) + set_mixture(learner, scale)
 
-    center, refuted = within(rounded(mean, EDGE_BITS), plane.top), NONE
+    center = within(rounded(mean, EDGE_BITS), plane.top)
+    refuted = NONE
     if chance >= _SURE:
         refuted = likeliest
     elif chance >= _LIKELY and abs(likeliest - center) <= plane.bound:
         center = likeliest  # Within a bound, this lets areas stay flat.
     cells = Cells(center, plane.bound, plane.top, prediction)
-    choose_histograms(state, around.histograms, x, plane.top)
-    choose_weights(state, around.histograms, y, x, plane.top, chance)
-    cell = code_cell(coder, state, around.histograms, cells, refuted, plane.samples[here])
+    choose_histograms(learner, state.histograms, x, plane.top)
+    choose_weights(learner, state.histograms, y, x, plane.top, chance)
+    cell = code_cell(coder, learner, state.histograms, cells, refuted, plane.samples[here])
     sample = middle_value(cells, cell)
 
     low = edge_below(cells, first_value(cells, cell))
     high = edge_below(cells, first_value(cells, cell + 1))
-    if len(around.log):
-        entry = around.log[y * plane.width + x]
+    if len(state.log):
+        entry = state.log[y * plane.width + x]
         for index in range(_INPUTS):
-            entry[index] = state.activations[state.batched, index]
+            entry[index] = learner.activations[learner.batched, index]
         entry[_INPUTS], entry[_INPUTS + 1], entry[_INPUTS + 2] = low, high, scale
-    if is_lesson(state):
-        set_deltas(state, low, high, scale)
-        learn(state)
+    if should_learn(learner):
+        set_deltas(learner, low, high, scale)
+        learn(learner)
     error = (sample << FRACTION_BITS) - prediction
-    plane.errors[here], spreads[x] = error, spread + abs(error) - (spread >> _SPREAD_BITS)
-    regression.add_row(state, x % RUN, sample, (3 * scale + abs(error)) // 4)
-    count_sample(state, around.histograms, x, sample)
+    plane.errors[here] = error
+    spreads[x] = spread + abs(error) - (spread >> _SPREAD_BITS)
+    typical_error = (_SCALE_WEIGHT * scale + abs(error)) // (_SCALE_WEIGHT + 1)
+    regression.add_row(learner, x % RUN_LENGTH, sample, typical_error)
+    count_sample(learner, state.histograms, x, sample)
     return sample

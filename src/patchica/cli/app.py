@@ -1,5 +1,6 @@
 """The program. Each command imports its job when it runs, so that `--help` is quick."""
 
+import gc
 from typing import Annotated
 
 import typer
@@ -33,7 +34,10 @@ for command in (
 
 def main() -> None:
     stop_on_signals()
-    app(prog_name="patchica")
+    try:
+        app(prog_name="patchica")
+    finally:
+        gc.freeze()  # Python's last search for cycles, through Numba and SciPy, takes 0.25 s.
 
 
 def _show_version(asked: bool) -> None:

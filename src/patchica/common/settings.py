@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
 from patchica.common.errors import InputError, require_choice, require_whole
+from patchica.common.layouts import is_layout
 from patchica.common.options import About, Options
 from patchica.common.progress import Progress, silent
 
@@ -38,7 +39,7 @@ class Reading(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.axes is not None and "".join(sorted(self.axes)) not in ("hw", "hkw", "chw", "chkw"):
+        if self.axes is not None and not is_layout(self.axes):
             raise InputError(
                 "`axes` takes a letter for each axis, such as khw, hwk or hwc (k images, h rows, "
                 f"w columns, c channels), and not {self.axes!r}."

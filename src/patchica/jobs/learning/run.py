@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from patchica.basis import Basis
+from patchica.blocks.arithmetic import project
 from patchica.blocks.base import Backend
 from patchica.blocks.budget import backend_within_budget
-from patchica.common.arrays import project
 from patchica.common.errors import collected_notes, warn_about
 from patchica.common.progress import Progress
 from patchica.common.records import as_json

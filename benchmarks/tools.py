@@ -13,7 +13,7 @@ from patchica.codec.encoder.errors import Errors
 from patchica.codec.encoder.picture import encode_picture
 from patchica.codec.encoder.planes import without_alpha
 from patchica.codec.encoder.quality import quality_step
-from patchica.codec.encoder.searching import Effort
+from patchica.codec.encoder.tile_search import Effort
 from patchica.codec.format.container import FRAME_BYTES
 from patchica.codec.format.model import shipped_model
 from patchica.codec.training.bases import principal_axes, sparsest_axes
@@ -57,7 +57,7 @@ def _variants() -> Iterator[tuple[str, Design, Schedule]]:
     yield "+ a mixture: 31 bases and the DCT", design, schedule
     schedule = replace(schedule, predict=True)
     yield "+ prediction from the border", design, schedule
-    schedule = replace(schedule, effort=Effort(Schedule.effort.tries, 2.0))
+    schedule = replace(schedule, effort=Effort(Schedule.effort.modes_tried, 2.0))
     yield "+ blocks of 4×4, 16×16 and 32×32", design, schedule
     yield "+ trellis-coded quantisation", Design(), replace(schedule, effort=Schedule.effort)
 

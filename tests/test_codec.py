@@ -88,7 +88,7 @@ def test_targets_beyond_the_curves_ends(photo):
     np.testing.assert_array_equal(decompress(compress(flat, psnr=30)), flat)
     np.testing.assert_array_equal(decompress(compress(part, psnr=200)), part)
     np.testing.assert_array_equal(decompress(compress(part, bpp=100)), part)
-    with pytest.raises(InputError, match=r"--bpp 0\.01 is out of reach"):
+    with pytest.raises(InputError, match=r"`bpp=0\.01` is out of reach"):
         compress(part, bpp=0.01)
 
 

@@ -5,31 +5,33 @@ import math
 import numpy as np
 
 from patchica.codec.encoder.planes import colors_of, to_planes, without_alpha
-from patchica.codec.encoder.searching import Effort, search_tile
+from patchica.codec.encoder.tile_search import Effort, search_tile
 from patchica.codec.format.container import ALPHA, PICTURE, TILE, pack_chunk
 from patchica.codec.format.model import Model
 from patchica.codec.format.transform.alpha import pack_alpha
-from patchica.codec.format.transform.canvas import Canvas, Colors
-from patchica.codec.format.transform.finishing import GAIN_BITS, OUTPUT_BITS
+from patchica.codec.format.transform.canvas import Canvas
+from patchica.codec.format.transform.colors import Colors
+from patchica.codec.format.transform.filter_loops import CORRECTION_BITS, GAIN_BITS
 from patchica.codec.format.transform.header import PictureHeader
-from patchica.codec.format.transform.layout import STEP_BITS, UNIT
+from patchica.codec.format.transform.layout import UNIT
 from patchica.codec.format.transform.tiles import write_tile
 from patchica.common.arrays import Area, Array, tile_areas
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import map_in_order, run_all
 
-_TILE_SIDE = 512
-_MAX_GAIN = 2 << GAIN_BITS
+_TILE_SIDE = 512  # Smaller tiles would keep more threads busy, but each starts without context.
+_MAX_GAIN = 2 << GAIN_BITS  # twice the strength that the filter was trained for
 
 
 def encode_picture(
     image: Array, step: int, model: Model, effort: Effort, progress: Progress = silent
 ) -> tuple[bytes, Array]:
-    """The chunks of (H, W, 1 to 4) levels, and the levels that a reader will get."""
+    """The chunks of an unsigned (H, W, 1 to 4) image, and the image that a reader will get."""
     pixels, decoded = without_alpha(image), image.copy()
     height, width, planes = pixels.shape
-    colors, canvas = colors_of(pixels), Canvas.empty(planes, height, width, step, model)
-    tile_shape = _even_tiles(height), _even_tiles(width)
+    colors = colors_of(pixels)
+    canvas = Canvas.empty(planes, height, width, step, model)
+    tile_shape = _tile_side(height), _tile_side(width)
     areas = tile_areas(height, width, *tile_shape)
 
     def code(area: Area) -> bytes:
@@ -42,7 +44,7 @@ def encode_picture(
     for stream in map_in_order(code, areas):
         streams.append(stream)
         progress("Compressing", len(streams) / len(areas))
-    gains = _filter(canvas, colors, pixels, without_alpha(decoded))
+    gains = _fit_filter(canvas, colors, pixels, without_alpha(decoded))
 
     header = PictureHeader(
         model_id=model.id,
@@ -62,23 +64,24 @@ def encode_picture(
     return b"".join(pack_chunk(*chunk) for chunk in chunks), decoded
 
 
-def _even_tiles(length: int) -> int:
+def _tile_side(length: int) -> int:
     """The side of the fewest tiles that cover a length, as alike as whole units allow."""
-    return UNIT * math.ceil(length / math.ceil(length / _TILE_SIDE) / UNIT)
+    tiles = math.ceil(length / _TILE_SIDE)
+    return UNIT * math.ceil(length / tiles / UNIT)
 
 
-def _filter(canvas: Canvas, colors: Colors, pixels: Array, decoded: Array) -> tuple[int, ...]:
-    """Fill `decoded`. Returns the filter's best gain for each plane: 0 where it does harm."""
+def _fit_filter(canvas: Canvas, colors: Colors, pixels: Array, decoded: Array) -> tuple[int, ...]:
+    """Fill `decoded`. Returns each plane's least-squares gain: 0 where the filter does harm."""
 
     def correlate(area: Area) -> tuple[Array, Array, Array]:
         outputs = canvas.corrections(area, range(len(canvas.samples)))
         errors = (to_planes(pixels[area], colors) - canvas.samples[:, *area]).astype(np.float64)
-        both = (errors * outputs).sum((1, 2))
-        return outputs, both, np.square(outputs, dtype=np.float64).sum((1, 2))
+        products = (errors * outputs).sum((1, 2))
+        return outputs, products, np.square(outputs, dtype=np.float64).sum((1, 2))
 
-    outputs, both, own = zip(*map_in_order(correlate, canvas.areas), strict=True)
-    unit = canvas.step / 2 ** (OUTPUT_BITS + STEP_BITS + GAIN_BITS)
-    best = np.sum(both, 0) / (unit * np.maximum(np.sum(own, 0), 1))
+    outputs, products, squares = zip(*map_in_order(correlate, canvas.areas), strict=True)
+    unit = canvas.step / 2**CORRECTION_BITS  # the change that an output of 1 makes at a gain of 1
+    best = np.sum(products, 0) / (unit * np.maximum(np.sum(squares, 0), 1))
     gains = tuple(np.clip(np.rint(best), 0, _MAX_GAIN).astype(int).tolist())
 
     def paint(job: tuple[Area, Array]) -> None:

@@ -1,156 +1,178 @@
-"""The encoder's choice of a block's indices: the cheapest path through the quantisers' states.
+"""The encoder's choice of a block's indices, by trellis-coded quantisation.
 
-Costs are in bits, with a squared error of one step counting as `worth` bits.
+There are two quantisers: the first has the even multiples of the step, and the second the odd ones
+and zero. A state selects the quantiser, and the parity of each index selects the next state. The
+Viterbi algorithm finds the cheapest path through the states. Costs are in bits, error included.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from patchica.codec.format.transform import layout as fixed
-from patchica.codec.format.transform.contexts import coefficient_rows, remember, under_quantizer
-from patchica.codec.format.transform.decisions import squash_index, summed
-from patchica.codec.format.transform.layout import MAX_STATES, UNIT, Block, Plane, Rows, Tables
+from patchica.codec.format.transform.contexts import (
+    coefficient_rows,
+    record_magnitude,
+    under_quantizer,
+)
+from patchica.codec.format.transform.decisions import squash_index, summed_logit
+from patchica.codec.format.transform.layout import MAX_EXPONENT, MAX_STATES, QUANTIZER, UNIT
+from patchica.codec.format.transform.logits import CODED, END, UNARY, Rows
+from patchica.codec.format.transform.workspace import Workspace
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner
 
-NEVER = 1e30
-_WORTH_ENDING_ON = 1.2  # steps
+INFINITE_COST = 1e30  # Fast-math code may assume that no number is truly infinite.
+
+# A block never ends on a coefficient under this many steps. The data on which this was tuned is
+# not recorded.
+_SMALLEST_LAST = 1.2
+
+_GOING_ON, _ENDING = range(2)
 
 
 class Prices(NamedTuple):
-    logits: Array
+    logits: Array  # as a tile starts with them: the search ignores their adaptation
     bits: Array  # (SQUASH_SIZE, 2): the cost of a 0 and of a 1
-    worth: float
+    error_weight: float  # as in `Effort`
+
+
+class Residual(NamedTuple):
+    """What is left to code of a block under one mode."""
+
+    mode: int
+    coefficients: Array  # in steps and in coding order
+    coded_rows: Rows  # for the flag that any are coded
 
 
 class Trellis(NamedTuple):
-    totals: Array  # (2, states): the cost of the best path to each, now and at the next position
-    branches: Array  # (quantiser, parity, 2): the cost of going on and of ending
-    magnitudes: Array  # (position, quantiser, parity)
-    arrivals: Array  # (position, state): the state before, times two, plus the parity
+    """Scratch space. An edge is the state that it leaves, times two, plus its index's parity."""
+
+    totals: Array  # (2, states): the cost of the best path to each, here and at the next position
+    branches: Array  # (quantiser, parity, 2): the cost of an index, going on and ending there
+    magnitudes: Array  # (position, quantiser, parity): the best index of each kind
+    arrivals: Array  # (position, state): the last edge of the best path to each
 
     @classmethod
     def empty(cls) -> "Trellis":
         return cls(
-            np.zeros((2, MAX_STATES)),
-            np.zeros((2, 2, 2)),
-            np.zeros((UNIT**2, 2, 2), np.int64),
-            np.zeros((UNIT**2, MAX_STATES), np.int32),
+            totals=np.zeros((2, MAX_STATES)),
+            branches=np.zeros((2, 2, 2)),
+            magnitudes=np.zeros((UNIT**2, 2, 2), np.int64),
+            arrivals=np.zeros((UNIT**2, MAX_STATES), np.int32),
         )
+
+
+class _Coefficient(NamedTuple):
+    size: np.float64  # in steps
+    rows: Rows  # under the first quantiser
+    shift: int  # how many low bits of its index are plain
 
 
 @inlined
 def price(prices: Prices, rows: Rows, column: int) -> tuple[float, float]:
-    index = squash_index(summed(prices.logits, rows, column))
+    """The bits that a decision takes for a 0 and for a 1."""
+    index = squash_index(summed_logit(prices.logits, rows, column))
     return prices.bits[index, 0], prices.bits[index, 1]
 
 
 @inner
 def quantize(
     prices: Prices,
-    tables: Tables,
-    plane: Plane,
-    block: Block,
     trellis: Trellis,
-    mode: int,
-    targets: Array,
-    coded: Rows,
+    work: Workspace,
+    residual: Residual,
     limit: float,
     indices: Array,
 ) -> tuple[float, int]:
-    """Fill `indices` for `targets`, which are in steps and in coding order.
+    """Fill `indices`, and return their cost and number. Paths that exceed `limit` are given up."""
+    mode, coefficients, coded_rows = residual
+    totals, branches, magnitudes, arrivals = trellis
+    states, earlier = work.tables.states, work.buffers.magnitudes
+    energy_left = 0.0  # of the coefficients to come: their squared error, if the block ends here
+    longest = 0
+    for position in range(len(coefficients)):
+        energy_left += coefficients[position] ** 2
+        longest = position + 1 if abs(coefficients[position]) > _SMALLEST_LAST else longest
+        earlier[position] = 0
 
-    Returns the cost and the number of indices. Gives up on paths that cost more than `limit`.
-    """
-    remaining, reach = 0.0, 0
-    for position in range(len(targets)):
-        remaining += targets[position] ** 2
-        reach = position + 1 if abs(targets[position]) > _WORTH_ENDING_ON else reach
-        block.magnitudes[position] = 0
-    uncoded, start = price(prices, coded, fixed.CODED)
-    best, count, ending = uncoded + prices.worth * remaining, 0, 0
-    states, totals, branches = tables.states, trellis.totals, trellis.branches
+    # The path to beat codes nothing. All others start in state 0.
+    uncoded, coded = price(prices, coded_rows, CODED)
+    best_cost, best_count, last_edge = uncoded + prices.error_weight * energy_left, 0, 0
     for state in range(len(states)):
-        totals[0, state] = NEVER if state else start
+        totals[0, state] = INFINITE_COST if state else coded
 
     recent, nonzero = 0, 0
-    for position in range(reach):
-        target = np.float64(abs(targets[position]))
-        remaining -= target * target
-        rows, shift = coefficient_rows(tables, plane, block, mode, position, recent, nonzero)
+    for position in range(longest):
+        size = np.float64(abs(coefficients[position]))
+        energy_left -= size * size
+        rows, shift = coefficient_rows(work, mode, position, recent, nonzero)
+        coefficient = _Coefficient(size, rows, shift)
         for quantizer in range(2):
             _price_branches(
-                prices,
-                under_quantizer(rows, quantizer),
-                shift,
-                target,
-                quantizer,
-                branches[quantizer],
-                trellis.magnitudes[position, quantizer],
+                prices, coefficient, quantizer, branches[quantizer], magnitudes[position, quantizer]
             )
-        now, then = totals[position & 1], totals[1 - (position & 1)]
+
+        before, after = totals[position & 1], totals[1 - (position & 1)]
         for state in range(len(states)):
-            then[state] = NEVER
-        cheapest, leader, rest = NEVER, 0, prices.worth * remaining
+            after[state] = INFINITE_COST
+        tail_cost = prices.error_weight * energy_left
+        leading_cost, leading_branch = INFINITE_COST, 0
         for state in range(len(states)):
-            quantizer = states[state, 2]
+            quantizer = states[state, QUANTIZER]
             for parity in range(2):
-                total, successor = (
-                    now[state] + branches[quantizer, parity, 0],
-                    states[state, parity],
-                )
-                if total < then[successor]:
-                    then[successor], trellis.arrivals[position, successor] = (
-                        total,
-                        2 * state + parity,
-                    )
-                if total < cheapest:
-                    cheapest, leader = total, 2 * quantizer + parity
-                total = now[state] + branches[quantizer, parity, 1] + rest
-                if total < best:
-                    best, count, ending = total, position + 1, 2 * state + parity
-        if cheapest >= min(best, limit):
+                edge, successor = 2 * state + parity, states[state, parity]
+                total = before[state] + branches[quantizer, parity, _GOING_ON]
+                if total < after[successor]:
+                    after[successor] = total
+                    arrivals[position, successor] = edge
+                if total < leading_cost:
+                    leading_cost, leading_branch = total, 2 * quantizer + parity
+                total = before[state] + branches[quantizer, parity, _ENDING] + tail_cost
+                if total < best_cost:
+                    best_cost, best_count, last_edge = total, position + 1, edge
+        if leading_cost >= min(best_cost, limit):
             break
         # Each path has contexts of its own. Those of the leading one stand in for all.
-        magnitude = trellis.magnitudes[position, leader >> 1, leader & 1]
-        recent = remember(block.magnitudes, position, magnitude, recent)
+        magnitude = magnitudes[position, leading_branch >> 1, leading_branch & 1]
+        recent = record_magnitude(earlier, position, magnitude, recent)
         nonzero += magnitude > 0
 
-    for position in range(count - 1, -1, -1):
-        magnitude = trellis.magnitudes[position, states[ending >> 1, 2], ending & 1]
-        indices[position] = magnitude if targets[position] > 0 else -magnitude
-        ending = trellis.arrivals[position - 1, ending >> 1] if position else 0
-    return best, count
+    # Trace the best path back.
+    edge = last_edge
+    for position in range(best_count - 1, -1, -1):
+        state, parity = edge >> 1, edge & 1
+        magnitude = magnitudes[position, states[state, QUANTIZER], parity]
+        indices[position] = magnitude if coefficients[position] > 0 else -magnitude
+        edge = arrivals[position - 1, state] if position else 0
+    return best_cost, best_count
 
 
 @inlined
 def _price_branches(
-    prices: Prices,
-    rows: Rows,
-    shift: int,
-    target: float,
-    quantizer: int,
-    costs: Array,
-    chosen: Array,
+    prices: Prices, coefficient: _Coefficient, quantizer: int, costs: Array, magnitudes: Array
 ) -> None:
-    """Price the two magnitudes on either side of the target, of which one is even and one odd."""
-    below = int(min((target + quantizer) / 2, 2**fixed.MAX_EXPONENT))
-    prefix, column = 0.0, 0
+    """Price the magnitudes just below and above the coefficient, and file each by its parity."""
+    size, shift = coefficient.size, coefficient.shift
+    rows = under_quantizer(coefficient.rows, quantizer)
+    below = int(min((size + quantizer) / 2, 2**MAX_EXPONENT))
+    unary_ones, column = 0.0, 0  # the cost of the 1s that start the code, and their number
     for magnitude in range(below, below + 2):
         high = magnitude >> shift
-        while column < min(high, fixed.UNARY):
-            prefix += price(prices, rows, column)[1]
+        while column < min(high, UNARY):
+            unary_ones += price(prices, rows, column)[1]
             column += 1
-        bits = prefix + shift
-        if high < fixed.UNARY:
+        bits = unary_ones + shift
+        if high < UNARY:
             bits += price(prices, rows, high)[0]
         else:
-            bits += 1 + 2 * np.log2(high - fixed.UNARY + 1.0)
-        going_on, ending, error = 0.0, NEVER, target
+            bits += 1 + 2 * np.log2(high - UNARY + 1.0)  # about the Exp-Golomb code's length
+        going_on, ending = 0.0, INFINITE_COST  # No block ends on a 0.
+        error = size
         if magnitude:
-            going_on, ending = price(prices, rows, fixed.END + (magnitude > 1))
-            bits, error = bits + 1, target - (2 * magnitude - quantizer)
-        cost = bits + prices.worth * error * error
-        chosen[magnitude & 1] = magnitude
-        costs[magnitude & 1, 0], costs[magnitude & 1, 1] = cost + going_on, cost + ending
+            going_on, ending = price(prices, rows, END + (magnitude > 1))
+            bits += 1  # the sign
+            error = size - (2 * magnitude - quantizer)
+        cost = bits + prices.error_weight * error * error
+        parity = magnitude & 1
+        magnitudes[parity] = magnitude
+        costs[parity, _GOING_ON], costs[parity, _ENDING] = cost + going_on, cost + ending

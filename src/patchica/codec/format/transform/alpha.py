@@ -14,7 +14,7 @@ def pack_alpha(alpha: Array) -> bytes:
 
 
 def unpack_alpha(data: bytes, alpha: Array) -> None:
-    """Fill `alpha`."""
+    """Fill `alpha`. One more byte is asked for, to notice a stream that is too long."""
     try:
         raw = zlib.decompressobj().decompress(data, alpha.nbytes + 1)
     except zlib.error:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from patchica.codec.format.integers import rounded
 from patchica.codec.format.rangecoder import CERTAIN, DIRECTION, LOG, POSITION, narrow
-from patchica.codec.format.transform.layout import (
+from patchica.codec.format.transform.logits import (
     LOGIT_BITS,
     MAX_LOGIT,
     RATE_BITS,
+    ROWS_PER_DECISION,
     SQUASH_BITS,
     SQUASH_SIZE,
     Rows,
@@ -15,14 +16,18 @@ from patchica.codec.format.transform.layout import (
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner, unsigned
 
+# For training, a decision is logged as the offsets of its logits, and then its bit.
+LOGGED_BIT = ROWS_PER_DECISION
+LOG_COLUMNS = LOGGED_BIT + 1
 
-class Coder(NamedTuple):
-    registers: Array
+
+class DecisionCoder(NamedTuple):
+    registers: Array  # of the range coder
     stream: Array  # bytes
     logits: Array
-    squash: Array
-    rate: int
-    log: Array  # (decisions, 6): five indices of logits, and the bit
+    squash: Array  # from a logit to the probability of a 1
+    rate: int  # at which the logits adapt
+    log: Array  # (decisions, LOG_COLUMNS)
 
 
 @inner
@@ -31,7 +36,7 @@ def squash_index(logit: int) -> int:
 
 
 @inlined
-def summed(logits: Array, rows: Rows, column: int) -> int:
+def summed_logit(logits: Array, rows: Rows, column: int) -> int:
     total = 0
     for row in rows:
         total += logits[unsigned(row + column)]
@@ -39,18 +44,19 @@ def summed(logits: Array, rows: Rows, column: int) -> int:
 
 
 @inlined
-def code_bit(coder: Coder, rows: Rows, column: int, bit: int) -> int:
+def code_bit(coder: DecisionCoder, rows: Rows, column: int, bit: int) -> int:
     """Code `bit`, which a reader ignores, and return the bit that is in the stream."""
     registers, logits = coder.registers, coder.logits
     if registers[DIRECTION] == LOG:
         if registers[POSITION] < len(coder.log):
-            for index in range(5):
+            for index in range(ROWS_PER_DECISION):
                 coder.log[registers[POSITION], index] = rows[index] + column
-            coder.log[registers[POSITION], 5] = bit
+            coder.log[registers[POSITION], LOGGED_BIT] = bit
             registers[POSITION] += 1
         return bit
-    probability = coder.squash[squash_index(summed(logits, rows, column))]
+    probability = coder.squash[squash_index(summed_logit(logits, rows, column))]
     bit = narrow(registers, coder.stream, probability, bit)
+    # One step of gradient descent on the cost of this bit.
     change = rounded((bit * CERTAIN - probability) * coder.rate, RATE_BITS)
     for row in rows:
         entry = unsigned(row + column)
@@ -59,7 +65,7 @@ def code_bit(coder: Coder, rows: Rows, column: int, bit: int) -> int:
 
 
 @inner
-def code_symbol(coder: Coder, rows: Rows, bits: int, symbol: int) -> int:
+def code_symbol(coder: DecisionCoder, rows: Rows, bits: int, symbol: int) -> int:
     """A number of `bits` bits, highest first. The column is 1 followed by the bits so far."""
     node = 1
     for position in range(bits - 1, -1, -1):
@@ -68,7 +74,7 @@ def code_symbol(coder: Coder, rows: Rows, bits: int, symbol: int) -> int:
 
 
 @inlined
-def code_plain(coder: Coder, bits: int, number: int) -> int:
+def code_plain(coder: DecisionCoder, bits: int, number: int) -> int:
     """The low bits of a number, highest first, each with probability one half."""
     result = 0
     for position in range(bits - 1, -1, -1):

@@ -1,18 +1,24 @@
 """The header of a lossy picture."""
 
+import math
 import struct
 from dataclasses import dataclass
 
 from patchica.codec.format.container import MalformedError
 from patchica.codec.format.transform.layout import MAX_STEP, MIN_STEP, UNIT
 
-MAX_SIDE = 65_535
-MAX_TILE_UNITS = 64
+MAX_SIDE = 65_535  # what two bytes hold
+MAX_TILE_UNITS = 64  # along each side
 
+# The model's hash, height, width, kind, a tile's height and width in units, and the step.
 _FIXED = struct.Struct(">6sHHBBBI")
+# The centres, the gains and, for RGB, the axes.
 _GREY, _COLOR = struct.Struct(">HB"), struct.Struct(">3H3B9h")
 MAX_HEADER_BYTES = _FIXED.size + _COLOR.size
-_CHANNELS, _DEEP, _KEEPS_AXIS = 7, 8, 16  # the bits of the header's kind
+
+# The fields of the byte `kind`.
+_CHANNELS, _SIXTEEN_BITS, _KEEPS_AXIS = 0b00111, 0b01000, 0b10000
+_KNOWN_BITS = _CHANNELS | _SIXTEEN_BITS | _KEEPS_AXIS
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class PictureHeader:
     tile_shape: tuple[int, int]
     step: int
     centers: tuple[int, ...]  # for each of the 1 or 3 planes
-    gains: tuple[int, ...]
+    gains: tuple[int, ...]  # how strongly each plane is filtered
     axes: tuple[int, ...]  # 3×3 by rows, for RGB
     keeps_axis: bool = False  # In version 1, whether a grey image had the shape (H, W, 1).
 
@@ -35,18 +41,24 @@ class PictureHeader:
 
     @property
     def tile_count(self) -> int:
-        return -(-self.height // self.tile_shape[0]) * -(-self.width // self.tile_shape[1])
+        tile_height, tile_width = self.tile_shape
+        return math.ceil(self.height / tile_height) * math.ceil(self.width / tile_width)
 
     def pack(self) -> bytes:
-        kind = self.channels + _DEEP * (self.bits == 16) + _KEEPS_AXIS * self.keeps_axis
+        kind = self.channels
+        if self.bits == 16:
+            kind |= _SIXTEEN_BITS
+        if self.keeps_axis:
+            kind |= _KEEPS_AXIS
         units = (side // UNIT for side in self.tile_shape)
-        identity, colors = bytes.fromhex(self.model_id), _GREY if self.planes == 1 else _COLOR
+        identity = bytes.fromhex(self.model_id)
+        colors = _GREY if self.planes == 1 else _COLOR
         fixed = _FIXED.pack(identity, self.height, self.width, kind, *units, self.step)
         return fixed + colors.pack(*self.centers, *self.gains, *self.axes)
 
     @classmethod
     def unpack(cls, data: bytes) -> "PictureHeader":
-        """More bytes may follow it."""
+        """The header at the start of `data`."""
         try:
             identity, height, width, kind, tall, wide, step = _FIXED.unpack_from(data)
             channels = kind & _CHANNELS
@@ -55,7 +67,7 @@ class PictureHeader:
         except struct.error:
             raise MalformedError("a picture's header") from None
         if not (
-            kind < 2 * _KEEPS_AXIS
+            kind <= _KNOWN_BITS
             and 1 <= channels <= 4
             and MIN_STEP <= step <= MAX_STEP
             and 1 <= min(tall, wide) <= max(tall, wide) <= MAX_TILE_UNITS
@@ -65,7 +77,7 @@ class PictureHeader:
             model_id=identity.hex(),
             height=height,
             width=width,
-            bits=16 if kind & _DEEP else 8,
+            bits=16 if kind & _SIXTEEN_BITS else 8,
             channels=channels,
             tile_shape=(tall * UNIT, wide * UNIT),
             step=step,

@@ -4,7 +4,7 @@ The inner loop is written in LLVM's portable vector instructions. Numba's own ve
 keeps several sums in registers nor multiplies 16-bit pairs.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba import types
@@ -14,97 +14,99 @@ from numba.extending import intrinsic
 from patchica.common.arrays import Array
 from patchica.common.jit import inner
 
-LAYER_BITS, BIAS_SHIFT = 9, 6
+LAYER_BITS = 9  # the fractional bits of a weight
+BIAS_SHIFT = 6  # A model stores a bias with this many bits fewer, so that it fits a weight's range.
 MAX_WEIGHT, MAX_ACTIVATION, MAX_WIDTH = 4095, 1023, 256  # So a sum stays below 2³¹.
-WINDOWS_AT_ONCE, UNITS_AT_ONCE = 4, 16
 
-_SHORT, _LONG = ir.IntType(16), ir.IntType(32)
+# The sums of one group fill 8 of the 16 vector registers of AVX2.
+WINDOWS_AT_ONCE, UNITS_AT_ONCE = 4, 16
 _LANES = 8
+
+_INT16, _INT32 = ir.IntType(16), ir.IntType(32)
+_SUMS = ir.VectorType(_INT32, _LANES)
+_PAIRS = ir.VectorType(_INT16, 2 * _LANES)
+_RESULTS = ir.VectorType(_INT16, _LANES)
+
+
+class IntegerLayer(NamedTuple):
+    weights: Array  # int16, (groups, MAX_WIDTH / 2, UNITS_AT_ONCE, 2): the inputs go in pairs
+    biases: Array  # int32, (MAX_WIDTH,)
+    input_pairs: int
+    floor: int  # the lowest output
 
 
 @inner
-def run_layer(
-    weights: Array,
-    biases: Array,
-    pairs: int,
-    units: int,
-    floor: int,
-    inputs: Array,
-    outputs: Array,
-    count: int,
-) -> None:
-    """outputs = clip((inputs @ weights + biases) >> 9, floor, 1023), for `count` windows.
+def run_layer(layer: IntegerLayer, units: int, inputs: Array, outputs: Array, windows: int) -> None:
+    """outputs = clip((inputs @ weights + biases) >> LAYER_BITS, floor, MAX_ACTIVATION).
 
-    `inputs` and `outputs` are int16 with rows of MAX_WIDTH. `weights` is int16 of shape
-    (units / 16, MAX_WIDTH / 2, 16, 2): inputs go in pairs. Counts are rounded up to whole groups.
+    `inputs` and `outputs` are int16, with a row of MAX_WIDTH for each window. The numbers of
+    `units` and `windows` are rounded up to whole groups.
     """
     for group in range((units + UNITS_AT_ONCE - 1) // UNITS_AT_ONCE):
         unit = group * UNITS_AT_ONCE
-        for window in range(0, count, WINDOWS_AT_ONCE):
-            _run_group(
-                weights[group], biases[unit:], pairs, floor, inputs[window], outputs[window, unit:]
-            )
+        own = IntegerLayer(
+            layer.weights[group], layer.biases[unit:], layer.input_pairs, layer.floor
+        )
+        for window in range(0, windows, WINDOWS_AT_ONCE):
+            _run_group(own, inputs[window], outputs[window, unit:])
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _run_group(
-    _: Any, weights: Any, biases: Any, pairs: Any, floor: Any, inputs: Any, outputs: Any
-) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        w, b, x, y = (
-            context.make_array(signature.args[index])(context, builder, arguments[index]).data
-            for index in (0, 1, 4, 5)
-        )
-
-        def at(pointer: Any, kind: Any, offset: int, moving: Any = None, stride: int = 0) -> Any:
-            if moving is not None:
-                pointer = builder.gep(pointer, [builder.mul(moving, moving.type(stride))])
-            return builder.bitcast(builder.gep(pointer, [_LONG(offset)]), kind.as_pointer())
-
-        longs, shorts = ir.VectorType(_LONG, _LANES), ir.VectorType(_SHORT, 2 * _LANES)
-        places = [
-            (row, unit)
-            for row in range(WINDOWS_AT_ONCE)
-            for unit in range(0, UNITS_AT_ONCE, _LANES)
-        ]
-        sums = [
-            cgutils.alloca_once_value(builder, builder.load(at(b, longs, unit), align=4))
-            for _, unit in places
-        ]
-        with cgutils.for_range(builder, arguments[2]) as loop:
-            for (row, unit), total in zip(places, sums, strict=True):
-                pair = builder.load(at(x, _LONG, row * MAX_WIDTH, loop.index, 2), align=2)
-                factors = builder.load(
-                    at(w, shorts, 2 * unit, loop.index, 2 * UNITS_AT_ONCE), align=2
-                )
-                products = _paired_products(
-                    builder, builder.bitcast(_spread(builder, pair), shorts), factors
-                )
-                builder.store(builder.add(builder.load(total), products), total)
-
-        bounds = ((">", builder.trunc(arguments[3], _LONG)), ("<", _LONG(MAX_ACTIVATION)))
-        narrow = ir.VectorType(_SHORT, _LANES)
-        for (row, unit), total in zip(places, sums, strict=True):
-            value = builder.ashr(builder.load(total), _spread(builder, _LONG(LAYER_BITS)))
-            for within, bound in bounds:
-                limit = _spread(builder, bound)
-                value = builder.select(builder.icmp_signed(within, value, limit), value, limit)
-            builder.store(
-                builder.trunc(value, narrow), at(y, narrow, row * MAX_WIDTH + unit), align=2
-            )
-
-    return types.void(weights, biases, types.int64, types.int64, inputs, outputs), generate
+def _run_group(_typing_context: Any, layer: Any, inputs: Any, outputs: Any) -> Any:
+    """`run_layer` for the units of one group, and the WINDOWS_AT_ONCE rows that start here."""
+    return types.void(layer, inputs, outputs), _emit_group
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    lanes = ir.VectorType(_LONG, _LANES)
-    first = builder.insert_element(lanes(None), value, _LONG(0))
-    return builder.shuffle_vector(first, first, lanes(None))
+def _emit_group(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def data_of(array_type: Any, array: Any) -> Any:
+        return context.make_array(array_type)(context, builder, array).data
+
+    def pointer_at(start: Any, offset: int, pointee: Any) -> Any:
+        return builder.bitcast(builder.gep(start, [_INT32(offset)]), pointee.as_pointer())
+
+    layer_type = signature.args[0]
+    weights, biases, input_pairs, floor = cgutils.unpack_tuple(builder, arguments[0])
+    weights, biases = data_of(layer_type[0], weights), data_of(layer_type[1], biases)
+    inputs = data_of(signature.args[1], arguments[1])
+    outputs = data_of(signature.args[2], arguments[2])
+
+    sums = {}
+    for window in range(WINDOWS_AT_ONCE):
+        for unit in range(0, UNITS_AT_ONCE, _LANES):
+            bias = builder.load(pointer_at(biases, unit, _SUMS), align=4)
+            sums[window, unit] = cgutils.alloca_once_value(builder, bias)
+
+    with cgutils.for_range(builder, input_pairs) as loop:
+        index = loop.index
+        pair_inputs = builder.gep(inputs, [builder.mul(index, index.type(2))])
+        pair_weights = builder.gep(weights, [builder.mul(index, index.type(2 * UNITS_AT_ONCE))])
+        for (window, unit), total in sums.items():
+            pair = builder.load(pointer_at(pair_inputs, window * MAX_WIDTH, _INT32), align=2)
+            pairs = builder.bitcast(_broadcast(builder, pair), _PAIRS)
+            factors = builder.load(pointer_at(pair_weights, 2 * unit, _PAIRS), align=2)
+            products = _paired_products(builder, pairs, factors)
+            builder.store(builder.add(builder.load(total), products), total)
+
+    lowest = _broadcast(builder, builder.trunc(floor, _INT32))
+    highest = _broadcast(builder, _INT32(MAX_ACTIVATION))
+    for (window, unit), total in sums.items():
+        value = builder.ashr(builder.load(total), _broadcast(builder, _INT32(LAYER_BITS)))
+        value = builder.select(builder.icmp_signed(">", value, lowest), value, lowest)
+        value = builder.select(builder.icmp_signed("<", value, highest), value, highest)
+        target = pointer_at(outputs, window * MAX_WIDTH + unit, _RESULTS)
+        builder.store(builder.trunc(value, _RESULTS), target, align=2)
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    """A 32-bit value in every lane."""
+    first = builder.insert_element(_SUMS(None), value, _INT32(0))
+    return builder.shuffle_vector(first, first, _SUMS(None))
 
 
 def _paired_products(builder: Any, first: Any, second: Any) -> Any:
     """a₀b₀ + a₁b₁, a₂b₂ + a₃b₃, and so on: one instruction on x86."""
-    wide, lanes = ir.VectorType(_LONG, 2 * _LANES), ir.VectorType(_LONG, _LANES)
+    wide = ir.VectorType(_INT32, 2 * _LANES)
     products = builder.mul(builder.sext(first, wide), builder.sext(second, wide))
-    halves = (lanes(list(range(start, 2 * _LANES, 2))) for start in (0, 1))
-    return builder.add(*(builder.shuffle_vector(products, products, half) for half in halves))
+    even = builder.shuffle_vector(products, products, _SUMS(list(range(0, 2 * _LANES, 2))))
+    odd = builder.shuffle_vector(products, products, _SUMS(list(range(1, 2 * _LANES, 2))))
+    return builder.add(even, odd)

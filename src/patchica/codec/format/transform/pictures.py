@@ -6,7 +6,8 @@ from patchica.codec.format.container import Chunk
 from patchica.codec.format.contents import Picture
 from patchica.codec.format.model import Model
 from patchica.codec.format.transform.alpha import unpack_alpha
-from patchica.codec.format.transform.canvas import Canvas, Colors
+from patchica.codec.format.transform.canvas import Canvas
+from patchica.codec.format.transform.colors import Colors
 from patchica.codec.format.transform.layout import BASIS_BITS
 from patchica.codec.format.transform.tiles import read_tile
 from patchica.common.arrays import Area, Array, tile_areas
@@ -19,6 +20,7 @@ def decode_picture(picture: Picture, model: Model, pixels: Array) -> None:
     for alpha in picture.alphas:
         unpack_alpha(alpha.read(), pixels[..., -1])
     canvas = Canvas.empty(header.planes, header.height, header.width, header.step, model)
+    # A grey picture stores no axis: its plane is its channel.
     axes = np.array(header.axes or [1 << BASIS_BITS], np.int64).reshape(header.planes, -1)
     colors = Colors(np.array(header.centers, np.int64), axes)
 

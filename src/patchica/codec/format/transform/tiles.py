@@ -1,5 +1,6 @@
 """Independent tiles: how one is read or written."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -14,12 +15,12 @@ from patchica.codec.format.rangecoder import (
     start_reading,
     write_stream,
 )
-from patchica.codec.format.transform.decisions import Coder
-from patchica.codec.format.transform.layout import CELL, LOGIT_BITS, UNIT, Block, Plane
+from patchica.codec.format.transform.decisions import LOG_COLUMNS, DecisionCoder
+from patchica.codec.format.transform.layout import UNIT, empty_cells
+from patchica.codec.format.transform.logits import LOGIT_BITS, STORED_LOGIT_BITS
 from patchica.codec.format.transform.syntax import code_plane
+from patchica.codec.format.transform.workspace import BlockBuffers, TilePlane, Workspace
 from patchica.common.arrays import Array
-
-STORED_LOGIT_BITS = 8
 
 
 @dataclass(frozen=True)
@@ -27,22 +28,23 @@ class Tile:
     """The decoded planes of a tile, and the choices that code them."""
 
     samples: Array  # (planes, h, w)
-    cells: Array  # (planes, h / 4, w / 4, 3)
+    cells: Array  # (planes, h / 4, w / 4, CELL_FIELDS)
     indices: Array  # (planes, 1024 for each unit)
     step: int
 
     @classmethod
     def empty(cls, shape: tuple[int, ...], step: int) -> "Tile":
         planes, height, width = shape
-        cells = (planes, -(-height // CELL), -(-width // CELL), 3)
-        indices = (planes, -(-height // UNIT) * -(-width // UNIT) * UNIT**2)
-        return cls(
-            np.zeros(shape, np.int32), np.zeros(cells, np.int32), np.zeros(indices, np.int32), step
-        )
+        units = math.ceil(height / UNIT) * math.ceil(width / UNIT)
+        indices = np.zeros((planes, units * UNIT**2), np.int32)
+        return cls(np.zeros(shape, np.int32), empty_cells(planes, height, width), indices, step)
 
-    def planes(self) -> Iterator[Plane]:
+    def workspaces(self, model: Model) -> Iterator[Workspace]:
+        """One for each plane."""
         for index, (samples, cells) in enumerate(zip(self.samples, self.cells, strict=True)):
-            yield Plane(samples, cells, self.samples[0], self.cells[0], min(index, 1), self.step)
+            chroma = int(index > 0)
+            plane = TilePlane(samples, cells, self.samples[0], self.cells[0], chroma, self.step)
+            yield Workspace(model.tables, plane, BlockBuffers.empty())
 
 
 def read_tile(stream: bytes, shape: tuple[int, ...], step: int, model: Model) -> Tile:
@@ -53,11 +55,12 @@ def read_tile(stream: bytes, shape: tuple[int, ...], step: int, model: Model) ->
 
 def write_tile(tile: Tile, model: Model) -> bytes:
     """This also reconstructs the tile's samples exactly as a reader will."""
-    return write_stream(partial(_code, tile, model), tile.indices.size // 2)
+    expected_bytes = tile.indices.size // 2  # Four bits a sample. A longer stream is coded twice.
+    return write_stream(partial(_code, tile, model), expected_bytes)
 
 
 def log_tile(tile: Tile, model: Model, most: int) -> Array:
-    """The first decisions that code the tile: five indices of logits and a bit each."""
+    """For training, the first decisions that code the tile: (up to `most`, LOG_COLUMNS)."""
     coder = _code(tile, model, new_registers(LOG), np.zeros(0, np.uint8), log_size=most)
     return coder.log[: coder.registers[POSITION]].copy()
 
@@ -66,11 +69,17 @@ def initial_logits(model: Model) -> Array:
     return model.arrays["logits"].astype(np.int32) << (LOGIT_BITS - STORED_LOGIT_BITS)
 
 
-def _code(tile: Tile, model: Model, registers: Array, stream: Array, log_size: int = 0) -> Coder:
-    squash, log = model.arrays["squash"].astype(np.int64), np.empty((log_size, 6), np.int32)
-    coder = Coder(
-        registers, stream, initial_logits(model), squash, int(model.arrays["rate"][0]), log
+def _code(
+    tile: Tile, model: Model, registers: Array, stream: Array, log_size: int = 0
+) -> DecisionCoder:
+    coder = DecisionCoder(
+        registers,
+        stream,
+        logits=initial_logits(model),
+        squash=model.arrays["squash"].astype(np.int64),
+        rate=int(model.arrays["rate"][0]),
+        log=np.empty((log_size, LOG_COLUMNS), np.int32),
     )
-    for plane, indices in zip(tile.planes(), tile.indices, strict=True):
-        code_plane(coder, model.tables, plane, Block.empty(), indices)
+    for work, indices in zip(tile.workspaces(model), tile.indices, strict=True):
+        code_plane(coder, work, indices)
     return coder

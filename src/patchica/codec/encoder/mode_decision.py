@@ -10,11 +10,16 @@ import numpy as np
 
 from patchica.codec.encoder.trellis import INFINITE_COST, Prices, Residual, Trellis, price, quantize
 from patchica.codec.format.transform import layout
-from patchica.codec.format.transform.contexts import coded_rows, slope_rows
+from patchica.codec.format.transform.contexts import (
+    block_rows,
+    coded_rows,
+    read_surroundings,
+    slope_rows,
+)
 from patchica.codec.format.transform.layout import CELL, CELL_BITS, SLOPES, UNIT, Tables
 from patchica.codec.format.transform.logits import Rows
-from patchica.codec.format.transform.reconstruction import border_size
-from patchica.codec.format.transform.workspace import Block, BorderMeans, Workspace
+from patchica.codec.format.transform.reconstruction import border_size, has_top_right
+from patchica.codec.format.transform.workspace import Block, Workspace
 from patchica.common.arrays import Array
 from patchica.common.jit import inner
 
@@ -78,6 +83,16 @@ class PlaneSearch(NamedTuple):
     modes_tried: Array  # (LEVELS,), as in `Effort`
 
 
+class BlockChoice(NamedTuple):
+    """The best way to code a block in one piece."""
+
+    cost: float  # without that of the split flag
+    mode: int
+    slope: int
+    length: int  # the number of indices
+    rows: Rows  # its `block_rows`, which price the split flag
+
+
 class _Input(NamedTuple):
     """A plane that a block is cut from, and the block's border in it."""
 
@@ -88,23 +103,15 @@ class _Input(NamedTuple):
 
 
 @inner
-def choose_code(
-    search: PlaneSearch,
-    work: Workspace,
-    block: Block,
-    means: BorderMeans,
-    rows: Rows,
-    indices: Array,
-) -> tuple[float, int, int, int]:
-    """Fill `indices`, and return the cost, the mode, the slope and the number of indices.
-
-    `read_surroundings` has run for this block, and `rows` are its `block_rows`.
-    """
+def choose_code(search: PlaneSearch, work: Workspace, block: Block, indices: Array) -> BlockChoice:
+    """The chosen indices go to the start of `indices`."""
     source, prices, (dct, filters), trellis, buffers, modes_tried = search
-    tables, plane, known = work
+    tables, plane, block_buffers = work
     level = block.level
+    means = read_surroundings(work, block, has_top_right(block))
+    rows = block_rows(plane, block_buffers.surroundings, block)
     if not modes_tried[level]:
-        return INFINITE_COST, 0, 0, 0
+        return BlockChoice(INFINITE_COST, 0, 0, 0, rows)
     length, size = (CELL << level) ** 2, border_size(tables.levels, level)
     rotated = tables.levels[level, layout.ROTATED]
     first_mode = tables.levels[level, layout.FIRST_MODE]
@@ -114,13 +121,13 @@ def choose_code(
 
     spectrum, guide_spectrum = buffers.spectra[0], buffers.spectra[1]
     scale = np.float32((1 << layout.STEP_BITS) / plane.step)
-    own = _Input(source, known.border[:size], means.own, scale)
+    own = _Input(source, block_buffers.border[:size], means.own, scale)
     _take_spectrum(own, block, dct[level], tables.frequencies[level], buffers, spectrum)
     slope, slope_cost = 0, 0.0
     if plane.chroma:
-        guide = _Input(plane.guide, known.guide_border[:size], means.guide, scale)
+        guide = _Input(plane.guide, block_buffers.guide_border[:size], means.guide, scale)
         _take_spectrum(guide, block, dct[level], tables.frequencies[level], buffers, guide_spectrum)
-        rows_of_slope = slope_rows(plane, known.surroundings, block)
+        rows_of_slope = slope_rows(plane, block_buffers.surroundings, block)
         _price_symbols(prices, rows_of_slope, layout.SLOPE_SYMBOL_BITS, symbol_costs)
         slope = _choose_slope(buffers, tables, filters[first_mode], level)
         slope_cost = symbol_costs[SLOPES + slope]
@@ -158,7 +165,7 @@ def choose_code(
             if component < rotated:
                 coefficients[position] = buffers.residuals[option, component]
                 predicted = abs(step_in_samples * prediction[component])
-                known.predicted[component] = min(predicted, layout.MAX_COEFFICIENT)
+                block_buffers.predicted[component] = min(predicted, layout.MAX_COEFFICIENT)
 
         residual = Residual(mode, coefficients, coded_rows(rows, level, mode))
         side_cost = slope_cost + symbol_costs[modes + option]
@@ -168,7 +175,7 @@ def choose_code(
             best_cost, best_mode, best_count = cost + side_cost, mode, count
             for position in range(count):
                 indices[position] = buffers.indices[position]
-    return best_cost, best_mode, slope, best_count
+    return BlockChoice(best_cost, best_mode, slope, best_count, rows)
 
 
 @inner

@@ -8,20 +8,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchica.codec.encoder.mode_decision import PlaneSearch, choose_code
+from patchica.codec.encoder.mode_decision import BlockChoice, PlaneSearch, choose_code
 from patchica.codec.encoder.trellis import Prices, price
-from patchica.codec.format.transform.contexts import block_rows, read_surroundings
+from patchica.codec.format.transform.contexts import read_surroundings
 from patchica.codec.format.transform.layout import CELL, LEVELS, UNIT
-from patchica.codec.format.transform.logits import SPLIT, Rows
+from patchica.codec.format.transform.logits import SPLIT
 from patchica.codec.format.transform.reconstruction import has_top_right, predict, reconstruct
 from patchica.codec.format.transform.syntax import largest_block_at
 from patchica.codec.format.transform.workspace import Block, BlockCode, Workspace
 from patchica.common.arrays import Array
-from patchica.common.jit import inner, kernel
+from patchica.common.jit import borrowed, inner, kernel
 
 # Four blocks are taken to cost at least this many bits, so a cheaper block is not split. The data
 # on which this was tuned is not recorded.
 _CHEAPEST_QUARTERS = 12.0
+
+_MODE, _SLOPE, _LENGTH = range(3)
 
 
 class PendingBlocks(NamedTuple):
@@ -29,7 +31,7 @@ class PendingBlocks(NamedTuple):
 
     whole_costs: Array  # its cost in one piece
     split_costs: Array  # that of the split flag and of its quarters so far
-    choices: Array  # (LEVELS, 3): its mode, slope and number of indices in one piece
+    choices: Array  # (LEVELS, 3): the mode, slope and length of its `BlockChoice`
     indices: Array  # (LEVELS, 1024)
 
     @classmethod
@@ -47,6 +49,8 @@ def search_plane(
     search: PlaneSearch, work: Workspace, pending: PendingBlocks, indices: Array
 ) -> None:
     """Leave the choices in the plane's cells and in `indices`, as `code_plane` takes them."""
+    search, work = borrowed(search), borrowed(work)
+    pending, indices = borrowed(pending), borrowed(indices)
     height, width = work.plane.samples.shape
     cell = 0
     while cell < len(indices) // CELL**2:
@@ -55,14 +59,8 @@ def search_plane(
         cost = 0.0
         if y < height and x < width:
             while True:
-                block = Block(y, x, level)
-                means = read_surroundings(work, block, has_top_right(block))
-                rows = block_rows(work.plane, work.buffers.surroundings, block)
-                choice = pending.choices[level]
-                cost, choice[0], choice[1], choice[2] = choose_code(
-                    search, work, block, means, rows, pending.indices[level]
-                )
-                if not _push(search.prices, search.modes_tried, pending, rows, level, cost):
+                choice = choose_code(search, work, Block(y, x, level), pending.indices[level])
+                if not _push(search.prices, search.modes_tried, pending, level, choice):
                     break
                 level -= 1
             cost = pending.whole_costs[level]
@@ -85,16 +83,19 @@ def search_plane(
 
 @inner
 def _push(
-    prices: Prices, modes_tried: Array, pending: PendingBlocks, rows: Rows, level: int, cost: float
+    prices: Prices, modes_tried: Array, pending: PendingBlocks, level: int, choice: BlockChoice
 ) -> bool:
-    """Note a block's cost in one piece. Returns whether its quarters deserve a try."""
-    whole_flag, split_flag = price(prices, rows, SPLIT) if level else (0.0, 0.0)
-    pending.whole_costs[level] = cost + whole_flag
+    """Keep a block's best code in one piece. Returns whether its quarters deserve a try."""
+    whole_flag, split_flag = price(prices, choice.rows, SPLIT) if level else (0.0, 0.0)
+    whole_cost = choice.cost + whole_flag
+    pending.whole_costs[level] = whole_cost
     pending.split_costs[level] = split_flag
+    kept = pending.choices[level]
+    kept[_MODE], kept[_SLOPE], kept[_LENGTH] = choice.mode, choice.slope, choice.length
     smaller_modes = 0
     for lower in range(level):
         smaller_modes += modes_tried[lower]
-    return smaller_modes > 0 and cost + whole_flag > split_flag + _CHEAPEST_QUARTERS
+    return smaller_modes > 0 and whole_cost > split_flag + _CHEAPEST_QUARTERS
 
 
 @inner
@@ -102,8 +103,8 @@ def _commit(work: Workspace, pending: PendingBlocks, cell: int, level: int, indi
     """Decode a level's pending block in one piece, over whatever its quarters left there."""
     y, x, _ = largest_block_at(cell, work.plane.samples.shape[1])
     block = Block(y, x, level)
-    choice = pending.choices[level]
-    mode, slope, count = choice[0], choice[1], choice[2]
+    kept = pending.choices[level]
+    mode, slope, count = kept[_MODE], kept[_SLOPE], kept[_LENGTH]
     own = indices[cell * CELL**2 :]
     for position in range((CELL << level) ** 2):
         own[position] = pending.indices[level, position] if position < count else 0

@@ -29,9 +29,13 @@ from patchica.jobs.coding.comparison.lossy_rivals import RIVALS
 from patchica.principal.rate_distortion import rate_difference
 
 _RANGES = (PSNR_RANGE, (42.0, 48.0))
+# Our settings and JPEG 2000's, from which each curve is drawn.
 _QUALITIES, _DECIBELS = (20, 40, 60, 80, 100), (26, 30, 34, 38, 42, 46, 52)
+_PEAK = 255
 _MIDDLE = np.s_[128:384, 128:384]
 _SCALAR = ((0, 0, 0),)  # one state: a plain quantiser, whose step is twice the trellis's
+_SCALAR_ERROR_WEIGHT = 2.0  # The data on which this was tuned is not recorded.
+_ONLY_8X8 = Effort(modes_tried=(0, 2, 0, 0), error_weight=_SCALAR_ERROR_WEIGHT)
 
 
 def _plain_ica(residuals: Array, basis: Array) -> Array:
@@ -41,9 +45,7 @@ def _plain_ica(residuals: Array, basis: Array) -> Array:
 
 def _variants() -> Iterator[tuple[str, Design, Schedule]]:
     design = Design(modes=(1, 1, 1, 1), states=_SCALAR)
-    schedule = Schedule(
-        effort=Effort((0, 2, 0, 0), 2.0), predict=False, dependent=False, filter_steps=0
-    )
+    schedule = Schedule(effort=_ONLY_8X8, predict=False, dependent=False, filter_steps=0)
     yield "DCT of 8×8, context from neighbouring blocks", design, schedule
     for name, rotate in (
         ("PCA", principal_axes),
@@ -57,7 +59,7 @@ def _variants() -> Iterator[tuple[str, Design, Schedule]]:
     yield "+ a mixture: 31 bases and the DCT", design, schedule
     schedule = replace(schedule, predict=True)
     yield "+ prediction from the border", design, schedule
-    schedule = replace(schedule, effort=Effort(Schedule.effort.modes_tried, 2.0))
+    schedule = replace(schedule, effort=replace(Schedule.effort, error_weight=_SCALAR_ERROR_WEIGHT))
     yield "+ blocks of 4×4, 16×16 and 32×32", design, schedule
     yield "+ trellis-coded quantisation", Design(), replace(schedule, effort=Schedule.effort)
 
@@ -69,7 +71,7 @@ def run(arguments: Namespace) -> None:
         return
     training = [without_alpha(read_image(file)) for file in files]
     colors = [read_image(file)[_MIDDLE] for file in find_images(arguments.images).files]
-    greys = [np.rint(255 * to_picture(image)).astype(np.uint8) for image in colors]
+    greys = [np.rint(_PEAK * to_picture(image)).astype(np.uint8) for image in colors]
     print_header("Model", "28 to 42 dB", "42 to 48 dB")
 
     def report(name: str, images: list[Array], model: Model, effort: Effort) -> None:
@@ -95,19 +97,22 @@ def run(arguments: Namespace) -> None:
     others = [image for image in samples if image.ndim == 2]
     report("Grey samples, without adapting probabilities", others, fixed, Effort())
     report("Grey samples, the whole codec", others, shipped, Effort())
-    unguided = Model({**shipped.arrays, "slopes": np.zeros(16, np.int16)})
+    unguided = Model({**shipped.arrays, "slopes": np.zeros_like(shipped.arrays["slopes"])})
     report("RGB, without slopes from the first plane", colors, unguided, Effort())
     report("RGB, the whole codec", colors, shipped, Effort())
 
 
 def _against_jpeg_2000(image: Array, model: Model, effort: Effort) -> list[float | None]:
-    pixels, own = np.atleast_3d(image), []
+    """Bjøntegaard's difference in size, in each range of PSNR."""
+    pixels = np.atleast_3d(image)
+    own = []
     for quality in _QUALITIES:
-        chunks, decoded = encode_picture(pixels, quality_step(quality, 255), model, effort)
-        own.append((len(chunks) + FRAME_BYTES, Errors.between(pixels, decoded).psnr(255)))
-    rival, theirs = RIVALS["JPEG 2000"], []
+        chunks, decoded = encode_picture(pixels, quality_step(quality, _PEAK), model, effort)
+        own.append((len(chunks) + FRAME_BYTES, Errors.between(pixels, decoded).psnr(_PEAK)))
+    rival = RIVALS["JPEG 2000"]
+    theirs = []
     for data in (rival.encode(image, setting) for setting in _DECIBELS):
         errors = Errors.between(image, rival.decode(data, image.ndim == 3))
-        theirs.append((len(data), errors.psnr(255)))
+        theirs.append((len(data), errors.psnr(_PEAK)))
     ours, reference = (pd.DataFrame(curve, columns=["rate", "psnr"]) for curve in (own, theirs))
     return [rate_difference(ours, reference, within) for within in _RANGES]

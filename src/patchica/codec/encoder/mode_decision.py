@@ -112,7 +112,8 @@ def choose_code(search: PlaneSearch, work: Workspace, block: Block, indices: Arr
     rows = block_rows(plane, block_buffers.surroundings, block)
     if not modes_tried[level]:
         return BlockChoice(INFINITE_COST, 0, 0, 0, rows)
-    length, size = (CELL << level) ** 2, border_size(tables.levels, level)
+    length = (CELL << level) ** 2
+    border = border_size(tables.levels, level)
     rotated = tables.levels[level, layout.ROTATED]
     first_mode = tables.levels[level, layout.FIRST_MODE]
     mode_bits = tables.levels[level, layout.MODE_BITS]
@@ -121,25 +122,25 @@ def choose_code(search: PlaneSearch, work: Workspace, block: Block, indices: Arr
 
     spectrum, guide_spectrum = buffers.spectra[0], buffers.spectra[1]
     scale = np.float32((1 << layout.STEP_BITS) / plane.step)
-    own = _Input(source, block_buffers.border[:size], means.own, scale)
+    own = _Input(source, block_buffers.border[:border], means.own, scale)
     _take_spectrum(own, block, dct[level], tables.frequencies[level], buffers, spectrum)
     slope, slope_cost = 0, 0.0
     if plane.chroma:
-        guide = _Input(plane.guide, block_buffers.guide_border[:size], means.guide, scale)
+        guide = _Input(plane.guide, block_buffers.guide_border[:border], means.guide, scale)
         _take_spectrum(guide, block, dct[level], tables.frequencies[level], buffers, guide_spectrum)
         rows_of_slope = slope_rows(plane, block_buffers.surroundings, block)
         _price_symbols(prices, rows_of_slope, layout.SLOPE_SYMBOL_BITS, symbol_costs)
         slope = _choose_slope(buffers, tables, filters[first_mode], level)
         slope_cost = symbol_costs[SLOPES + slope]
         factor = np.float32(tables.slopes[slope] / (1 << layout.SLOPE_BITS))
-        for index in range(size + length):
+        for index in range(border + length):
             spectrum[index] -= factor * guide_spectrum[index]
 
     # An option is a mode's number within its level.
     _price_symbols(prices, rows, mode_bits, symbol_costs)
     for option in range(modes):
         components = buffers.residuals[option, :rotated]
-        _project(filters[first_mode + option], spectrum[: size + rotated], components)
+        _project(filters[first_mode + option], spectrum[: border + rotated], components)
         rough_costs[option] = _rough_cost(buffers, components) + symbol_costs[modes + option]
 
     best_cost, best_mode, best_count = INFINITE_COST, first_mode, 0
@@ -158,10 +159,10 @@ def choose_code(search: PlaneSearch, work: Workspace, block: Block, indices: Arr
         # Put the residual in coding order. Its prices depend on the size of the prediction.
         mode = first_mode + option
         prediction, coefficients = buffers.spare[:rotated], buffers.coefficients[:length]
-        _project(filters[mode], spectrum[:size], prediction)
+        _project(filters[mode], spectrum[:border], prediction)
         for position in range(length):
             component = tables.order[mode, position]
-            coefficients[position] = spectrum[size + component]
+            coefficients[position] = spectrum[border + component]
             if component < rotated:
                 coefficients[position] = buffers.residuals[option, component]
                 predicted = abs(step_in_samples * prediction[component])
@@ -251,19 +252,20 @@ def _choose_slope(buffers: SearchBuffers, tables: Tables, filters: Array, level:
 
     The buffers hold the two spectra, and the cost of each slope's symbol.
     """
-    length, size = (CELL << level) ** 2, border_size(tables.levels, level)
+    length = (CELL << level) ** 2
+    border = border_size(tables.levels, level)
     rotated = tables.levels[level, layout.ROTATED]
     spectra, residual = buffers.spectra, buffers.coefficients[:length]
     own, guide = buffers.residuals[0, :rotated], buffers.residuals[1, :rotated]
-    _project(filters, spectra[0, : size + rotated], own)
-    _project(filters, spectra[1, : size + rotated], guide)
+    _project(filters, spectra[0, : border + rotated], own)
+    _project(filters, spectra[1, : border + rotated], guide)
     best_cost, best_slope = INFINITE_COST, 0
     for slope in range(SLOPES):
         factor = np.float32(tables.slopes[slope] / (1 << layout.SLOPE_BITS))
         for index in range(rotated):
             residual[index] = own[index] - factor * guide[index]
         for index in range(rotated, length):
-            residual[index] = spectra[0, size + index] - factor * spectra[1, size + index]
+            residual[index] = spectra[0, border + index] - factor * spectra[1, border + index]
         cost = _rough_cost(buffers, residual) + buffers.symbol_costs[SLOPES + slope]
         if cost < best_cost:
             best_cost, best_slope = cost, slope

@@ -9,7 +9,7 @@ from patchica.codec.format.transform.decisions import LOGGED_BIT
 from patchica.codec.format.transform.logits import ROWS_PER_DECISION
 from patchica.codec.format.transform.workspace import Block, Workspace
 from patchica.common.arrays import Array
-from patchica.common.jit import borrowed, kernel
+from patchica.common.jit import kernel
 
 _LARGEST_LOGIT = 30.0  # It keeps the exponential finite.
 
@@ -25,7 +25,6 @@ class BlockContexts(NamedTuple):
 @kernel
 def read_contexts(work: Workspace, level: int, places: Array, contexts: BlockContexts) -> None:
     """Fill `contexts`. A row of `places` has y, x, and whether the top right counts as known."""
-    work = borrowed(work)
     borders, surroundings, means = contexts
     buffers = work.buffers
     for index in range(len(places)):

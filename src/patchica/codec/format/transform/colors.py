@@ -7,7 +7,7 @@ from patchica.codec.format.integers import rounded, within
 from patchica.codec.format.transform.filter_loops import CORRECTION_BITS
 from patchica.codec.format.transform.layout import BASIS_BITS, SAMPLE_BITS
 from patchica.common.arrays import Array
-from patchica.common.jit import borrowed, kernel
+from patchica.common.jit import kernel
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class FilteredArea(NamedTuple):
 @kernel
 def mix_channel(area: FilteredArea, axis: Array, center: int, peak: int, channel: Array) -> None:
     """Fill (h, w) `channel`, given its weight for each plane in `axis`."""
-    samples, top, left, corrections, strengths = borrowed(area)
+    samples, top, left, corrections, strengths = area
     for row in range(len(channel)):
         totals = channel[row]
         for column in range(len(totals)):

@@ -12,7 +12,7 @@ from patchica.codec.format.transform.contexts import bucket
 from patchica.codec.format.transform.layers import MAX_ACTIVATION, IntegerLayer, run_layer
 from patchica.codec.format.transform.layout import CELL, CELL_BITS, DENSITY, MODE, STEP_BITS
 from patchica.common.arrays import Array
-from patchica.common.jit import borrowed, inner, kernel, unsigned
+from patchica.common.jit import inner, kernel, unsigned
 
 # Fractional bits: of the network's inputs and outputs, which are in steps, and of a plane's gain.
 DETAIL_BITS, OUTPUT_BITS, GAIN_BITS = 5, 7, 4
@@ -113,7 +113,6 @@ def run_network(
     `activations` is scratch space of shape (2, windows at once, MAX_WIDTH). Each layer reads one
     half of it and writes the other.
     """
-    network, view, activations = borrowed(network), borrowed(view), borrowed(activations)
     stride, widths = network.stride, network.widths
     columns = outputs.shape[1] // stride
     layers = len(widths) - 1

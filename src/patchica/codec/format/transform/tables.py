@@ -11,7 +11,7 @@ from patchica.codec.format.transform.layout import CELL, LEVELS, QUANTIZER, Tabl
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 
-Arrays = Mapping[str, Array]
+ModelArrays = Mapping[str, Array]
 
 FILTERS = ("luma", "chroma")
 
@@ -30,13 +30,13 @@ def filter_name(plane: int) -> str:
     return FILTERS[min(plane, 1)]
 
 
-def filter_layers(arrays: Arrays, name: str) -> list[Array]:
+def filter_layers(arrays: ModelArrays, name: str) -> list[Array]:
     """A filter's layers, each (units, inputs + 1) with the bias last."""
     names = (f"{name}_layer_{index}" for index in range(_MAX_LAYERS))
     return [arrays[layer] for layer in names if layer in arrays]
 
 
-def check_arrays(arrays: Arrays) -> None:
+def check_arrays(arrays: ModelArrays) -> None:
     """Raise unless every index that the loops take from these arrays is in bounds."""
     checker = _Checker(arrays)
     modes = 0
@@ -59,7 +59,7 @@ def check_arrays(arrays: Arrays) -> None:
 class _Checker:
     """Gives out a model's arrays once they are checked, and notes which those were."""
 
-    def __init__(self, arrays: Arrays) -> None:
+    def __init__(self, arrays: ModelArrays) -> None:
         self.arrays = arrays
         self.checked: set[str] = set()
 
@@ -126,7 +126,7 @@ def _check_filter(checker: _Checker, name: str, planes_seen: int) -> None:
     _require(depth == 0 or width == stride**2, "filters")
 
 
-def padded_tables(arrays: Arrays) -> Tables:
+def padded_tables(arrays: ModelArrays) -> Tables:
     def of_levels(name: str) -> list[Array]:
         return [arrays[f"{name}_{level}"] for level in range(LEVELS)]
 

@@ -159,8 +159,8 @@ def test_every_frame_of_a_jpeg_xl_counts(tmp_path):
 def test_an_animation_is_not_decoded_anew_for_each_frame(tmp_path, monkeypatch):
     first, *others = map(Image.fromarray, noise(20, *SIDES))
     first.save(tmp_path / "a.gif", save_all=True, append_images=others)
-    calls, decode = [], gif_blocks.Frame.indices
-    monkeypatch.setattr(gif_blocks.Frame, "indices", lambda f: (calls.append(f), decode(f))[1])
+    calls, decode = [], gif_blocks.GifFrame.indices
+    monkeypatch.setattr(gif_blocks.GifFrame, "indices", lambda f: (calls.append(f), decode(f))[1])
     read_image(tmp_path / "a.gif")
     assert len(calls) == 1
     with threadpool_limits(1):

@@ -238,7 +238,7 @@ def test_malformed_metadata(native):
 
 
 def test_size_is_checked_from_the_header():
-    header = png_pixels.Header(20_000, 20_000, 8, png_pixels.GREY)
+    header = png_pixels.PngHeader(20_000, 20_000, 8, png_pixels.GREY)
     chunks = [header.chunk(), (b"IDAT", zlib.compress(bytes(99))), (b"IEND", b"")]
     SOURCE.write_bytes(png_pixels.SIGNATURE + png_pixels.joined(chunks))
     with pytest.raises(InputError, match="the limit is"):

@@ -18,7 +18,7 @@ from patchica.common.layouts import (
 )
 from patchica.images.matrices import rows_are_related
 
-# These limits were set by judgement, and not tuned on data.
+# No data is recorded behind these limits.
 MIN_SIDE, MAX_SIDE = 3, 128
 _MAX_ASPECT = 2  # of the filters of a bank, whose shape is guessed
 _MAX_FIELD_ASPECT = 4  # of a matrix that may be a single receptive field

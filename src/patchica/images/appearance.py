@@ -6,9 +6,9 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.images.formats.colors import look_up, palette_colors
-from patchica.images.formats.exif import turned
-from patchica.images.formats.pages import COLOR_CHANNELS, Page
-from patchica.images.formats.stored import Metadata, strips
+from patchica.images.formats.exif import turned_upright
+from patchica.images.formats.pages import COLOR_CHANNELS, DecodedPage
+from patchica.images.formats.stored import Metadata, row_blocks
 
 
 def full_scale(dtype: np.dtype[Any]) -> int:
@@ -16,7 +16,7 @@ def full_scale(dtype: np.dtype[Any]) -> int:
     return int(np.iinfo(dtype).max) if dtype.kind in "iu" else 1
 
 
-def appearance(page: Page) -> Array:
+def appearance(page: DecodedPage) -> Array:
     """(H, W) or (H, W, 2 to 4). Missing pixels are NaN, or masked where the dtype has no NaN."""
     pixels = _grey_or_rgb(np.ma.getdata(page.samples), page.metadata)
     if np.ma.is_masked(page.samples):
@@ -25,11 +25,11 @@ def appearance(page: Page) -> Array:
             np.copyto(pixels, np.nan, where=missing)
         else:
             pixels = np.ma.array(pixels, mask=missing.repeat(pixels.shape[2], 2))
-    return turned(pixels[..., 0] if pixels.shape[2] == 1 else pixels, page.orientation)
+    return turned_upright(pixels[..., 0] if pixels.shape[2] == 1 else pixels, page.orientation)
 
 
 def _grey_or_rgb(samples: Array, metadata: Metadata) -> Array:
-    """Works in place where it can."""
+    """With alpha last, if there is any. It may overwrite `samples`."""
     if metadata.palette:
         colors = look_up(palette_colors(metadata.palette), samples[..., 0])
         if not metadata.alpha:
@@ -42,11 +42,11 @@ def _grey_or_rgb(samples: Array, metadata: Metadata) -> Array:
         return pixels
     colors = pixels[..., : COLOR_CHANNELS[metadata.color]]
     if metadata.color in ("inverted", "cmyk"):
-        for rows in strips(colors):
+        for rows in row_blocks(colors):
             colors[rows] = 1 - colors[rows] if dtype.kind == "f" else ~colors[rows]
     if metadata.color == "cmyk":
-        colors = _darkened(colors)
-    if colors.shape[2] + bool(metadata.alpha) == pixels.shape[2]:
+        colors = _rgb_from_inks(colors)
+    if colors.shape[2] + metadata.alpha_channels == pixels.shape[2]:
         return pixels
     return np.dstack([colors, pixels[..., -1]]) if metadata.alpha else colors
 
@@ -56,18 +56,19 @@ def _rescaled(samples: Array, maximum: int | None, dtype: np.dtype[Any]) -> Arra
     if samples.dtype == bool:
         return samples.astype(dtype) * dtype.type(full_scale(dtype))
     white = maximum or full_scale(samples.dtype)
-    if (white, samples.dtype) == (full_scale(dtype), dtype):
+    if samples.dtype == dtype and white == full_scale(dtype):
         return samples
-    scaled, limits = np.empty(samples.shape, dtype), np.iinfo(dtype)
-    for rows in strips(samples):
+    scaled = np.empty(samples.shape, dtype)
+    limits = np.iinfo(dtype)
+    for rows in row_blocks(samples):
         scaled[rows] = np.rint(samples[rows] * (limits.max / white)).clip(limits.min, limits.max)
     return scaled
 
 
-def _darkened(light: Array) -> Array:
-    """RGB from the light that each of four inks lets through. Black dims all colours alike."""
+def _rgb_from_inks(light: Array) -> Array:
+    """`light` is what each of the four inks lets through. Black, the last, dims all colours."""
     colors = np.empty_like(light[..., :3], order="C")
-    for rows in strips(light):
+    for rows in row_blocks(light):
         share = light[rows, :, 3] / full_scale(light.dtype)
         for channel in range(3):
             product = light[rows, :, channel] * share

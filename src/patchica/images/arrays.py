@@ -14,20 +14,20 @@ from patchica.common.arrays import Array
 from patchica.common.errors import DamagedFileError, InputError, some_names
 from patchica.images import matlab
 
-# These limits were set by judgement.
+# No data is recorded behind these limits.
 MAX_VALUES = 100_000_000  # in an array that is read whole: 800 MB in float64
 MIN_IMAGE_SIDE = 5  # A shorter axis counts channels or images.
 _MOST_LISTED = 8  # names in one message
 
-Shapes = dict[str, tuple[int, ...]]
+ArrayShapes = dict[str, tuple[int, ...]]
 
 
-class _Format(NamedTuple):
-    shapes: Callable[[Path], Shapes]
+class _ArrayFormat(NamedTuple):
+    shapes: Callable[[Path], ArrayShapes]
     read: Callable[[Path, str], Array]
 
 
-def array_shapes(path: Path, suffix: str | None = None) -> Shapes:
+def array_shapes(path: Path, suffix: str | None = None) -> ArrayShapes:
     """The shape of each array of numbers, from the headers alone."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
@@ -38,7 +38,7 @@ def array_shapes(path: Path, suffix: str | None = None) -> Shapes:
         return _FORMATS[suffix].shapes(path)
 
 
-def image_like_arrays(shapes: Shapes) -> list[str]:
+def image_like_arrays(shapes: ArrayShapes) -> list[str]:
     """The names of the arrays with two axes that are long enough to be an image's sides."""
     return [
         name
@@ -79,7 +79,7 @@ def variable_kinds(path: Path) -> dict[str, str]:
         return {name: each.kind for name, each in matlab.variables(path).items()}
 
 
-def choose_array(path: Path, shapes: Shapes, key: str | None, likely: list[str]) -> str:
+def choose_array(path: Path, shapes: ArrayShapes, key: str | None, likely: list[str]) -> str:
     """The array that the user named, or else the only likely one, or the only matrix."""
     names = likely or [name for name, shape in shapes.items() if len(shape) > 1]
     is_found = bool(likely) if key is None else key in shapes
@@ -94,7 +94,7 @@ def choose_array(path: Path, shapes: Shapes, key: str | None, likely: list[str])
     return key or names[0]
 
 
-def _refuse_other_variables(path: Path, shapes: Shapes, key: str | None) -> None:
+def _refuse_other_variables(path: Path, shapes: ArrayShapes, key: str | None) -> None:
     """Where what was wanted is a MATLAB cell, struct or sparse matrix, say so."""
     kinds = variable_kinds(path) if path.suffix.lower() == ".mat" else {}
     others = [f"{name} ({kind})" for name, kind in kinds.items() if name not in shapes]
@@ -105,12 +105,12 @@ def _refuse_other_variables(path: Path, shapes: Shapes, key: str | None) -> None
         )
 
 
-def _has_only_vectors(shapes: Shapes) -> bool:
+def _has_only_vectors(shapes: ArrayShapes) -> bool:
     """MATLAB gives vectors and scalars two axes, too."""
     return all(min(shape) <= 1 for shape in shapes.values())
 
 
-def _list(names: list[str], shapes: Shapes) -> str:
+def _list(names: list[str], shapes: ArrayShapes) -> str:
     return some_names([f"{name} {shapes[name]}" for name in names], _MOST_LISTED)
 
 
@@ -136,20 +136,20 @@ def _named_errors(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _npy_header(file: IO[bytes], name: str) -> Shapes:
+def _npy_header(file: IO[bytes], name: str) -> ArrayShapes:
     major_version, _ = npy.read_magic(file)
     read = npy.read_array_header_1_0 if major_version == 1 else npy.read_array_header_2_0
     shape, _, dtype = read(file)
     return {name: shape} if dtype.kind in "biufc" else {}
 
 
-def _npy_shapes(path: Path) -> Shapes:
+def _npy_shapes(path: Path) -> ArrayShapes:
     with path.open("rb") as file:
         return _npy_header(file, path.stem)
 
 
-def _npz_shapes(path: Path) -> Shapes:
-    shapes: Shapes = {}
+def _npz_shapes(path: Path) -> ArrayShapes:
+    shapes: ArrayShapes = {}
     with ZipFile(path) as archive:
         for member in (name for name in archive.namelist() if name.endswith(".npy")):
             with archive.open(member) as file:
@@ -162,11 +162,11 @@ def _npz_read(path: Path, name: str) -> Array:
         return arrays[name]
 
 
-def _mat_shapes(path: Path) -> Shapes:
+def _mat_shapes(path: Path) -> ArrayShapes:
     return {name: each.shape for name, each in matlab.variables(path).items() if each.is_array}
 
 
-def _safetensors_shapes(path: Path) -> Shapes:
+def _safetensors_shapes(path: Path) -> ArrayShapes:
     from safetensors import safe_open  # On use, as few runs need it.
 
     with safe_open(path, "numpy") as file:
@@ -184,8 +184,8 @@ def _safetensors_read(path: Path, name: str) -> Array:
 
 
 _FORMATS = {
-    ".npy": _Format(_npy_shapes, lambda path, _: np.load(path, allow_pickle=False)),
-    ".npz": _Format(_npz_shapes, _npz_read),
-    ".mat": _Format(_mat_shapes, matlab.read_variable),
-    ".safetensors": _Format(_safetensors_shapes, _safetensors_read),
+    ".npy": _ArrayFormat(_npy_shapes, lambda path, _: np.load(path, allow_pickle=False)),
+    ".npz": _ArrayFormat(_npz_shapes, _npz_read),
+    ".mat": _ArrayFormat(_mat_shapes, matlab.read_variable),
+    ".safetensors": _ArrayFormat(_safetensors_shapes, _safetensors_read),
 }

@@ -1,8 +1,11 @@
-"""How the patches of many images are dealt into groups of mixed rows, by work of bounded size.
+"""How the patches of many images are mixed, without holding all the images or patches at once.
 
-The images fall into random bands, and each group of a band takes an equal piece from each of its
-images. A `Batch` cuts some groups of one band. The groups don't depend on how they are batched, so
-one machine and a cluster get the same ones.
+A group is a matrix of patches, the unit in which they are stored. Each should be a fair sample of
+the collection. So the images are split at random into pools, and each group of a pool takes an
+equal piece from each image of that pool, in shuffled rows.
+
+A `Batch` is one task: it reads the images of one pool and fills some of its groups. The groups
+don't depend on how they are batched, so one machine and a cluster get the same ones.
 """
 
 import math
@@ -14,80 +17,106 @@ import numpy as np
 from patchica.common.arrays import GROUP_VALUES, Array, even_sizes, group_sizes
 from patchica.common.settings import Sampling
 from patchica.common.threads import map_in_order
-from patchica.images.cutting import Survey, cut_patches
+from patchica.images.cutting import ImageFindings, cut_patches
 from patchica.images.sources import Source
 
-_BAND_IMAGES, _BAND_PATCHES = 32, 4096  # at least, if there are so many
-_BATCH_GROUPS = 8
+# Larger pools mix better, but their images are read again for each batch. Larger batches take more
+# memory. No data is recorded behind these sizes.
+_MIN_POOL_IMAGES, _MIN_POOL_PATCHES = 32, 4096  # if the collection has so many
+_MAX_BATCH_GROUPS = 8
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Images whose patches are mixed with each other."""
+
+    number: int
+    sources: dict[int, Source]  # by their index in the collection
+    shares: list[int]  # how many patches each image gives
+    group_count: int
 
 
 @dataclass(frozen=True)
 class Batch:
     sampling: Sampling
-    band: int
-    sources: dict[int, Source]  # by their index in the collection
-    shares: list[int]
-    groups: range
-    band_groups: int
+    pool: Pool
+    groups: range  # among those of the pool
 
-    def __call__(self) -> tuple[list[Array], dict[int, Survey]]:
-        patches, _, surveys = self.cut()
-        return patches, surveys
+    def __call__(self) -> tuple[list[Array], dict[int, ImageFindings]]:
+        patches, _, findings = self.cut()
+        return patches, findings
 
-    def cut(self) -> tuple[list[Array], list[Array], dict[int, Survey]]:
-        """Each group's patches and their origins, as in `Sample`, and each image's survey."""
-        # An image's pieces are consecutive. Offsets spread the odd patches over all the groups.
-        offsets = np.cumsum([0, *self.shares[:-1]]) % self.band_groups
-        edges = np.arange(self.groups.start, self.groups.stop + 1)
-        marks = (np.outer(self.shares, edges) + offsets[:, None]) // self.band_groups
-        pieces = np.diff(marks)
-        places = [
-            np.split(self._order(group, sizes.sum()), np.cumsum(sizes)[:-1])
-            for group, sizes in zip(self.groups, pieces.T, strict=True)
+    def cut(self) -> tuple[list[Array], list[Array], dict[int, ImageFindings]]:
+        """Each group's patches and their origins, as in `Sample`, and each image's findings."""
+        sources, shares = self.pool.sources, self.pool.shares
+        bounds = self._piece_bounds()
+        piece_sizes = np.diff(bounds)
+        target_rows = [
+            self._shuffled_rows(group, sizes)
+            for group, sizes in zip(self.groups, piece_sizes.T, strict=True)
         ]
         columns = math.prod(self.sampling.shape)
-        patches = [np.empty((rows, columns), np.float32) for rows in pieces.sum(0)]
-        origins = [np.empty((rows, 3), np.int32) for rows in pieces.sum(0)]
+        patches = [np.empty((rows, columns), np.float32) for rows in piece_sizes.sum(0)]
+        origins = [np.empty((rows, 3), np.int32) for rows in piece_sizes.sum(0)]
 
-        def deal(job: tuple[int, int]) -> Survey:
-            turn, index = job
-            share, own = self.shares[turn], marks[turn]
-            cut, corners, survey = cut_patches(
-                self.sources[index], self.sampling, index, share, slice(own[0], own[-1])
+        def cut_image(member: tuple[int, int]) -> ImageFindings:
+            place, index = member  # in the pool, and in the collection
+            first, last = bounds[place, 0], bounds[place, -1]
+            cut, corners, findings = cut_patches(
+                sources[index], self.sampling, index, shares[place], slice(first, last)
             )
-            if survey.use.patches == share:  # Otherwise all is dealt again, with fair shares.
-                for group, start in enumerate(own[:-1] - own[0]):
-                    rows = places[group][turn]
-                    piece = slice(start, start + len(rows))
-                    patches[group][rows], origins[group][rows, 1:] = cut[piece], corners[piece]
-                    origins[group][rows, 0] = index
-            return survey
+            if findings.use.patches < shares[place]:  # All will be cut again, with other shares.
+                return findings
+            for group, start in enumerate(bounds[place, :-1] - first):
+                rows = target_rows[group][place]
+                piece = slice(start, start + len(rows))
+                patches[group][rows] = cut[piece]
+                origins[group][rows, 0] = index
+                origins[group][rows, 1:] = corners[piece]
+            return findings
 
-        surveys = map_in_order(deal, list(enumerate(self.sources)))
-        return patches, origins, dict(zip(self.sources, surveys, strict=True))
+        findings = map_in_order(cut_image, list(enumerate(sources)))
+        return patches, origins, dict(zip(sources, findings, strict=True))
 
-    def _order(self, group: int, rows: int) -> Array:
-        seed = np.random.SeedSequence(self.sampling.seed, spawn_key=[0, self.band, group])
-        return np.random.default_rng(seed).permutation(rows)
+    def _piece_bounds(self) -> Array:
+        """(images, groups + 1): where each group's piece starts among an image's patches.
+
+        A share seldom divides by the number of groups. The offsets give each image's remainder to
+        other groups, so that all groups come out nearly equal.
+        """
+        shares, group_count = self.pool.shares, self.pool.group_count
+        offsets = np.cumsum([0, *shares[:-1]]) % group_count
+        edges = np.arange(self.groups.start, self.groups.stop + 1)
+        return (np.outer(shares, edges) + offsets[:, None]) // group_count
+
+    def _shuffled_rows(self, group: int, piece_sizes: Array) -> list[Array]:
+        """For each image, the rows of this group that its piece fills."""
+        seed = np.random.SeedSequence(self.sampling.seed, spawn_key=[0, self.pool.number, group])
+        rows = np.random.default_rng(seed).permutation(piece_sizes.sum())
+        return np.split(rows, np.cumsum(piece_sizes)[:-1])
 
 
-def first_shares(count: int, sampling: Sampling) -> Array:
-    """An image's positions are known only once it is read, as masks take some away.
+def first_shares(image_count: int, sampling: Sampling) -> Array:
+    """How many patches to ask of each image, before any has been read.
 
-    So a small sample starts as if each had enough. For a large one, reading costs little beside
-    cutting, and the first round only counts.
+    Only reading an image tells how many patch positions it has, as masks take some away. A sample
+    that needs one batch a pool is cut at once, in the hope that each image has enough. For a larger
+    one, reading costs little beside cutting, so the first round asks for none and only counts.
     """
     values = sampling.patches * math.prod(sampling.shape)
-    small = values <= max(count // _BAND_IMAGES, 1) * _BATCH_GROUPS * GROUP_VALUES
-    return fair_shares(np.full(count, sampling.patches if small else 0), sampling)
+    pool_count = max(image_count // _MIN_POOL_IMAGES, 1)
+    is_small = values <= pool_count * _MAX_BATCH_GROUPS * GROUP_VALUES
+    return fair_shares(np.full(image_count, sampling.patches if is_small else 0), sampling)
 
 
 def fair_shares(positions: Array, sampling: Sampling) -> Array:
     """Split the patches evenly, within the positions that each image has."""
-    shares, left = np.zeros(len(positions), np.int64), sampling.patches
-    for served, index in enumerate(np.lexsort((_draw(len(positions), sampling), positions))):
-        shares[index] = min(int(positions[index]), left // (len(positions) - served))
-        left -= int(shares[index])
+    shares = np.zeros(len(positions), np.int64)
+    remaining = sampling.patches
+    smallest_first = np.lexsort((_random_order(len(positions), sampling), positions))
+    for served, index in enumerate(smallest_first):
+        shares[index] = min(int(positions[index]), remaining // (len(positions) - served))
+        remaining -= int(shares[index])
     return shares
 
 
@@ -95,21 +124,30 @@ def plan_batches(
     sources: Sequence[Source], shares: Array, sampling: Sampling, workers: int
 ) -> list[Batch]:
     """Batches that read every image, and enough for this many `workers` if the groups allow."""
-    total = int(shares.sum()) or sampling.patches
-    count = max(1, min(len(sources) // _BAND_IMAGES, total // _BAND_PATCHES))
-    bands = [np.sort(band) for band in np.array_split(_draw(len(sources), sampling), count)]
-    groups = [len(group_sizes(shares[band].sum(), math.prod(sampling.shape))) for band in bands]
-    most = min(_BATCH_GROUPS, -(-sum(groups) // workers))
+    pools = _pools(sources, shares, sampling)
+    groups_per_worker = math.ceil(sum(pool.group_count for pool in pools) / workers)
     batches = []
-    for number, (band, band_groups) in enumerate(zip(bands, groups, strict=True)):
-        own, start = {index: sources[index] for index in band.tolist()}, 0
-        for size in even_sizes(band_groups, most):
-            part = range(start, start := start + size)
-            batches.append(Batch(sampling, number, own, shares[band].tolist(), part, band_groups))
+    for pool in pools:
+        start = 0
+        for size in even_sizes(pool.group_count, min(_MAX_BATCH_GROUPS, groups_per_worker)):
+            batches.append(Batch(sampling, pool, range(start, start + size)))
+            start += size
     return batches
 
 
-def _draw(count: int, sampling: Sampling) -> Array:
-    """The images in the random order that decides their bands, and who gets the odd patches."""
+def _pools(sources: Sequence[Source], shares: Array, sampling: Sampling) -> list[Pool]:
+    patch_count = int(shares.sum()) or sampling.patches
+    count = max(1, min(len(sources) // _MIN_POOL_IMAGES, patch_count // _MIN_POOL_PATCHES))
+    pools = []
+    for number, drawn in enumerate(np.array_split(_random_order(len(sources), sampling), count)):
+        members = np.sort(drawn)
+        own_sources = {index: sources[index] for index in members.tolist()}
+        group_count = len(group_sizes(shares[members].sum(), math.prod(sampling.shape)))
+        pools.append(Pool(number, own_sources, shares[members].tolist(), group_count))
+    return pools
+
+
+def _random_order(image_count: int, sampling: Sampling) -> Array:
+    """It decides each image's pool, and which images give one patch more than the others."""
     seed = np.random.SeedSequence(sampling.seed, spawn_key=[0])
-    return np.random.default_rng(seed).permutation(count)
+    return np.random.default_rng(seed).permutation(image_count)

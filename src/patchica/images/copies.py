@@ -20,18 +20,20 @@ def digest_of(pictures: Iterable[Array]) -> bytes:
 
 @dataclass
 class Copies:
-    """Remembers the images that it was shown."""
+    """Tells new images from repeated ones by their digests, and words a note on the repeats."""
 
-    _firsts: dict[bytes, str] = field(default_factory=dict)
-    _pairs: list[str] = field(default_factory=list)
+    _first_names: dict[bytes, str] = field(default_factory=dict)
+    _repeats: list[str] = field(default_factory=list)
 
     def is_new(self, name: str, digest: bytes) -> bool:
-        if digest in self._firsts:
-            self._pairs.append(f"{name} repeats {self._firsts[digest]}")
+        if digest in self._first_names:
+            self._repeats.append(f"{name} repeats {self._first_names[digest]}")
             return False
-        self._firsts[digest] = name
+        self._first_names[digest] = name
         return True
 
     @property
     def notes(self) -> list[str]:
-        return [f"Identical images count once: {some_names(self._pairs)}."] if self._pairs else []
+        if not self._repeats:
+            return []
+        return [f"Identical images count once: {some_names(self._repeats)}."]

@@ -33,16 +33,16 @@ class ImageUse:
     height: int
     width: int
     downscale: int
-    positions: int
+    positions: int  # at which a patch fits without a masked pixel
     patches: int
 
 
 @dataclass(frozen=True)
-class Survey:
+class ImageFindings:
     """What reading an image showed."""
 
     use: ImageUse
-    flat: bool
+    flat: bool  # whether it has no contrast
     lacks_color: bool
     digest: bytes  # of the prepared picture, which is the same however the image was saved
 
@@ -50,11 +50,11 @@ class Survey:
 def prepared_picture(source: Source, pixels: Array, sampling: Sampling) -> Array:
     """The picture that patches are cut from, with NaN where it is masked."""
     factor = downscale_factor(sampling.downscale, *pixels.shape[:2])
-    draw = partial(to_picture, pixels, factor, source.filler, sampling.color)
-    picture = draw()
+    convert = partial(to_picture, pixels, factor, source.filler, sampling.color)
+    picture = convert(dtype=np.float32)
     is_extreme = may_exceed_float32(pixels.dtype) and not suits_float32(picture)
     if is_extreme:
-        picture = draw(np.float64)
+        picture = convert(dtype=np.float64)
     if sampling.log:
         picture = log_luminance(picture, source.name)
     if sampling.stretch:
@@ -64,28 +64,42 @@ def prepared_picture(source: Source, pixels: Array, sampling: Sampling) -> Array
 
 def cut_patches(
     source: Source, sampling: Sampling, index: int, share: int, part: slice
-) -> tuple[Array, Array, Survey]:
-    """A part of the `share` of patches that the image of this index gives, and their corners."""
+) -> tuple[Array, Array, ImageFindings]:
+    """Choose `share` positions in the image of this `index`, and cut those that `part` selects.
+
+    Returns the patches, the row and column of each one's top-left corner, and the findings.
+    """
     pixels = source.pixels()
     height, width = pixels.shape[:2]
     picture = prepared_picture(source, pixels, sampling)
 
     # Grey patches crowd into a third of the dimensions, which would distort the whitening.
     lacks_color = sampling.color and not has_color(pixels)
-    free = _free_corners(np.atleast_3d(picture)[..., 0], sampling.patch_size) & (not lacks_color)
+    free = _free_corners(np.atleast_3d(picture)[..., 0], sampling.patch_size)
+    if lacks_color:
+        free[:] = False
     corners = np.flatnonzero(free)
+    # The keys that start with 0 are for the choices that concern all the images.
     rng = np.random.default_rng(np.random.SeedSequence(sampling.seed, spawn_key=[1 + index]))
     chosen = rng.choice(corners, min(share, len(corners)), replace=False)
-    places = np.divmod(chosen[part], max(1, free.shape[1]))
+    rows, columns = np.divmod(chosen[part], max(1, free.shape[1]))
     patches = np.empty((0, math.prod(sampling.shape)), np.float32)
-    if len(places[0]):
-        patches = sliding_window_view(picture, sampling.shape)[places].reshape(len(places[0]), -1)
+    if len(rows):
+        patches = sliding_window_view(picture, sampling.shape)[rows, columns].reshape(len(rows), -1)
 
     factor = downscale_factor(sampling.downscale, height, width)
-    sha256 = source.sha256(pixels)
-    use = ImageUse(source.name, sha256, height, width, factor, len(corners), len(chosen))
+    use = ImageUse(
+        name=source.name,
+        sha256=source.sha256(pixels),
+        height=height,
+        width=width,
+        downscale=factor,
+        positions=len(corners),
+        patches=len(chosen),
+    )
     flat = bool(len(corners) and np.nanmin(picture) == np.nanmax(picture))
-    return patches, np.column_stack(places), Survey(use, flat, lacks_color, digest_of([picture]))
+    findings = ImageFindings(use, flat, lacks_color, digest_of([picture]))
+    return patches, np.column_stack([rows, columns]), findings
 
 
 def _free_corners(picture: Array, size: int) -> Array:

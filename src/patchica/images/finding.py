@@ -1,7 +1,7 @@
 """From files, folders and glob patterns to a list of image files."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +14,17 @@ from patchica.images.formats.files import (
     is_header_of_other_data,
 )
 
-_SYSTEM_NAMES = (".", "@eaDir", "$RECYCLE.BIN")
+_SYSTEM_NAMES = (".", "@eaDir", "$RECYCLE.BIN")  # hidden, Synology's thumbnails, Windows's bin
 _REPORT_MARK = b'<meta name="generator" content="patchica">'
+_REPORT_HEAD_BYTES = 1024  # The mark is among a report's first lines.
 
 
-class Found(NamedTuple):
+class FoundFiles(NamedTuple):
     files: list[Path]
     notes: list[str]
 
 
-def find_images(where: str | os.PathLike[str]) -> Found:
+def find_images(where: str | os.PathLike[str]) -> FoundFiles:
     """The image files that one file name, folder or glob pattern stands for, in sorted order.
 
     A file that is named outright is taken whatever its suffix. Folders and patterns give files
@@ -34,29 +35,36 @@ def find_images(where: str | os.PathLike[str]) -> Found:
     if not os.fspath(where):
         raise InputError("An image path is empty. Name a file, a folder or a glob pattern.")
     if path.is_file():
-        return Found([path], [])
+        return FoundFiles([path], [])
     matches = [path] if path.is_dir() else _matches(path)
     if not matches:
         raise InputError(f"No images found: nothing exists at {where}. Check the path.")
 
     visited: set[Path] = set()
     files = [file for match in matches for file in _files_below(match, visited)]
-    images, arrays, unread = (
-        [file for file in files if image_suffix(file).lower() in suffixes]
-        for suffixes in (IMAGE_SUFFIXES, STACK_SUFFIXES, UNREAD_SUFFIXES)
-    )
-    refusals = {
-        "Camera RAW, HEIC and AVIF files are not read until you convert them to TIFF": unread,
-        "Array files beside images are read only if you name them": arrays if images else [],
-    }
-    notes = [f"{why}: {some_names([f.name for f in own])}." for why, own in refusals.items() if own]
+    images = _with_suffix(files, IMAGE_SUFFIXES)
+    arrays = _with_suffix(files, STACK_SUFFIXES)
+    notes = []
+    if unread := _with_suffix(files, UNREAD_SUFFIXES):
+        why = "Camera RAW, HEIC and AVIF files are not read until you convert them to TIFF"
+        notes.append(_left_out(why, unread))
+    if images and arrays:
+        notes.append(_left_out("Array files beside images are read only if you name them", arrays))
     if images or arrays:
-        return Found(images or arrays, notes)
+        return FoundFiles(images or arrays, notes)
     advice = (
         f"Looked for {' '.join(sorted(IMAGE_SUFFIXES | STACK_SUFFIXES))}; "
         "name any other image file outright."
     )
     raise InputError(f"No images found in {where}. {' '.join(notes) or advice}")
+
+
+def _with_suffix(files: list[Path], suffixes: Container[str]) -> list[Path]:
+    return [file for file in files if image_suffix(file).lower() in suffixes]
+
+
+def _left_out(why: str, files: list[Path]) -> str:
+    return f"{why}: {some_names([file.name for file in files])}."
 
 
 def _matches(pattern: Path) -> list[Path]:
@@ -94,4 +102,4 @@ def _is_report_figure(file: Path) -> bool:
     if file.parent.name != "figures" or not report.is_file():
         return False
     with report.open("rb") as page:
-        return _REPORT_MARK in page.read(1024)
+        return _REPORT_MARK in page.read(_REPORT_HEAD_BYTES)

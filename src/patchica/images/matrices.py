@@ -11,32 +11,35 @@ from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.settings import MAX_PATCH_SIZE
 
+# No data is recorded behind these limits.
 # Well above the correlation that unrelated rows reach by chance, and low enough for a picture
 # that is mostly noise.
-_RELATED = 0.15
-_SEAM = 3  # how many times the usual squared step it takes to show where a patch's row ends
+_MIN_CORRELATION = 0.15
+_SEAM_RATIO = 3  # how many times the median squared step it takes to show where a patch's row ends
 _MIN_SIDE = 3
 _MIN_PATCHES, _MIN_PATCHES_PER_PIXEL = 1000, 5  # Fewer could not be learned from.
-_INSPECTED_ROWS = 1000
+_INSPECTED_ROWS = 1000  # which bounds the time for a long matrix
 
 
 def rows_are_related(matrix: Array) -> bool:
     """Whether a row resembles the next or the one after: stripes can hide one, but not both."""
     rows = _inspected(matrix)
     products = (abs(np.vdot(rows[lag:], rows[:-lag])) for lag in (1, 2))
-    return bool(max(products) > _RELATED * np.vdot(rows, rows))
+    return bool(max(products) > _MIN_CORRELATION * np.vdot(rows, rows))
 
 
 def refuse_patch_matrix(matrix: Array, name: str, as_image: str) -> None:
-    """`as_image` tells the user how to insist that it is one."""
+    """Refuse a matrix that looks like patches. `as_image` says how to pass it as an image."""
     rows = matrix if len(matrix) > matrix.shape[1] else matrix.T
     count, length = rows.shape
     shape = _patch_shape(length)
     if shape is None or count < max(_MIN_PATCHES, _MIN_PATCHES_PER_PIXEL * length):
         return
-    if not np.ptp(_inspected(rows)) or (rows_are_related(rows) and not _has_seams(rows, shape)):
+    is_constant = np.ptp(_inspected(rows)) == 0
+    if is_constant or (rows_are_related(rows) and not _has_seams(rows, shape)):
         return
-    side, spelled = shape[0], "X" if rows is matrix else "X.T"
+    side = shape[0]
+    spelled = "X" if rows is matrix else "X.T"
     raise InputError(
         f"{name} has shape {matrix.shape}, and looks like {count:,} flattened patches of "
         f"{side}×{side} pixels, not like an image. patches= takes only the number of patches to "
@@ -59,7 +62,7 @@ def _has_seams(matrix: Array, shape: tuple[int, ...]) -> bool:
     side = shape[0]
     pixels = _inspected(matrix).reshape(-1, side * side, math.prod(shape[2:]))
     steps = np.square(np.diff(pixels, axis=1)).mean((0, 2))
-    return bool(steps[side - 1 :: side].min() > _SEAM * np.median(steps))
+    return bool(steps[side - 1 :: side].min() > _SEAM_RATIO * np.median(steps))
 
 
 def _inspected(matrix: Array) -> Array:

@@ -3,6 +3,7 @@
 The steps are mask, grey, downscale, log and stretch. A masked pixel is NaN from the first step on.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from patchica.common.errors import InputError
 from patchica.common.settings import Downscale
 from patchica.images.appearance import full_scale
 from patchica.images.formats.colors import REC_601
+from patchica.images.formats.stored import CHANNELS_WITH_ALPHA
 
-AUTO_PIXELS = 2_000_000
+# No data is recorded behind the limits in this module.
+AUTO_PIXELS = 2_000_000  # the most that `downscale="auto"` leaves
 
 # The work is done in float64 on strips of about this many pixels, so a large image isn't copied.
-_STRIP_PIXELS = 1 << 18
+_STRIP_PIXELS = 2**18
 
 # Resampling leaves a few negative pixels in real luminance; more than this share is signed data.
 _STRAY_NEGATIVES = 0.01
@@ -24,11 +27,12 @@ _STRAY_NEGATIVES = 0.01
 # Programs fill missing pixels with these, declared or not: the ends of the float types, whose
 # neighbours ISIS uses too, and netCDF's default.
 _FILLS = (float(np.finfo(np.float32).max), float(np.finfo(np.float64).max), 9.96921e36)
-_SIX_DIGITS = 1e-5
+_FILL_TOLERANCE = 1e-5  # relative, since a fill value may have been written with six digits
 
-_LARGEST, _SMALLEST = 1e33, 1e-38  # which leave float32 room for sums, and all its digits
-_FAINT = 2.0**-16  # Such a range, relative to the values, has only 8 of float32's 24 bits.
-_ROUNDING = 1e-13  # Such a range is no more than the rounding of float64.
+_LARGEST, _SMALLEST = 1e33, 1e-38  # sizes that leave float32 room for sums, and all its digits
+# Limits on a picture's range, relative to the size of its values:
+_FAINT_RANGE = 2.0**-16  # Below this, the detail gets only 8 of float32's 24 bits.
+_ROUNDING_RANGE = 1e-13  # Below this, it is no more than the rounding of float64.
 
 
 def downscale_factor(downscale: Downscale, height: int, width: int) -> int:
@@ -55,20 +59,23 @@ def to_picture(
     step = max(1, _STRIP_PIXELS // max(1, full_width * factor))
     for top in range(0, height, step):
         rows = picture[top : top + step]
-        strip = _values(pixels[top * factor : (top + len(rows)) * factor, : width * factor], color)
+        strip = _masked_values(
+            pixels[top * factor : (top + len(rows)) * factor, : width * factor], color
+        )
         if factor > 1:
             blocks = strip.reshape(len(rows), factor, width, factor, *strip.shape[2:])
             strip = blocks.sum(1).sum(2) / factor**2
-        with np.errstate(over="ignore"):  # `suits_float32` tells.
+        with np.errstate(over="ignore"):  # The caller learns of it from `suits_float32`.
             rows[:] = strip
     if filler:
-        first = -(-filler // factor)
+        first = math.ceil(filler / factor)
         picture[:first] = picture[(full_height - filler) // factor :] = np.nan
         picture[:, :first] = picture[:, (full_width - filler) // factor :] = np.nan
     return picture
 
 
-def _values(pixels: Array, color: bool) -> Array:
+def _masked_values(pixels: Array, color: bool) -> Array:
+    """Grey or RGB in float64, with white at 1 and NaN where a pixel is masked."""
     white = full_scale(pixels.dtype)
     samples = np.atleast_3d(np.ma.getdata(pixels))
     channels = samples.shape[2]
@@ -81,7 +88,7 @@ def _values(pixels: Array, color: bool) -> Array:
         grey[_is_missing(samples).any(2)] = np.nan
     if np.ma.is_masked(pixels):
         grey[np.atleast_3d(np.ma.getmaskarray(pixels)).any(2)] = np.nan
-    if channels in (2, 4):
+    if channels in CHANNELS_WITH_ALPHA:
         grey[samples[..., -1] < white] = np.nan
     if color:
         colors = np.divide(samples[..., : len(weights)], white, dtype=np.float64)
@@ -94,7 +101,7 @@ def _is_missing(samples: Array) -> Array:
     sizes = np.abs(samples)
     missing = ~(sizes < np.float64(_LARGEST))
     huge = sizes[missing].astype(np.float64)
-    is_fill = np.any([np.abs(huge / fill - 1) < _SIX_DIGITS for fill in _FILLS], axis=0)
+    is_fill = np.any([np.abs(huge / fill - 1) < _FILL_TOLERANCE for fill in _FILLS], axis=0)
     missing[missing] = is_fill | ~np.isfinite(huge)
     return missing
 
@@ -104,15 +111,15 @@ def may_exceed_float32(dtype: np.dtype[Any]) -> bool:
 
 
 def suits_float32(picture: Array) -> bool:
-    """Luminosities in erg/s overflow it, and a faint signal on a large offset is rounded away."""
-    low, high = _ends(picture)
+    """False for huge or tiny values, as in erg/s, and for a faint signal on a large offset."""
+    low, high = _value_range(picture)
     size = max(-low, high)
-    return _SMALLEST < size < _LARGEST and high - low > _FAINT * size
+    return _SMALLEST < size < _LARGEST and high - low > _FAINT_RANGE * size
 
 
 def into_float32(picture: Array, name: str) -> Array:
-    """Less its lowest value, if that would take up the digits that its detail needs."""
-    low, high = _ends(picture)
+    """Round to float32. An offset that would use up the digits is first taken away."""
+    low, high = _value_range(picture)
     size = max(-low, high)
     if size >= _LARGEST:
         raise InputError(
@@ -123,12 +130,12 @@ def into_float32(picture: Array, name: str) -> Array:
         raise InputError(
             f"{name} has values of only {size:.0e}, too small for float32. Pass `stretch=True`."
         )
-    if _ROUNDING * size < high - low <= _FAINT * size:
+    if _ROUNDING_RANGE * size < high - low <= _FAINT_RANGE * size:
         picture = picture - low
     return picture.astype(np.float32)
 
 
-def _ends(picture: Array) -> tuple[float, float]:
+def _value_range(picture: Array) -> tuple[float, float]:
     """The lowest and the highest visible value; NaN without any."""
     low, high = (end.reduce(picture, None, initial=np.nan) for end in (np.fmin, np.fmax))
     return float(low), float(high)

@@ -14,7 +14,7 @@ from patchica.common.arrays import Array
 from patchica.common.settings import Reading
 from patchica.images.appearance import appearance
 from patchica.images.formats.files import STACK_SUFFIXES, is_fits, list_pages
-from patchica.images.formats.pages import Page, Run
+from patchica.images.formats.pages import DecodedPage, PageSequence
 from patchica.images.stacks import ArrayCache, Stack
 
 
@@ -24,60 +24,75 @@ def read_image(path: str | os.PathLike[str]) -> Array:
     That is the first page, frame, slice or band that is not a thumbnail. Samples with fewer bits
     than their dtype are scaled to its range, and FITS files give their physical values.
 
+    Parameters
+    ----------
+    path : str or path
+        An image file, or a .npy or .mat file that holds an image or a stack of them.
+
     Returns
     -------
-    ndarray of shape (H, W) for grey, or (H, W, C) for grey and alpha (C = 2), RGB (3) and
-    RGBA (4). Colours are not multiplied by alpha. Pixels that the file marks as missing are NaN;
-    an integer TIFF that has some gives a masked array, and an integer FITS file floats.
+    ndarray of shape (H, W) or (H, W, C)
+        Grey without a channel axis, or grey and alpha (C = 2), RGB (3) or RGBA (4). Colours are
+        not multiplied by alpha. Pixels that the file marks as missing are NaN; an integer TIFF
+        that has some gives a masked array, and an integer FITS file gives floats.
 
     Raises
     ------
     InputError
-        If the file is missing, damaged, not an image or larger than `MAX_PIXELS`.
+        If the file is missing, damaged, not an image or larger than 250 megapixels.
 
     Examples
     --------
     >>> import patchica
-    >>> import patchica
-    >>> patchica.read_image(patchica.sample_photographs()[0]).shape
-    (512, 512, 3)
+    >>> image = patchica.read_image(patchica.sample_photographs()[0])
+    >>> image.shape, image.dtype
+    ((512, 512, 3), dtype('uint8'))
     """
     file = Path(path)
     if file.suffix.lower() in STACK_SUFFIXES:
         return Stack.open(file, Reading(), ArrayCache()).image(file, 0)
-    pixels = Frame(list_pages(file)[0], 0, Bookmark()).pixels(file)
+    pixels = FilePage(list_pages(file)[0], 0, DecoderCache()).pixels(file)
     if np.ma.is_masked(pixels) and is_fits(file):  # As astropy gives it.
         return np.ma.filled(pixels.astype(np.result_type(pixels.dtype, np.float32)), np.nan)
     return pixels
 
 
-class Bookmark(threading.local):
-    """Where each thread is in a run. Images are read in rising order, so it can mostly go on."""
+class DecoderCache(threading.local):
+    """Keeps each thread's decoder open between the pages of a `PageSequence`.
 
-    run: Run | None = None
-    pages: Iterator[Page] = iter(())
-    passed = 0
+    Images are read in rising order, so the next frame of an animation seldom needs a new start.
+    """
+
+    sequence: PageSequence | None = None
+    pages: Iterator[DecodedPage] = iter(())
+    next_index = 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Bookmark, ()  # A worker reads for itself.
+        return DecoderCache, ()  # A cluster's worker gets an empty one.
 
-    def page(self, path: Path, run: Run, place: int) -> Page:
-        if run is not self.run or place < self.passed:
-            self.pages, self.passed = run.decode(path), 0
-        pages, self.run, self.pages = self.pages, None, iter(())
-        page = next(islice(pages, place - self.passed, None))
-        if place + 1 < run.count:
-            self.run, self.pages, self.passed = run, pages, place + 1
+    def page(self, path: Path, sequence: PageSequence, index: int) -> DecodedPage:
+        if sequence is self.sequence and index >= self.next_index:
+            pages, to_skip = self.pages, index - self.next_index
+        else:
+            pages, to_skip = sequence.decode(path), index
+        # A decoder that fails or has ended must not be kept.
+        self.sequence = None
+        self.pages = iter(())
+        page = next(islice(pages, to_skip, None))
+        if index + 1 < sequence.count:
+            self.sequence = sequence
+            self.pages = pages
+            self.next_index = index + 1
         return page
 
 
 @dataclass(frozen=True)
-class Frame:
+class FilePage:
     """One picture of an image file."""
 
-    run: Run
-    place: int
-    bookmark: Bookmark = field(repr=False, compare=False)
+    sequence: PageSequence
+    index: int
+    decoders: DecoderCache = field(repr=False, compare=False)
 
     def pixels(self, path: Path) -> Array:
-        return appearance(self.bookmark.page(path, self.run, self.place))
+        return appearance(self.decoders.page(path, self.sequence, self.index))

@@ -29,15 +29,17 @@ from patchica.common.settings import (
 from patchica.common.signatures import takes
 from patchica.images.batches import Batch, fair_shares, first_shares, plan_batches
 from patchica.images.copies import Copies
-from patchica.images.cutting import ImageUse, Survey
+from patchica.images.cutting import ImageFindings, ImageUse
 from patchica.images.sources import ImageInput, ImageSet, gather_sources
 
 # Copies in other formats mostly keep the names, such as imk00152.tif.
 _VAN_HATEREN = re.compile(r"\.im[lc]$|\bimk\d{5}", re.IGNORECASE)
 
-Held = TypeVar("Held")
-Hold = Callable[[Sequence[Batch], Callable[[float], None]], tuple[Held, list[dict[int, Survey]]]]
-"""Runs the batches, tells the share that is done, and returns their patches and surveys."""
+Patches = TypeVar("Patches")  # however they are stored: in lists, on disk or on a cluster
+BatchRunner = Callable[
+    [Sequence[Batch], Callable[[float], None]], tuple[Patches, list[dict[int, ImageFindings]]]
+]
+"""Runs the batches, reports the share that is done, and returns their patches and findings."""
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,8 @@ def sample_patches(arguments: _Arguments) -> Array:
 
 
 def draw_sample(images: ImageSet, sampling: Sampling, progress: Progress = silent) -> Sample:
-    (patches, origins), info = cut_in_batches(images, sampling, _hold_here, 1, progress)
+    """Cut the patches into memory, and shuffle them across their groups."""
+    (patches, origins), info = cut_in_batches(images, sampling, _run_in_memory, 1, progress)
     rng = np.random.default_rng(np.random.SeedSequence(sampling.seed, spawn_key=[0, 0]))
     order = rng.permutation(sum(map(len, patches)))
     places = _mixed(origins, order)
@@ -114,58 +117,70 @@ def draw_sample(images: ImageSet, sampling: Sampling, progress: Progress = silen
 
 
 def cut_in_batches(
-    images: ImageSet, sampling: Sampling, hold: Hold[Held], workers: int, progress: Progress
-) -> tuple[Held, SampleInfo]:
-    """Have the patches cut and held, with only a few images in memory at a time."""
+    images: ImageSet,
+    sampling: Sampling,
+    run_batches: BatchRunner[Patches],
+    workers: int,
+    progress: Progress,
+) -> tuple[Patches, SampleInfo]:
+    """Have the patches cut and stored, with only a few images in memory at a time.
+
+    Reading may show that an image is a copy, or has fewer positions than its share. The shares are
+    then set anew, and all is cut again.
+    """
     indices = list(range(len(images.sources)))
-    shares, notes = first_shares(len(indices), sampling), []
+    shares = first_shares(len(indices), sampling)
+    notes = []
     while True:
         progress("Reading images", 0.0)
         sources = [images.sources[index] for index in indices]
         batches = plan_batches(sources, shares, sampling, workers)
-        held, found = hold(batches, lambda done: progress("Reading images", done))
-        by_index = {index: survey for each in found for index, survey in each.items()}
-        surveys = [by_index[index] for index in range(len(shares))]
-        if all(survey.lacks_color for survey in surveys):
+        patches, by_batch = run_batches(batches, lambda done: progress("Reading images", done))
+        by_image = {index: found for batch in by_batch for index, found in batch.items()}
+        findings = [by_image[index] for index in range(len(shares))]
+        if all(each.lacks_color for each in findings):
             raise InputError("All the images are grey. Leave out `color=True`.")
-        kept, copies = _distinct(surveys)
-        indices, surveys = [indices[i] for i in kept], [surveys[i] for i in kept]
+        kept, copies = _without_copies(findings)
+        indices = [indices[place] for place in kept]
+        findings = [findings[place] for place in kept]
         notes += copies.notes
-        fair = fair_shares(np.array([survey.use.positions for survey in surveys]), sampling)
+        uses = [each.use for each in findings]
+        fair = fair_shares(np.array([use.positions for use in uses]), sampling)
         if not fair.any():
-            raise _nothing_to_cut([survey.use for survey in surveys], sampling.patch_size)
+            raise _nothing_to_cut(uses, sampling.patch_size)
         if np.array_equal(fair, shares):
-            uses, left_out = [survey.use for survey in surveys], [*notes, *_left_out(surveys)]
-            return held, SampleInfo(uses, indices, left_out, _remarks(surveys, sampling))
+            left_out = [*notes, *_left_out(findings)]
+            return patches, SampleInfo(uses, indices, left_out, _remarks(findings, sampling))
         shares = fair
-        del held
+        del patches  # before the next round needs the memory
 
 
-def _distinct(surveys: list[Survey]) -> tuple[list[int], Copies]:
-    """Images of a single patch are observations, and how often each occurs is data."""
+def _without_copies(findings: list[ImageFindings]) -> tuple[list[int], Copies]:
+    """Images of a single patch all stay: they are observations, and their frequency is data."""
     copies = Copies()
     kept = [
         index
-        for index, survey in enumerate(surveys)
-        if survey.use.positions <= 1 or copies.is_new(survey.use.name, survey.digest)
+        for index, each in enumerate(findings)
+        if each.use.positions <= 1 or copies.is_new(each.use.name, each.digest)
     ]
     return kept, copies
 
 
-def _hold_here(
+def _run_in_memory(
     batches: Sequence[Batch], advance: Callable[[float], None]
-) -> tuple[tuple[list[Array], list[Array]], list[dict[int, Survey]]]:
-    patches, origins, surveys = [], [], []
+) -> tuple[tuple[list[Array], list[Array]], list[dict[int, ImageFindings]]]:
+    patches, origins, findings = [], [], []
     for batch in batches:
-        own_patches, own_origins, own_surveys = batch.cut()
+        own_patches, own_origins, own_findings = batch.cut()
         patches += own_patches
         origins += own_origins
-        surveys.append(own_surveys)
-        advance(len(surveys) / len(batches))
-    return (patches, origins), surveys
+        findings.append(own_findings)
+        advance(len(findings) / len(batches))
+    return (patches, origins), findings
 
 
 def _mixed(groups: list[Array], order: Array) -> Array:
+    """All the groups in one matrix, with their n-th row at `order[n]`."""
     whole = np.empty((len(order), groups[0].shape[1]), groups[0].dtype)
     ends = np.cumsum([len(group) for group in groups])
     for rows, group in zip(np.split(order, ends[:-1]), groups, strict=True):
@@ -189,9 +204,9 @@ def _nothing_to_cut(uses: list[ImageUse], size: int) -> InputError:
     )
 
 
-def _left_out(surveys: list[Survey]) -> list[str]:
-    hidden = [each.use.name for each in surveys if not (each.use.positions or each.lacks_color)]
-    grey = [each.use.name for each in surveys if each.lacks_color]
+def _left_out(findings: list[ImageFindings]) -> list[str]:
+    hidden = [each.use.name for each in findings if not (each.use.positions or each.lacks_color)]
+    grey = [each.use.name for each in findings if each.lacks_color]
     return [
         *_naming("No patch fits into the visible part of", hidden),
         *_naming("`color=True` leaves out the grey", grey),
@@ -202,14 +217,14 @@ def _naming(remark: str, names: list[str]) -> list[str]:
     return [f"{remark} {some_names(names)}."] if names else []
 
 
-def _remarks(surveys: list[Survey], sampling: Sampling) -> list[str]:
-    notes = _naming("There is no contrast in", [each.use.name for each in surveys if each.flat])
+def _remarks(findings: list[ImageFindings], sampling: Sampling) -> list[str]:
+    notes = _naming("There is no contrast in", [each.use.name for each in findings if each.flat])
     if not sampling.log:
         notes += _naming(
             "Pass `log=True` for van Hateren's images, whose values are linear in light:",
-            [each.use.name for each in surveys if _VAN_HATEREN.search(each.use.name)],
+            [each.use.name for each in findings if _VAN_HATEREN.search(each.use.name)],
         )
-    found = sum(each.use.patches for each in surveys)
+    found = sum(each.use.patches for each in findings)
     if found < sampling.patches:
         notes.append(
             f"The images have only {found:,} patch positions, fewer than the "

@@ -17,14 +17,16 @@ from patchica.common.settings import Reading
 from patchica.common.threads import map_in_order
 from patchica.images.finding import find_images
 from patchica.images.formats.files import STACK_SUFFIXES, VAN_HATEREN_SUFFIXES, list_pages
+from patchica.images.formats.stored import MAX_PICTURE_CHANNELS
 from patchica.images.matrices import refuse_patch_matrix
-from patchica.images.reading import Bookmark, Frame
+from patchica.images.reading import DecoderCache, FilePage
 from patchica.images.stacks import ArrayCache, Stack, StackPage
 
-Image = str | os.PathLike[str] | Array
-Images = Image | Iterable[Image]
+OneImage = str | os.PathLike[str] | Array
+Images = OneImage | Iterable[OneImage]
 
 _SAMPLE_NAMES = "astronaut brick camera chelsea coffee grass gravel motorcycle_left"
+_VAN_HATEREN_FILLER = 2  # pixels
 
 
 @dataclass(frozen=True)
@@ -46,13 +48,13 @@ class FileSource:
 
     name: str
     path: Path
-    page: Frame | StackPage
+    page: FilePage | StackPage
     alone: bool  # whether the file has no other page
 
     @property
     def filler(self) -> int:
         """How many pixels along each edge hold no picture."""
-        return 2 if self.path.suffix.lower() in VAN_HATEREN_SUFFIXES else 0
+        return _VAN_HATEREN_FILLER if self.path.suffix.lower() in VAN_HATEREN_SUFFIXES else 0
 
     def pixels(self) -> Array:
         return self.page.pixels(self.path)
@@ -75,7 +77,8 @@ class ArraySource:
 
     def __post_init__(self) -> None:
         shape, dtype = self.array.shape, self.array.dtype
-        if not (len(shape) == 2 or (len(shape) == 3 and 1 <= shape[2] <= 4)):
+        has_channels = len(shape) == 3 and 1 <= shape[2] <= MAX_PICTURE_CHANNELS
+        if len(shape) != 2 and not has_channels:
             raise InputError(
                 f"{self.name} has shape {shape}, and an image is (H, W) or (H, W, 1 to 4). "
                 "Pass a stack as a list of images, such as list(stack)."
@@ -112,7 +115,21 @@ class ImageSet:
 
 
 def sample_photographs() -> list[Path]:
-    """The paths of eight photographs that come with scikit-image."""
+    """List eight photographs to try patchica on.
+
+    They are installed with scikit-image, so nothing is downloaded. Some are grey and some RGB.
+
+    Returns
+    -------
+    list of Path
+        The paths of their PNG files.
+
+    Examples
+    --------
+    >>> import patchica
+    >>> [path.stem for path in patchica.sample_photographs()[:3]]
+    ['astronaut', 'brick', 'camera']
+    """
     folder = Path(str(resources.files("skimage") / "data"))
     return [folder / f"{name}.png" for name in _SAMPLE_NAMES.split()]
 
@@ -146,15 +163,16 @@ def gather_sources(images: Images, reading: Reading) -> ImageSet:
         for index, item in inputs.items()
     ]
     names = short_names([item for item in found if isinstance(item, Path)])
-    last, bookmark = ArrayCache(), Bookmark()
+    arrays, decoders = ArrayCache(), DecoderCache()
 
     def expand(item: Path | ArraySource) -> Sequence[Source]:
         if isinstance(item, ArraySource):
             return [item]
         try:
-            sources = _file_sources(item, names[item], _pages(item, reading, last, bookmark))
-            for source in sources if reading.skip_damaged else ():
-                source.pixels()  # It takes a reading of each to tell.
+            sources = _file_sources(item, names[item], _pages(item, reading, arrays, decoders))
+            if reading.skip_damaged:
+                for source in sources:
+                    source.pixels()  # Only decoding tells whether it is damaged.
         except DamagedFileError:
             if not reading.skip_damaged:
                 raise
@@ -168,8 +186,9 @@ def gather_sources(images: Images, reading: Reading) -> ImageSet:
         raise InputError(f"All the files are damaged, such as {skipped[0]}.")
     if skipped:
         notes.append(f"Skipped as damaged: {', '.join(skipped)}.")
-    if partial := [name for path, name in names.items() if any(map(_drops_channels, pages[path]))]:
-        notes.append(f"Channels besides the picture's are left out of {some_names(partial)}.")
+    reduced = [name for path, name in names.items() if any(map(_drops_channels, pages[path]))]
+    if reduced:
+        notes.append(f"Channels besides the picture's are left out of {some_names(reduced)}.")
     return ImageSet(sources, tuple(notes), tuple(path.absolute() for path in names))
 
 
@@ -180,7 +199,10 @@ def short_names(paths: list[Path]) -> dict[Path, str]:
 
 
 def names_below_root(paths: Sequence[PurePath]) -> list[str]:
-    """Below the folder that they share. On several drives, each has its own, after its letter."""
+    """The paths below the folder that they share.
+
+    If they lie on several drives, each drive has its own such folder, and leads the name.
+    """
     roots: dict[str, tuple[str, ...]] = {}
     for path in paths:
         folders = path.parts[:-1]
@@ -195,15 +217,19 @@ def names_below_root(paths: Sequence[PurePath]) -> list[str]:
 
 
 def _pages(
-    path: Path, reading: Reading, last: ArrayCache, bookmark: Bookmark
-) -> list[Frame | StackPage]:
+    path: Path, reading: Reading, arrays: ArrayCache, decoders: DecoderCache
+) -> list[FilePage | StackPage]:
     if path.suffix.lower() in STACK_SUFFIXES:
-        stack = Stack.open(path, reading, last)
+        stack = Stack.open(path, reading, arrays)
         return [StackPage(stack, index) for index in range(len(stack))]
-    return [Frame(run, place, bookmark) for run in list_pages(path) for place in range(run.count)]
+    return [
+        FilePage(sequence, index, decoders)
+        for sequence in list_pages(path)
+        for index in range(sequence.count)
+    ]
 
 
-def _file_sources(path: Path, name: str, pages: list[Frame | StackPage]) -> list[FileSource]:
+def _file_sources(path: Path, name: str, pages: list[FilePage | StackPage]) -> list[FileSource]:
     if len(pages) == 1:
         return [FileSource(name, path, pages[0], alone=True)]
     return [FileSource(f"{name}[{i}]", path, page, alone=False) for i, page in enumerate(pages)]
@@ -211,7 +237,7 @@ def _file_sources(path: Path, name: str, pages: list[Frame | StackPage]) -> list
 
 def _drops_channels(source: Source) -> bool:
     page = source.page if isinstance(source, FileSource) else None
-    return isinstance(page, Frame) and page.run.drops_channels
+    return isinstance(page, FilePage) and page.sequence.drops_channels
 
 
 def _hash_of(pixels: Array) -> str:

@@ -5,11 +5,11 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.images.sampling import Sample
 
-_MIN_SHARE = 0.25
+_MIN_SHARE = 0.25  # of the patches with detail, on either side. No data is recorded behind it.
 
 
 def split_sample(sample: Sample, size: int, rng: np.random.Generator) -> tuple[Array, Array, str]:
-    """Masks of the training and the held-out patches, and whether "images" or "regions" part them.
+    """Masks of the training and held-out patches, and what was split: "images" or "regions".
 
     Half the images are held out. Where that leaves a side little detail, as with a single image,
     each image is cut in two across its longer side.
@@ -26,5 +26,6 @@ def split_sample(sample: Sample, size: int, rng: np.random.Generator) -> tuple[A
         own = image == index
         place = max(corners, key=lambda corner: np.ptp(corner[own & detailed]))
         cut = int(np.median(place[own & detailed])) + size // 2
-        training[own], held_out[own] = place[own] + size <= cut, place[own] >= cut
+        training[own] = place[own] + size <= cut
+        held_out[own] = place[own] >= cut
     return training, held_out, "regions"

@@ -37,8 +37,8 @@ from patchica.images.formats.refusals import check_pages, check_pixels
 from patchica.images.formats.stored import MAX_PICTURE_CHANNELS
 from patchica.images.matrices import refuse_patch_matrix
 
-# Two long axes of about one length are an image's, and the odd one counts images. What "about"
-# means was set by judgement.
+# Two long axes of about one length are an image's, and the odd one counts images. No data is
+# recorded behind this ratio.
 _USUAL_ASPECT = 3
 _RGB_OR_RGBA = (RGB_CHANNELS, MAX_PICTURE_CHANNELS)
 _POLICY = LayoutPolicy(

@@ -1,4 +1,7 @@
-"""Images whose numbers are codes for colours. Loss would turn one code into an unrelated one."""
+"""Images whose numbers are codes for colours, such as a palette's indices.
+
+Lossy coding would turn one code into an unrelated one, so it first turns them into RGB.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,11 +11,12 @@ from typing import Any
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.images.formats.stored import Metadata, StoredImage, strips
+from patchica.images.formats.stored import Metadata, StoredImage, row_blocks
 
-REC_601 = (0.299, 0.587, 0.114)
+REC_601 = (0.299, 0.587, 0.114)  # the weights of red, green and blue in grey, by ITU-R BT.601
 
-_KEY_CHUNK = "tRNS"
+_KEY_CHUNK = "tRNS"  # In an RGB PNG file, it holds the key: the colour that stands for transparent.
+_RGB_KEY_BYTES = 3 * 2
 
 
 def has_color_codes(image: StoredImage) -> bool:
@@ -38,23 +42,25 @@ def without_color_codes(image: StoredImage) -> StoredImage:
 
 
 def palette_colors(palette: list[list[int]]) -> Array:
-    """In 8 bits, unless they have more."""
+    """The colours in uint8 if that loses nothing, and otherwise in uint16."""
     colors = np.array(palette, np.uint16)
-    high, low = np.divmod(colors, 256)
-    is_widened = ((low == 0) | (low == high)).all()  # Both are ways to widen 8 bits.
+    high, low = np.divmod(colors, 2**8)
+    is_widened = ((low == 0) | (low == high)).all()  # by a shift, or by repeating the byte
     return high.astype(np.uint8) if is_widened else colors
 
 
 def look_up(colors: Array, indices: Array) -> Array:
-    """A strip at a time, as NumPy first widens the indices to 64 bits."""
+    """`colors[indices]`, a few rows at a time, as NumPy first widens the indices to 64 bits."""
     pixels = np.empty((*indices.shape, *colors.shape[1:]), colors.dtype)
-    for rows in strips(indices):
+    for rows in row_blocks(indices):
         colors.take(indices[rows], axis=0, out=pixels[rows], mode="clip")
     return pixels
 
 
 def with_key_as_alpha(page: Array, key: Array, opaque: int) -> Array:
-    return np.dstack([page, page.dtype.type(opaque) * (page != key).any(2)])
+    """With an alpha channel that is 0 where a pixel has the key's colour."""
+    is_visible = (page != key).any(2)
+    return np.dstack([page, page.dtype.type(opaque) * is_visible])
 
 
 def _through_palette(image: StoredImage, metadata: Metadata) -> StoredImage:
@@ -79,7 +85,9 @@ def _mapped(
 
 
 def _color_key(metadata: Metadata) -> Array | None:
-    for kind, contents in metadata.native.get("chunks", []) if metadata.suffix == ".png" else []:
-        if kind == _KEY_CHUNK and len(contents) == 6:
+    if metadata.suffix != ".png":
+        return None
+    for kind, contents in metadata.native.get("chunks", []):
+        if kind == _KEY_CHUNK and len(contents) == _RGB_KEY_BYTES:
             return np.frombuffer(contents.encode("latin-1"), ">u2")
     return None

@@ -8,45 +8,46 @@ from types import ModuleType
 from typing import NamedTuple
 
 from patchica.common.errors import DamagedFileError, InputError
-from patchica.images.formats.pages import Run
+from patchica.images.formats.pages import PageSequence
 from patchica.images.formats.refusals import camera_raw, check_pages, damaged, forbidden
 from patchica.images.formats.stored import StoredImage
 
 
-class _Format(NamedTuple):
-    module: str
-    suffixes: str
+class _FileFormat(NamedTuple):
+    module: str  # below this package
+    suffixes: str  # parted by spaces
     signature: bytes | None = None  # a pattern for the first bytes
-    writer: str | None = "write"
+    writer: str | None = "write"  # the module's function, if the format is written
 
 
 _TIFF = rb"II[*+]\0|MM\0[*+]"
+# ENVI's mark, or the size of an Analyze or NIfTI header, 348, in either byte order.
 _OTHER_HDR = rb"ENVI\s|\x5c\x01\0\0|\0\0\x01\x5c"
 _GZIP_OR_OTHER_ARCHIVE = rb"\x1f[\x8b\x9d]|BZh|PK|\xfd7zXZ"
 _FORMATS = (
-    _Format("pictures.png", ".png .apng", rb"\x89PNG"),
-    _Format("tiff", ".tif .tiff .btf .tf2 .tf8 .gtif .gtiff .svs .scn .qptiff", _TIFF),
-    _Format("tiff", ".lsm .ndpi .stk", _TIFF, writer=None),
-    _Format("fits", ".fits .fit .fts", rb"SIMPLE "),
-    _Format("fits", ".fits.fz .fz .fits.gz .fit.gz .fts.gz", rb"SIMPLE ", writer=None),
-    _Format("pictures.jpeg", ".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", writer=None),
-    _Format("pictures.jpeg2000", ".jp2", rb"\0\0\0\x0cjP  "),
-    _Format("pictures.jpeg2000", ".j2k .j2c", rb"\xff\x4f\xff\x51", "write_codestream"),
-    _Format("pictures.jpegxl", ".jxl", rb"\xff\x0a|\0\0\0\x0cJXL "),
-    _Format("pictures.webp", ".webp", rb"RIFF....WEBP"),
-    _Format("pictures.gif", ".gif", rb"GIF8"),
-    _Format("pictures.bmp", ".bmp", rb"BM.{12}.\0\0\0"),
-    _Format("pictures.tga", ".tga"),
-    _Format("pictures.netpbm", ".pbm .pgm .ppm .pnm .pam", rb"P[1-7][\s#]"),
-    _Format("pictures.netpbm", ".pfm", rb"P[Ff]\s", writer=None),
-    _Format("film", ".exr", rb"v/1\x01", writer=None),
-    _Format("film", ".hdr", rb"#\?", writer=None),
-    _Format("van_hateren", ".iml .imc"),
-    _Format("numpy_files", ".npy"),
-    _Format("numpy_files", ".mat", writer=None),
+    _FileFormat("pictures.png", ".png .apng", rb"\x89PNG"),
+    _FileFormat("tiff", ".tif .tiff .btf .tf2 .tf8 .gtif .gtiff .svs .scn .qptiff", _TIFF),
+    _FileFormat("tiff", ".lsm .ndpi .stk", _TIFF, writer=None),
+    _FileFormat("fits", ".fits .fit .fts", rb"SIMPLE "),
+    _FileFormat("fits", ".fits.fz .fz .fits.gz .fit.gz .fts.gz", rb"SIMPLE ", writer=None),
+    _FileFormat("pictures.jpeg", ".jpg .jpeg .jpe .jfif .mpo", rb"\xff\xd8\xff", writer=None),
+    _FileFormat("pictures.jpeg2000", ".jp2", rb"\0\0\0\x0cjP  "),
+    _FileFormat("pictures.jpeg2000", ".j2k .j2c", rb"\xff\x4f\xff\x51", "write_codestream"),
+    _FileFormat("pictures.jpegxl", ".jxl", rb"\xff\x0a|\0\0\0\x0cJXL "),
+    _FileFormat("pictures.webp", ".webp", rb"RIFF....WEBP"),
+    _FileFormat("pictures.gif", ".gif", rb"GIF8"),
+    _FileFormat("pictures.bmp", ".bmp", rb"BM.{12}.\0\0\0"),
+    _FileFormat("pictures.tga", ".tga"),
+    _FileFormat("pictures.netpbm", ".pbm .pgm .ppm .pnm .pam", rb"P[1-7][\s#]"),
+    _FileFormat("pictures.netpbm", ".pfm", rb"P[Ff]\s", writer=None),
+    _FileFormat("film", ".exr", rb"v/1\x01", writer=None),
+    _FileFormat("film", ".hdr", rb"#\?", writer=None),
+    _FileFormat("van_hateren", ".iml .imc"),
+    _FileFormat("numpy_files", ".npy"),
+    _FileFormat("numpy_files", ".mat", writer=None),
 )
 # Read only where they are named outright, as other kinds of file have some of these suffixes.
-_RARE = _Format(
+_RARE = _FileFormat(
     "film", ".cin .dds .dpx .ico .iff .pic .psb .psd .rgb .rla .sgi", rb"8BPS|SDPX|XPDS|DDS ", None
 )
 # What hides behind an image's suffix, and is neither read nor damaged.
@@ -58,7 +59,7 @@ _FOREIGN = {
     "a NumPy file": rb"\x93NUMPY",
     "the header of an ENVI, Analyze or NIfTI file": _OTHER_HDR,
 }
-_SIGNATURE_BYTES = 132
+_SIGNATURE_BYTES = 132  # DICOM's signature ends last.
 
 
 def _suffixes(module: str) -> frozenset[str]:
@@ -94,13 +95,13 @@ def is_header_of_other_data(path: Path) -> bool:
     )
 
 
-def list_pages(path: Path) -> list[Run]:
+def list_pages(path: Path) -> list[PageSequence]:
     """The pictures of an image file, from its headers."""
     if not path.is_file():  # such as a broken link in a folder, which may be skipped
         raise DamagedFileError(f"{path} is not a file. Check the path.")
-    runs: list[Run] = _module(_format_to_read(path).module).list_pages(path)
-    check_pages(path, sum(run.count for run in runs))
-    return runs
+    sequences: list[PageSequence] = _module(_format_to_read(path).module).list_pages(path)
+    check_pages(path, sum(sequence.count for sequence in sequences))
+    return sequences
 
 
 def is_fits(path: Path) -> bool:
@@ -149,15 +150,16 @@ def _writer(path: Path) -> tuple[str, str]:
     return own.module, own.writer
 
 
-def _named(path: Path) -> _Format | None:
+def _named(path: Path) -> _FileFormat | None:
     return _NAMED.get((image_suffix(path) or path.suffix).lower())
 
 
-def _format_to_read(path: Path) -> _Format:
+def _format_to_read(path: Path) -> _FileFormat:
     """By its signature, since files get misnamed; by its name, if its format has none."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Check the path.")
-    suffix, named = path.suffix.lower(), _named(path)
+    suffix = path.suffix.lower()
+    named = _named(path)
     if suffix in RAW_SUFFIXES:
         raise camera_raw(path)
     if named and suffix in STACK_SUFFIXES | VAN_HATEREN_SUFFIXES:
@@ -167,10 +169,12 @@ def _format_to_read(path: Path) -> _Format:
     def starts_as(signature: bytes | None) -> bool:
         return bool(signature and re.match(signature, start, re.DOTALL))
 
-    if signed := next((each for each in (*_FORMATS, _RARE) if starts_as(each.signature)), None):
-        return signed
-    if kind := next((kind for kind, signature in _FOREIGN.items() if starts_as(signature)), None):
-        raise InputError(f"{path} is {kind}, and not read as an image. Convert it to TIFF.")
+    for candidate in (*_FORMATS, _RARE):
+        if starts_as(candidate.signature):
+            return candidate
+    for kind, signature in _FOREIGN.items():
+        if starts_as(signature):
+            raise InputError(f"{path} is {kind}, and not read as an image. Convert it to TIFF.")
     if named is None:
         raise InputError(f"{path} is in no format that patchica reads. Convert it to TIFF.")
     is_packed_fits = named.module == "fits" and starts_as(_GZIP_OR_OTHER_ARCHIVE)

@@ -15,22 +15,24 @@ import OpenImageIO
 
 from patchica.common.errors import InputError
 from patchica.common.settings import MAX_PIXELS
-from patchica.images.formats.pages import Page, Run
+from patchica.images.formats.pages import DecodedPage, PageSequence
 from patchica.images.formats.refusals import check_pages, check_pixels, damaged, unsupported
 
 _COLORS = (("R", "G", "B"), ("RED", "GREEN", "BLUE"), ("Y",))
 _ALPHAS = ("A", "ALPHA")
 _MAIN_LAYER = re.compile(r"(.*\.)?(combined|beauty|rgba?)|", re.IGNORECASE)  # or the unnamed one
-_EXR_OR_RADIANCE = b"v/1\x01", b"#?"
-_HEADER_BYTES = 4096
+_EXR_OR_RADIANCE = b"v/1\x01", b"#?"  # their signatures
+_HEADER_BYTES = 4096  # ample for the text that opens a Radiance file
 
 
 class _Layer(NamedTuple):
+    """The channels of one picture. An EXR file has parts, and each part may hold several layers."""
+
     part: int
     channels: list[int]
 
 
-def list_pages(path: Path) -> list[Run]:
+def list_pages(path: Path) -> list[PageSequence]:
     with _opened(path) as file:
         specs = [file.spec()]
         is_exr = file.format_name() == "openexr"
@@ -43,9 +45,12 @@ def list_pages(path: Path) -> list[Run]:
         check_pixels(path, spec.width, spec.height)
         if spec.deep or spec.depth > 1:
             raise unsupported(path, "deep pixels or a volume")
-    layers = _exr_layers([spec.channelnames for spec in specs]) if is_exr else [_only_layer(*specs)]
+    if is_exr:
+        layers = _exr_layers([spec.channelnames for spec in specs])
+    else:
+        layers = [_only_layer(specs[0])]
     drops = sum(len(layer.channels) for layer in layers) < sum(spec.nchannels for spec in specs)
-    return [Run(partial(_pages, layer), drops_channels=drops) for layer in layers]
+    return [PageSequence(partial(_pages, layer), drops_channels=drops) for layer in layers]
 
 
 def _only_layer(spec: Any) -> _Layer:
@@ -56,13 +61,13 @@ def _only_layer(spec: Any) -> _Layer:
 
 def _exr_layers(parts: list[tuple[str, ...]]) -> list[_Layer]:
     """Each part's finished picture. Without one, each colour layer counts, or else each channel."""
-    layers = [_Layer(part, own) for part, names in enumerate(parts) for own in _colored(names)]
+    layers = [_Layer(part, own) for part, names in enumerate(parts) for own in _color_layers(names)]
     return layers or [
         _Layer(part, [index]) for part, names in enumerate(parts) for index in range(len(names))
     ]
 
 
-def _colored(names: tuple[str, ...]) -> list[list[int]]:
+def _color_layers(names: tuple[str, ...]) -> list[list[int]]:
     """The channels of the grey or RGB layers that count, each with its alpha."""
     layers: dict[str, dict[str, int]] = {}
     for index, name in enumerate(names):
@@ -71,13 +76,14 @@ def _colored(names: tuple[str, ...]) -> list[list[int]]:
     found = {}
     for layer, channels in layers.items():
         colors = next((each for each in _COLORS if channels.keys() >= set(each)), ())
-        if colors and not (colors == ("Y",) and "X" in channels):  # which is a vector's
+        is_vector = colors == ("Y",) and "X" in channels  # such as normals, whose Y is no luminance
+        if colors and not is_vector:
             found[layer] = [channels[name] for name in (*colors, *_ALPHAS) if name in channels]
     main = [channels for layer, channels in found.items() if _MAIN_LAYER.fullmatch(layer)]
     return main or list(found.values())
 
 
-def _pages(layer: _Layer, path: Path) -> Iterator[Page]:
+def _pages(layer: _Layer, path: Path) -> Iterator[DecodedPage]:
     first, last = min(layer.channels), max(layer.channels)
     with _opened(path) as file:
         file.seek_subimage(layer.part, 0)
@@ -90,7 +96,7 @@ def _pages(layer: _Layer, path: Path) -> Iterator[Page]:
         orientation = spec.get("Orientation", 1)
     if layer.channels != list(range(first, last + 1)):
         samples = samples[..., [channel - first for channel in layer.channels]]
-    yield Page(samples, orientation=orientation)
+    yield DecodedPage(samples, orientation=orientation)
 
 
 @contextmanager

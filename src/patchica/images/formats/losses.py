@@ -3,6 +3,7 @@
 import re
 
 from patchica.images.formats.stored import Metadata
+from patchica.images.formats.tag_codes import GEOTIFF_CODES, TagCode
 
 _COLORS = {
     "inverted": "the mark that zero is white",
@@ -15,8 +16,14 @@ _CHUNK_NAMES = {
     **dict.fromkeys(("tEXt", "zTXt", "iTXt"), "the text"),
     "tRNS": "the transparent colour",
 }
-_GEO_CODES = (33550, 33922, 34264, 34735)
-_IDLE_TAGS = [(305, "tifffile.py\0"), (274, "\1\0"), (274, "\0\1"), (254, "\0" * 4)]
+# Tags that say nothing, with their values as `native` has them.
+_TRIVIAL_TAGS = [
+    (TagCode.SOFTWARE, "tifffile.py\0"),
+    (TagCode.ORIENTATION, "\1\0"),  # upright, in either byte order
+    (TagCode.ORIENTATION, "\0\1"),
+    (TagCode.NEW_SUBFILE_TYPE, "\0\0\0\0"),  # an ordinary page
+]
+_BARE_SHAPE = re.compile(r'\{"shape": \[[\d, ]*\]\}\0*')  # the description that tifffile writes
 
 
 def names_of_metadata(metadata: Metadata) -> list[str]:
@@ -78,11 +85,13 @@ def _chunk_types(metadata: Metadata) -> list[str]:
 
 
 def _tiff_tag_name(code: int, value: object) -> str | None:
-    if code in _GEO_CODES:
+    if code in GEOTIFF_CODES:
         return "GeoTIFF tags"
-    if code == 270 and str(value).startswith("ImageJ="):
+    description = str(value) if code == TagCode.IMAGE_DESCRIPTION else ""
+    if description.startswith("ImageJ="):
         return "ImageJ's metadata"
-    if code == 270 and "OME>" in str(value):
+    if "OME>" in description:
         return "the OME-XML"
-    is_bare_shape = code == 270 and re.fullmatch(r'\{"shape": \[[\d, ]*\]\}\0*', str(value))
-    return None if is_bare_shape or (code, value) in _IDLE_TAGS else "TIFF tags"
+    if _BARE_SHAPE.fullmatch(description) or (code, value) in _TRIVIAL_TAGS:
+        return None
+    return "TIFF tags"

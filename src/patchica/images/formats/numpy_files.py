@@ -26,7 +26,7 @@ from patchica.images.formats.stored import Metadata, StoredImage, page_view
 
 SUFFIX = ".npy"
 
-_BATCH_BYTES = 2**26  # how much of a file is in memory at a time; set by judgement
+_BATCH_BYTES = 2**26  # how much of a file is in memory at a time
 
 
 def read(path: Path, axes: str | None) -> StoredImage:

@@ -11,43 +11,50 @@ from pathlib import Path
 
 from patchica.common.arrays import Array
 from patchica.common.threads import serial_blas
+from patchica.images.formats.exif import UPRIGHT
 from patchica.images.formats.stored import Metadata, StoredImage
 
 COLOR_CHANNELS = {"grey": 1, "inverted": 1, "palette": 1, "rgb": 3, "cmyk": 4}
 
 
 @dataclass(frozen=True)
-class Page:
+class DecodedPage:
+    """A picture's samples, with what it takes to turn them into upright grey or RGB."""
+
     samples: Array  # (H, W, C) as stored, in a masked array if some are missing
     metadata: Metadata = field(default_factory=Metadata)
-    orientation: int = 1  # as in EXIF
+    orientation: int = UPRIGHT  # as in EXIF
 
 
 @dataclass(frozen=True)
-class Run:
-    """Pages that can only be decoded in turn, such as an animation's. Most pages are one alone.
+class PageSequence:
+    """Pages that can only be decoded in turn, such as an animation's. Most sequences have one.
 
-    It goes to a cluster's workers, so `decode` holds no pixels, and is told where the file is.
+    It may be sent to a cluster's worker, so `decode` holds no pixels, and takes the file's path.
     """
 
-    decode: Callable[[Path], Iterator[Page]]
+    decode: Callable[[Path], Iterator[DecodedPage]]
     count: int = 1
     drops_channels: bool = False  # whether the file has more than the picture's
 
 
-def stored_pages(read: Callable[[Path, bool], list[StoredImage]], path: Path) -> Iterator[Page]:
-    """For a format whose metadata takes no time to read."""
-    for image in read(path, True):
+def stored_pages(
+    read: Callable[[Path, bool], list[StoredImage]], path: Path
+) -> Iterator[DecodedPage]:
+    """Decode through the format's `read`, where reading all its metadata takes no time."""
+    strip = True
+    for image in read(path, strip):
         for samples in image.pages():
-            yield from bands(Page(samples, image.metadata))
+            yield from bands(DecodedPage(samples, image.metadata))
 
 
 def band_count(channels: int, metadata: Metadata) -> int:
     """The channels of a grey image are pictures of their own: stains, wavelengths or slices."""
-    return channels - bool(metadata.alpha) if metadata.color in ("grey", "inverted") else 1
+    return channels - metadata.alpha_channels if metadata.color in ("grey", "inverted") else 1
 
 
-def bands(page: Page) -> Iterator[Page]:
+def bands(page: DecodedPage) -> Iterator[DecodedPage]:
+    """A page for each band of a grey image, each with the alpha channel. Any other stays whole."""
     count = band_count(page.samples.shape[2], page.metadata)
     if count == 1:
         yield page
@@ -60,11 +67,11 @@ def bands(page: Page) -> Iterator[Page]:
 def drops_channels(channels: int, metadata: Metadata) -> bool:
     if metadata.color not in ("rgb", "cmyk", "palette"):
         return False
-    return channels > COLOR_CHANNELS[metadata.color] + bool(metadata.alpha)
+    return channels > COLOR_CHANNELS[metadata.color] + metadata.alpha_channels
 
 
 def decoder_threads() -> int:
-    """In a worker, the other cores are busy with other images."""
+    """How many threads a decoder may use. Off the main thread, other images keep the cores busy."""
     if threading.current_thread() is not threading.main_thread():
         return 1
     with serial_blas as threads:

@@ -15,6 +15,10 @@ Alpha = Literal["straight", "premultiplied"]
 Unit = Literal["inch", "centimeter", "millimeter", "micrometer", "meter"]
 
 MAX_PICTURE_CHANNELS = 4  # RGBA. More channels are bands, such as stains or wavelengths.
+CHANNELS_WITH_ALPHA = (2, 4)  # grey or RGB with alpha, unless the metadata says otherwise
+MAX_UINT8, MAX_UINT16 = 2**8 - 1, 2**16 - 1
+MAX_INT32, MAX_UINT32 = 2**31 - 1, 2**32 - 1
+WIDEN_TO_16_BITS = MAX_UINT16 // MAX_UINT8  # the factor that takes white in 8 bits to white in 16
 
 _ROW_BLOCK_SAMPLES = 2**17  # a megabyte in float64
 
@@ -50,6 +54,11 @@ class Metadata:
     exif: bytes | None = None  # from its TIFF header on
     xmp: bytes | None = None
     native: dict[str, Any] = field(default_factory=dict)  # JSON's types; bytes as Latin-1 text
+
+    @property
+    def alpha_channels(self) -> int:
+        """How many channels are declared to be alpha."""
+        return 1 if self.alpha else 0
 
 
 @dataclass(frozen=True)
@@ -116,7 +125,7 @@ def page_view(array: Array, axes: str) -> Array:
     return in_standard_order(array, axes)
 
 
-def strips(image: Array) -> list[slice]:
+def row_blocks(image: Array) -> list[slice]:
     """Slices of so few rows that arithmetic on them in 64 bits stays in the processor's cache."""
     step = max(1, _ROW_BLOCK_SAMPLES // max(1, math.prod(image.shape[1:])))
     return [slice(top, top + step) for top in range(0, len(image), step)]

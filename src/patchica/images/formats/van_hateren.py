@@ -1,5 +1,6 @@
 """van Hateren's .iml and .imc files: 1536×1024 big-endian samples of 16 bits, and no header."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,14 +11,15 @@ from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.images.formats.files import VAN_HATEREN_SUFFIXES
 from patchica.images.formats.losses import names_of_metadata
-from patchica.images.formats.pages import Run, stored_pages
+from patchica.images.formats.pages import PageSequence, stored_pages
 from patchica.images.formats.refusals import damaged
 from patchica.images.formats.stored import Metadata, StoredImage
 
 VAN_HATEREN_SHAPE = (1024, 1536)
 
 _PAGE_SHAPE = (*VAN_HATEREN_SHAPE, 1)
-_SIZE = 2 * VAN_HATEREN_SHAPE[0] * VAN_HATEREN_SHAPE[1]
+_STORED_DTYPE = np.dtype(">u2")
+_SIZE = math.prod(VAN_HATEREN_SHAPE) * _STORED_DTYPE.itemsize
 
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
@@ -31,15 +33,15 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
         except OSError as error:
             raise InputError(f"Cannot read {path}: {error.strerror}. Check the file.") from error
         _check_size(path, len(data))
-        yield np.frombuffer(data, ">u2").astype(np.uint16).reshape(_PAGE_SHAPE)
+        yield np.frombuffer(data, _STORED_DTYPE).astype(np.uint16).reshape(_PAGE_SHAPE)
 
     suffix = path.suffix.lower() if path.suffix.lower() in VAN_HATEREN_SUFFIXES else ".iml"
     metadata = Metadata(suffix=suffix, color="grey")
     return [StoredImage(VAN_HATEREN_SHAPE, "hw", np.dtype(np.uint16), pages, metadata)]
 
 
-def list_pages(path: Path) -> list[Run]:
-    return [Run(partial(stored_pages, read))]
+def list_pages(path: Path) -> list[PageSequence]:
+    return [PageSequence(partial(stored_pages, read))]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
@@ -51,7 +53,7 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
             "Write this one as .tif."
         )
     (page,) = images[0].pages()
-    path.write_bytes(page.astype(">u2").tobytes())
+    path.write_bytes(page.astype(_STORED_DTYPE).tobytes())
     return names_of_metadata(images[0].metadata)
 
 

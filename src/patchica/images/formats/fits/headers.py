@@ -1,4 +1,7 @@
-"""FITS headers as lists of cards. astropy would mend or refuse those that break the standard."""
+"""FITS headers as lists of cards, the lines of "KEYWORD = value / comment".
+
+They are kept as text, since astropy would mend or refuse those that break the standard.
+"""
 
 import threading
 import warnings
@@ -14,16 +17,17 @@ from astropy.utils.exceptions import AstropyWarning
 from patchica.common.arrays import Array
 
 SUFFIX = ".fits"
-BLOCK, CARD = 2880, 80
-SCALING = ("BSCALE", "BZERO", "BLANK", "BUNIT")
-NO_CHECKSUM = "0" * 16
+BLOCK_BYTES, CARD_BYTES, KEYWORD_BYTES = 2880, 80, 8
+SCALING = ("BSCALE", "BZERO", "BLANK", "BUNIT")  # the keywords that say what the samples mean
+NO_CHECKSUM = "0" * 16  # what the card holds while the sum is taken
 
-_STORED = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
-_WARNING_FILTERS = threading.RLock()  # Threads would restore each other's.
+_MIN_STRING_LENGTH = 8  # The standard's fixed format pads a shorter one.
+_BITPIX_DTYPES = {8: "u1", 16: ">i2", 32: ">i4", 64: ">i8", -32: ">f4", -64: ">f8"}
+_WARNING_FILTERS = threading.RLock()  # The filters are global, so threads must take turns.
 
 
 @contextmanager
-def quiet() -> Iterator[None]:
+def without_astropy_warnings() -> Iterator[None]:
     """astropy warns about the odd cards that are kept here as they are."""
     with _WARNING_FILTERS, warnings.catch_warnings():
         warnings.simplefilter("ignore", AstropyWarning)
@@ -31,23 +35,24 @@ def quiet() -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleFormat:
     """What a header says of its image."""
 
     shape: tuple[int, ...]
     stored: np.dtype[Any]
-    dtype: np.dtype[Any]  # of the other sign than `stored`, where BZERO says just that
+    dtype: np.dtype[Any]  # FITS has no uint16 or int8, but stores them with an offset in BZERO.
     no_data: int | None
 
     @classmethod
     def of(cls, cards: Sequence[str]) -> Self:
         axes = range(value_of(cards, "NAXIS"), 0, -1)
         shape = tuple(value_of(cards, f"NAXIS{axis}") for axis in axes)
-        stored = np.dtype(_STORED[value_of(cards, "BITPIX")])
+        stored = np.dtype(_BITPIX_DTYPES[value_of(cards, "BITPIX")])
         dtype = stored.newbyteorder("=")
         if stored.kind == "f":
             return cls(shape, stored, dtype, None)
-        other = np.dtype(f"{'u' if stored.kind == 'i' else 'i'}{stored.itemsize}")
+        other_kind = "u" if stored.kind == "i" else "i"
+        other = np.dtype(f"{other_kind}{stored.itemsize}")
         zero = np.iinfo(other).min - np.iinfo(stored).min
         if value_of(cards, "BZERO") == zero and value_of(cards, "BSCALE") in (None, 1):
             dtype = other
@@ -70,11 +75,12 @@ def _with_sign(values: Array, dtype: np.dtype[Any]) -> Array:
     """Adding half the range is the same as turning over the top bit."""
     if values.dtype == dtype:
         return values
-    return (values.view(f"u{dtype.itemsize}") ^ (1 << (8 * dtype.itemsize - 1))).view(dtype)
+    top_bit = 1 << (8 * dtype.itemsize - 1)
+    return (values.view(f"u{dtype.itemsize}") ^ top_bit).view(dtype)
 
 
 def keyword(card: str) -> str:
-    return card[:8].rstrip()
+    return card[:KEYWORD_BYTES].rstrip()
 
 
 def value_of(cards: Sequence[str], name: str) -> Any:
@@ -82,7 +88,7 @@ def value_of(cards: Sequence[str], name: str) -> Any:
     card = next((card for card in cards if keyword(card) == name), None)
     if card is None:
         return None
-    with quiet():
+    with without_astropy_warnings():
         try:
             return fits.Card.fromstring(card).value
         except (fits.VerifyError, ValueError):
@@ -94,25 +100,31 @@ def with_value(cards: Sequence[str], name: str, text: str) -> list[str]:
     changed = []
     for card in cards:
         if keyword(card) == name:
-            start, comment = f"{name:8}= '{text:8}'", card.find("/")
-            card = start if comment < 0 else (start.ljust(comment) + card[comment:])[:CARD].rstrip()
+            start = f"{name:{KEYWORD_BYTES}}= '{text:{_MIN_STRING_LENGTH}}'"
+            comment_at = card.find("/")
+            if comment_at < 0:
+                card = start
+            else:
+                card = (start.ljust(comment_at) + card[comment_at:])[:CARD_BYTES].rstrip()
         changed.append(card)
     return changed
 
 
 def split_cards(text: str) -> list[str]:
-    cards = [text[start : start + CARD].rstrip(" ") for start in range(0, len(text), CARD)]
+    cards = [
+        text[start : start + CARD_BYTES].rstrip(" ") for start in range(0, len(text), CARD_BYTES)
+    ]
     ends = [index for index, card in enumerate(cards) if keyword(card).rstrip("\0") == "END"]
     return cards[: ends[0]] if ends else cards
 
 
 def join_cards(cards: Sequence[str]) -> bytes:
-    text = "".join(card.ljust(CARD) for card in [*cards, "END"])
-    return text.encode("latin-1") + b" " * (-len(text) % BLOCK)
+    text = "".join(card.ljust(CARD_BYTES) for card in [*cards, "END"])
+    return text.encode("latin-1") + b" " * (-len(text) % BLOCK_BYTES)
 
 
 def cards_of(hdu: Any) -> list[str]:
-    with quiet():
+    with without_astropy_warnings():
         return split_cards(hdu.header.tostring())
 
 
@@ -124,7 +136,7 @@ def plain_cards(
     cards = cards_of(fits.PrimaryHDU(nothing) if is_first else fits.ImageHDU(nothing))
     if no_data is None or dtype.kind == "f":
         return cards
-    blank = int(Samples.of(cards).to_stored(np.array([no_data], dtype))[0])
+    blank = int(SampleFormat.of(cards).to_stored(np.array([no_data], dtype))[0])
     return [*cards, fits.Card("BLANK", blank).image.rstrip()]
 
 
@@ -133,11 +145,15 @@ def empty_primary() -> list[str]:
 
 
 def as_extension(header: Any) -> list[str]:
-    """astropy gives a compressed primary image its old header, though it follows another HDU."""
+    """The cards of an image extension.
+
+    For a primary image that was tile-compressed, astropy gives the primary header that it once
+    had, though it now follows another HDU.
+    """
     cards = split_cards(header.tostring())
     if "SIMPLE" not in header:
         return cards
     rest = [card for card in cards if keyword(card) not in ("SIMPLE", "EXTEND", "PCOUNT", "GCOUNT")]
     made = {keyword(card): card for card in cards_of(fits.ImageHDU())}
-    mandatory = 2 + header["NAXIS"]
+    mandatory = 2 + header["NAXIS"]  # BITPIX, NAXIS and each NAXISn
     return [made["XTENSION"], *rest[:mandatory], made["PCOUNT"], made["GCOUNT"], *rest[mandatory:]]

@@ -11,9 +11,9 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
+from patchica.images.formats.fits.hdus import Hdu, ImageHdu, list_hdus, no_image
 from patchica.images.formats.fits.headers import keyword, value_of
-from patchica.images.formats.fits.units import Image, Unit, list_units, no_image
-from patchica.images.formats.pages import Page, Run
+from patchica.images.formats.pages import DecodedPage, PageSequence
 from patchica.images.formats.refusals import check_pages, damaged
 
 # The words by which observatories name the planes that describe a science plane's pixels.
@@ -29,63 +29,68 @@ _BAYER_PATTERNS = ("RGGB", "BGGR", "GRBG", "GBRG")
 
 
 @dataclass(frozen=True)
-class _Meaning:
+class _Scaling:
+    """BSCALE, BZERO and BLANK: a physical value is zero + scale × the stored one."""
+
     scale: float
     zero: float
     blank: float | None
 
 
-def list_pages(path: Path) -> list[Run]:
-    runs, count = [], 0
-    units = list_units(path).units
-    science = [unit for unit in units if unit.image and not _is_companion(unit)]
-    for unit in science or units:
-        if (image := unit.image) is None:
+def list_pages(path: Path) -> list[PageSequence]:
+    sequences = []
+    count = 0
+    hdus = list_hdus(path).hdus
+    science = [hdu for hdu in hdus if hdu.image and not _is_companion(hdu)]
+    for hdu in science or hdus:
+        if (image := hdu.image) is None:
             continue
-        if len(image.samples.shape) == 2 and value_of(unit.cards, "BAYERPAT") in _BAYER_PATTERNS:
+        if len(image.samples.shape) == 2 and value_of(hdu.cards, "BAYERPAT") in _BAYER_PATTERNS:
             raise InputError(f"{path} is a colour sensor's mosaic (BAYERPAT). Debayer it first.")
         count += math.prod(image.samples.shape[:-2])
         check_pages(path, count)
-        meaning = _meaning(path, image, unit.cards)
-        runs += [Run(partial(_pages, image, meaning, each), len(each)) for each in image.slabs()]
-    if not runs:
+        scaling = _scaling(path, image, hdu.cards)
+        for slab in image.slabs():
+            sequences.append(PageSequence(partial(_pages, image, scaling, slab), len(slab)))
+    if not sequences:
         raise no_image(path)
-    return runs
+    return sequences
 
 
-def _is_companion(unit: Unit) -> bool:
-    """Names are often compounds, as VAR_POISSON, CHIP1.ERR or DQ2."""
-    roles = " ".join(str(value_of(unit.cards, name) or "") for name in _ROLE_CARDS)
+def _is_companion(hdu: Hdu) -> bool:
+    """Whether it holds errors, weights or flags. Names may be compounds, as CHIP1.ERR or DQ2."""
+    roles = " ".join(str(value_of(hdu.cards, name) or "") for name in _ROLE_CARDS)
     words = re.findall(r"D2IMARR|[A-Z]+", roles.upper())
     return not _COMPANIONS.isdisjoint(words)
 
 
-def _meaning(path: Path, image: Image, cards: list[str]) -> _Meaning:
+def _scaling(path: Path, image: ImageHdu, cards: list[str]) -> _Scaling:
     def number(name: str, default: float) -> float:
         value = value_of(cards, name) if name in map(keyword, cards) else default
         if not isinstance(value, int | float):
             raise damaged(path, f"its {name} is not a number")
         return value
 
-    samples, blank = image.samples, value_of(cards, "BLANK")
+    samples = image.samples
     if samples.dtype.kind != samples.stored.kind:  # BZERO has been spent on changing the sign.
-        return _Meaning(1, 0, samples.no_data)
+        return _Scaling(1, 0, samples.no_data)
     # The standard has no BLANK for floats, but programs that convert from integers keep it.
+    blank = value_of(cards, "BLANK")
     is_number = isinstance(blank, int | float)
-    return _Meaning(number("BSCALE", 1), number("BZERO", 0), blank if is_number else None)
+    return _Scaling(number("BSCALE", 1), number("BZERO", 0), blank if is_number else None)
 
 
-def _pages(image: Image, meaning: _Meaning, slices: range, path: Path) -> Iterator[Page]:
+def _pages(image: ImageHdu, scaling: _Scaling, slices: range, path: Path) -> Iterator[DecodedPage]:
     for stored in image.pages(path, [slices]):
-        is_scaled = (meaning.scale, meaning.zero) != (1, 0)
-        values = _physical(stored, meaning) if is_scaled else stored
-        if meaning.blank is not None:
-            values = np.ma.array(values, mask=stored == meaning.blank)
-        yield Page(values)
+        is_scaled = (scaling.scale, scaling.zero) != (1, 0)
+        values = _physical(stored, scaling) if is_scaled else stored
+        if scaling.blank is not None:
+            values = np.ma.array(values, mask=stored == scaling.blank)
+        yield DecodedPage(values)
 
 
-def _physical(stored: Array, meaning: _Meaning) -> Array:
+def _physical(stored: Array, scaling: _Scaling) -> Array:
     """In float32 where that holds each stored number."""
-    values = stored * np.float64(meaning.scale)
-    values += meaning.zero
+    values = stored * np.float64(scaling.scale)
+    values += scaling.zero
     return values.astype(np.result_type(stored.dtype, np.float32), copy=False)

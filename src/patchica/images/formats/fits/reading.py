@@ -8,6 +8,7 @@ from typing import Any
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
+from patchica.images.formats.fits.hdus import ImageHdu, list_hdus, no_image, opened
 from patchica.images.formats.fits.headers import (
     NO_CHECKSUM,
     SCALING,
@@ -16,7 +17,6 @@ from patchica.images.formats.fits.headers import (
     plain_cards,
     with_value,
 )
-from patchica.images.formats.fits.units import Image, list_units, no_image, opened
 from patchica.images.formats.refusals import check_pages
 from patchica.images.formats.stored import Metadata, StoredImage
 
@@ -25,24 +25,24 @@ MAX_OTHER_BYTES = 50_000_000  # of tables and other extensions, which are held i
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     """Each HDU with two or more axes is an image. The other HDUs go with the nearest image."""
-    contents = list_units(path)
+    contents = list_hdus(path)
     images: list[StoredImage] = []
     others: list[dict[str, Any]] = []
     other_bytes = page_count = 0
     with opened(path) as file:
-        for unit in contents.units:
-            if unit.image:
-                image = _image(path, unit.image, unit.cards, strip, is_first=not images)
+        for hdu in contents.hdus:
+            if hdu.image:
+                image = _image(path, hdu.image, hdu.cards, strip, is_first=not images)
                 page_count += image.page_count
                 check_pages(path, page_count)
                 images.append(_with_others(image, "before", others))
                 others = []
             elif not strip:
-                other_bytes += unit.size
+                other_bytes += hdu.size
                 _check_other_bytes(path, other_bytes)
-                file.seek(unit.start)
-                data = file.read(unit.size).decode("latin-1")
-                others.append({"header": unit.cards, "data": data})
+                file.seek(hdu.start)
+                data = file.read(hdu.size).decode("latin-1")
+                others.append({"header": hdu.cards, "data": data})
     if not images:
         raise no_image(path)
     images[-1] = _with_others(images[-1], "after", others)
@@ -54,13 +54,15 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
     return images
 
 
-def _image(path: Path, image: Image, cards: list[str], strip: bool, is_first: bool) -> StoredImage:
+def _image(
+    path: Path, image: ImageHdu, cards: list[str], strip: bool, is_first: bool
+) -> StoredImage:
     samples = image.samples
     plain = plain_cards(samples.shape, samples.dtype, samples.no_data, is_first)
     if strip:
         kept = [card for card in cards if keyword(card) in SCALING]
         cards = [card for card in plain if keyword(card) not in SCALING] + kept
-    # It is made anew on writing, and would only differ between files that are otherwise equal.
+    # The checksum is made anew on writing, and would only set apart files that are otherwise equal.
     cards = with_value(cards, "CHECKSUM", NO_CHECKSUM)
     native = {} if cards == plain else {"header": cards}
     metadata = Metadata(suffix=SUFFIX, color="grey", no_data=samples.no_data, native=native)
@@ -71,7 +73,7 @@ def _image(path: Path, image: Image, cards: list[str], strip: bool, is_first: bo
     return StoredImage(samples.shape, axes, samples.dtype, pages, metadata, not_kept)
 
 
-def _pages(path: Path, image: Image) -> Iterator[Array]:
+def _pages(path: Path, image: ImageHdu) -> Iterator[Array]:
     return image.pages(path, image.slabs())
 
 

@@ -1,5 +1,6 @@
 """From images to a FITS file. astropy's own writers need all samples at once, or mend cards."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,11 +10,11 @@ import numpy as np
 
 from patchica.common.errors import InputError
 from patchica.images.formats.fits.headers import (
-    BLOCK,
-    CARD,
+    BLOCK_BYTES,
+    CARD_BYTES,
     NO_CHECKSUM,
     SUFFIX,
-    Samples,
+    SampleFormat,
     empty_primary,
     join_cards,
     keyword,
@@ -22,13 +23,13 @@ from patchica.images.formats.fits.headers import (
     with_value,
 )
 from patchica.images.formats.losses import names_of_metadata
-from patchica.images.formats.stored import StoredImage
+from patchica.images.formats.stored import MAX_UINT32, StoredImage
 
 _DTYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")
-_ALL_ONES = 2**32 - 1
-_PUNCTUATION = frozenset(b":;<=>?@[\\]^_`")
+_WORD_BYTES = 4  # A checksum adds up words of this size.
+_PUNCTUATION = frozenset(b":;<=>?@[\\]^_`")  # what lies between ASCII's digits and letters
 
-_Hdu = tuple[list[str], bytes | StoredImage]
+_PlannedHdu = tuple[list[str], bytes | StoredImage]  # the cards and the data
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
@@ -47,14 +48,14 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
         for cards, content in hdus:
             if isinstance(content, bytes):
                 filler = b" " if value_of(cards, "XTENSION") == "TABLE" else b"\0"
-                file.write(join_cards(cards) + content + filler * (-len(content) % BLOCK))
+                file.write(join_cards(cards) + content + filler * (-len(content) % BLOCK_BYTES))
             else:
                 _write_image(file, cards, content)
     return list(dict.fromkeys(name for image in images for name in _left_out(image)))
 
 
-def _hdus(images: Sequence[StoredImage]) -> list[_Hdu]:
-    hdus: list[_Hdu] = []
+def _hdus(images: Sequence[StoredImage]) -> list[_PlannedHdu]:
+    hdus: list[_PlannedHdu] = []
     for index, image in enumerate(images):
         native = image.metadata.native if image.metadata.suffix == SUFFIX else {}
         if set(native) - {"before", "header", "after"}:
@@ -63,16 +64,16 @@ def _hdus(images: Sequence[StoredImage]) -> list[_Hdu]:
         planes = (channels,) if "c" in image.axes else ()
         shape = (*image.stack_shape, *planes, height, width)
         dtype = np.dtype(np.uint8) if image.dtype.kind == "b" else image.dtype
-        hdus += [_other(entry) for entry in native.get("before", [])]
+        hdus += [_hdu_without_image(entry) for entry in native.get("before", [])]
         if "header" in native:
             cards = _checked(native["header"])
         else:
             cards = plain_cards(shape, dtype, image.metadata.no_data, is_first=index == 0)
-        samples = Samples.of(cards)
+        samples = SampleFormat.of(cards)
         if (samples.shape, samples.dtype) != (shape, dtype):
             raise ValueError("the header is that of another image")
         hdus.append((cards, image))
-        hdus += [_other(entry) for entry in native.get("after", [])]
+        hdus += [_hdu_without_image(entry) for entry in native.get("after", [])]
     if keyword(hdus[0][0][0]) == "XTENSION":
         hdus.insert(0, (empty_primary(), b""))
     if [keyword(cards[0]) for cards, _ in hdus] != ["SIMPLE"] + ["XTENSION"] * (len(hdus) - 1):
@@ -80,14 +81,16 @@ def _hdus(images: Sequence[StoredImage]) -> list[_Hdu]:
     return hdus
 
 
-def _other(entry: Any) -> _Hdu:
+def _hdu_without_image(entry: Any) -> _PlannedHdu:
     return _checked(entry["header"]), str.encode(entry["data"], "latin-1")
 
 
 def _checked(cards: Any) -> list[str]:
     if not isinstance(cards, list) or not cards:
         raise ValueError("no cards")
-    if any(len(str.encode(card, "latin-1")) > CARD or keyword(card) == "END" for card in cards):
+    if any(
+        len(str.encode(card, "latin-1")) > CARD_BYTES or keyword(card) == "END" for card in cards
+    ):
         raise ValueError("not a card")
     return cards
 
@@ -97,19 +100,19 @@ def _write_image(file: IO[bytes], cards: list[str], image: StoredImage) -> None:
     file.write(join_cards(cards))
     has_sums = any(keyword(card) in ("CHECKSUM", "DATASUM") for card in cards)
     total = size = 0
-    for data in _planes(image, Samples.of(cards)):
+    for data in _planes(image, SampleFormat.of(cards)):
         file.write(data)
         if has_sums:
             total += _word_sum(data, size)
         size += len(data)
-    file.write(bytes(-size % BLOCK))
+    file.write(bytes(-size % BLOCK_BYTES))
     if has_sums:
         file.seek(start)
         file.write(join_cards(_with_sums(cards, _fold(total))))
-        file.seek(0, 2)
+        file.seek(0, os.SEEK_END)
 
 
-def _planes(image: StoredImage, samples: Samples) -> Iterator[bytes]:
+def _planes(image: StoredImage, samples: SampleFormat) -> Iterator[bytes]:
     for _, page in zip(range(image.page_count), image.pages(), strict=True):
         for channel in range(page.shape[2]):
             yield samples.to_stored(page[::-1, :, channel]).tobytes()
@@ -120,26 +123,27 @@ def _with_sums(cards: list[str], data_sum: int) -> list[str]:
         cards = with_value(cards, "DATASUM", str(data_sum))
     cards = with_value(cards, "CHECKSUM", NO_CHECKSUM)
     total = _fold(data_sum + _word_sum(join_cards(cards), 0))
-    return with_value(cards, "CHECKSUM", _as_characters(_ALL_ONES - total))
+    return with_value(cards, "CHECKSUM", _as_characters(MAX_UINT32 - total))
 
 
 def _word_sum(data: bytes, position: int) -> int:
-    """Of the big-endian words of 32 bits, which a plane need not start or end with."""
-    lacking_before, lacking_after = position % 4, -(position + len(data)) % 4
+    """The sum of the big-endian words. `data` lies at `position`, and may start or end mid-word."""
+    lacking_before = position % _WORD_BYTES
+    lacking_after = -(position + len(data)) % _WORD_BYTES
     words = np.frombuffer(bytes(lacking_before) + data + bytes(lacking_after), ">u4")
     return int(words.sum(dtype=np.uint64))
 
 
 def _fold(total: int) -> int:
     """In ones' complement, carries come back in at the bottom."""
-    while total > _ALL_ONES:
-        total = (total & _ALL_ONES) + (total >> 32)
+    while total > MAX_UINT32:
+        total = (total & MAX_UINT32) + (total >> (8 * _WORD_BYTES))
     return total
 
 
 def _as_characters(value: int) -> str:
     """The FITS standard's appendix J: each byte is the sum of four letters or digits."""
-    columns = [_four_characters(byte) for byte in value.to_bytes(4)]
+    columns = [_four_characters(byte) for byte in value.to_bytes(_WORD_BYTES)]
     text = "".join(chr(code) for row in zip(*columns, strict=True) for code in row)
     return text[-1] + text[:-1]  # The value starts one byte before a word does.
 

@@ -12,143 +12,175 @@ import numpy as np
 from PIL import BmpImagePlugin
 
 from patchica.common.arrays import Array
-from patchica.images.formats.pages import Run, stored_pages
+from patchica.images.formats.pages import PageSequence, stored_pages
 from patchica.images.formats.pictures.png_pixels import packed_rows
 from patchica.images.formats.pictures.reading import (
+    MAX_PALETTE_COLORS,
+    OPAQUE,
     SCALED_UP,
-    Data,
-    Flaw,
-    covering,
+    DamagedDataError,
+    FileData,
     decoding,
-    exactly,
-    finished,
-    mapped,
-    per_meter,
+    finish_reading,
+    mapped_file,
+    metric_resolution,
+    padded_palette,
     pillow_pixels,
-    still,
+    read_exactly,
+    still_image,
     wide_palette,
 )
 from patchica.images.formats.pictures.writing import (
-    Format,
-    left_out,
+    FormatLimits,
+    checking_native,
+    fields_left_out,
     narrow_palette,
-    untrusted,
     whole_density,
 )
 from patchica.images.formats.refusals import check_pixels, unsupported
-from patchica.images.formats.stored import Metadata, StoredImage
+from patchica.images.formats.stored import MAX_INT32, MAX_UINT32, Metadata, StoredImage
 
-_BMP = Format(
+_BMP = FormatLimits(
     "BMP",
     suffixes={".bmp"},
     dtypes={"bool", "uint8"},
     channels={1, 3, 4},
-    longest_side=2**31 - 1,
+    longest_side=MAX_INT32,
     features={"palette"},
 )
-_FILE = struct.Struct("<2sI4xII")  # and the length of the header that follows
+# A file has BITMAPFILEHEADER, one of several longer headers, a colour table and the rows.
+_FILE_HEADER_BYTES = 14
+_OPENING = struct.Struct("<2sI4xII")  # the file header, and the length of the one that follows
+# That length tells its kind: BITMAPCOREHEADER, BITMAPINFOHEADER, BITMAPV4HEADER, BITMAPV5HEADER.
+_CORE_BYTES, _INFO_BYTES, _V4_BYTES, _V5_BYTES = 12, 40, 108, 124
+_FIELDS_AT = _OPENING.size - _FILE_HEADER_BYTES
+_CORE = struct.Struct("<HHHH")  # width, height, planes, bits
+# The same, and the compression, the rows' size, pixels a metre across and down, and colours used.
 _INFO = struct.Struct("<iiHHIIiiI4x")
-_FILE_LENGTH, _OLDEST, _PLAIN, _NEWEST = 14, 12, 40, 124
-_UNCOMPRESSED, _MASKED = 0, 3
-_MASKS = struct.pack("<4I", 0xFF0000, 0xFF00, 0xFF, 0xFF000000)
-_EMBEDDED, _LINKED = b"DEBM", b"KNIL"
+_PROFILE_PLACE = struct.Struct("<II4x")  # its offset and length, which end BITMAPV5HEADER
+_BI_RGB, _BI_BITFIELDS = 0, 3  # compressions
+_RGBA_MASKS = struct.pack("<4I", 0xFF0000, 0xFF00, 0xFF, 0xFF000000)
+_PROFILE_EMBEDDED, _PROFILE_LINKED = b"DEBM", b"KNIL"  # kinds of colour space
 _COLOR_SPACE = slice(56, 112)  # of the header: the kind, end points, gammas and intent
-_COLOR_SPACE_LENGTH = _COLOR_SPACE.stop - _COLOR_SPACE.start
-_GREYS = np.arange(256, dtype=np.uint8).repeat(3).reshape(-1, 3)
-_BLACK_AND_WHITE = _GREYS[[0, 255]]
+_COLOR_SPACE_BYTES = _COLOR_SPACE.stop - _COLOR_SPACE.start
+_RGBTRIPLE_BYTES, _RGBQUAD_BYTES = 3, 4  # blue, green and red, and in the second an unused byte
+_ROW_ALIGNMENT = 4
+
+_GREYS = np.arange(MAX_PALETTE_COLORS, dtype=np.uint8).repeat(3).reshape(-1, 3)
+_BLACK_AND_WHITE = _GREYS[[0, -1]]
 
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     with decoding(path):
-        data = mapped(path)
-        magic, _, start, length = _FILE.unpack(exactly(data, 0, _FILE.size))
+        data = mapped_file(path)
+        magic, _, start, length = _OPENING.unpack(read_exactly(data, 0, _OPENING.size))
         if magic != b"BM":
-            raise Flaw("it does not start as a BMP file does")
-        header = exactly(data, _FILE_LENGTH, length)
-        if length == _OLDEST:
-            width, height, _, bits = struct.unpack_from("<4H", header, 4)
+            raise DamagedDataError("it does not start as a BMP file does")
+        header = read_exactly(data, _FILE_HEADER_BYTES, length)
+        if length == _CORE_BYTES:
+            width, height, _, bits = _CORE.unpack_from(header, _FIELDS_AT)
             compression = across = down = count = 0
         else:
-            fields = _INFO.unpack_from(header.ljust(_PLAIN, b"\0"), 4)
+            fields = _INFO.unpack_from(header.ljust(_INFO_BYTES, b"\0"), _FIELDS_AT)
             width, height, _, bits, compression, _, across, down, count = fields
-        check_pixels(path, width, abs(height))
+        height = abs(height)  # It is negative if the rows run from the top.
+        check_pixels(path, width, height)
         metadata, lost = _color_space(data, header)
-        metadata = replace(metadata, resolution=per_meter(across, down))
+        metadata = replace(metadata, resolution=metric_resolution(across, down))
 
-        table_start, entry = _FILE_LENGTH + length, 3 if length == _OLDEST else 4
-        table = exactly(data, table_start, entry * (count or 2**bits)) if bits <= 8 else b""
-        # Pillow takes the depth from a palette of greys, and misreads the rows if that is wrong.
-        if table:
-            masked = data[:table_start] + b"\1" * len(table) + data[table_start + len(table) :]
-        with io.BytesIO(masked) if table else path.open("rb") as file:
-            pixels = _decoded(path, file)
-        if table:
-            colors = np.frombuffer(table, np.uint8).reshape(-1, entry)[:256, 2::-1]
+        if bits <= 8:
+            pixels, colors = _indices_and_colors(path, data, length, count or 2**bits)
             if bits == 1 and np.array_equal(colors, _BLACK_AND_WHITE):
                 pixels = pixels.astype(bool)
             elif not np.array_equal(colors, _GREYS):
-                palette = wide_palette(covering(colors, pixels))
+                palette = wide_palette(padded_palette(colors, pixels))
                 metadata = replace(metadata, color="palette", palette=palette)
-        elif bits == 16:
+        else:
+            with path.open("rb") as file:
+                pixels = _decoded(path, file)
+        if bits == 16:
             lost.append(SCALED_UP)
-        elif (bits, compression) == (32, _UNCOMPRESSED) and pixels.shape[2] == 3:
-            unused = data[start + 3 : start + 4 * width * abs(height) : 4]
+        elif bits == 32 and compression == _BI_RGB and pixels.shape[2] == 3:
+            end = start + _RGBQUAD_BYTES * width * height
+            unused = data[start + _RGBTRIPLE_BYTES : end : _RGBQUAD_BYTES]
             if unused.strip(b"\0") and unused.strip(b"\xff"):
                 lost.append("the fourth byte of each pixel, which the file calls unused")
-        return [finished(still(pixels, metadata), strip, lost)]
+        return [finish_reading(still_image(pixels, metadata), strip, lost)]
 
 
-def list_pages(path: Path) -> list[Run]:
-    return [Run(partial(stored_pages, read))]
+def list_pages(path: Path) -> list[PageSequence]:
+    return [PageSequence(partial(stored_pages, read))]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
     """Pillow would leave out alpha and the colour space."""
     image, lost = _BMP.only_image(images)
-    metadata, (height, width, channels) = image.metadata, image.page_shape
-    colors, bits = _GREYS if channels == 1 else _GREYS[:0], 8 * channels
-    if metadata.palette:
-        colors, rounded = narrow_palette(metadata.palette)
-        if (colors[:, 3] != 255).any():
-            raise _BMP.refusal("a palette with transparency", ".png")
-        lost += rounded
-        # With 1 bit, black and white would come back as bool.
-        bits = 4 if len(colors) <= 16 else 8
-        if len(colors) == 2 and not np.array_equal(colors[:, :3], _BLACK_AND_WHITE):
-            bits = 1
-    elif image.dtype == bool:
-        colors, bits = _BLACK_AND_WHITE, 1
-    table = np.insert(colors[:, 2::-1], 3, 0, axis=1).tobytes()
-    density, held = None, ["icc_profile"]
+    metadata = image.metadata
+    height, width, channels = image.page_shape
+    colors, bits, rounded = _colors_and_depth(image)
+    lost += rounded
+    table = np.insert(colors[:, 2::-1], _RGBTRIPLE_BYTES, 0, axis=1).tobytes()
+    density = None
+    held = ["icc_profile"]
     if metadata.resolution and metadata.resolution.unit:
         density, rounded = whole_density(metadata.resolution)
         lost += rounded
         held.append("resolution")
-    with untrusted():
+    with checking_native():
         space = metadata.native.get("color_space", "").encode("latin-1")
-        if len(space) not in (0, _COLOR_SPACE_LENGTH):
+        if len(space) not in (0, _COLOR_SPACE_BYTES):
             raise ValueError(space)
     profile = metadata.icc_profile or b""
     if profile:
-        space = _EMBEDDED + space[len(_EMBEDDED) :]
+        space = _PROFILE_EMBEDDED + space[len(_PROFILE_EMBEDDED) :]
 
     (page,) = _BMP.pages(image)
     rows = _rows(page, bits)
-    length = _NEWEST if channels == 4 or space else _PLAIN
-    start = _FILE_LENGTH + length + len(table)
-    if start + len(rows) + len(profile) >= 2**32:
+    length = _V5_BYTES if channels == 4 or space else _INFO_BYTES
+    start = _FILE_HEADER_BYTES + length + len(table)
+    if start + len(rows) + len(profile) > MAX_UINT32:
         raise _BMP.refusal("more than 4 GB")
-    compression = _MASKED if channels == 4 else _UNCOMPRESSED
-    header = _FILE.pack(b"BM", start + len(rows) + len(profile), start, length)
+    compression = _BI_BITFIELDS if channels == 4 else _BI_RGB
+    header = _OPENING.pack(b"BM", start + len(rows) + len(profile), start, length)
     header += _INFO.pack(
         width, height, 1, bits, compression, len(rows), *(density or (0, 0)), len(colors)
     )
-    if length == _NEWEST:
-        profile_start = start - _FILE_LENGTH + len(rows) if profile else 0
-        header += _MASKS + space.ljust(_COLOR_SPACE_LENGTH, b"\0")
-        header += struct.pack("<II4x", profile_start, len(profile))
+    if length == _V5_BYTES:
+        profile_start = start - _FILE_HEADER_BYTES + len(rows) if profile else 0
+        header += _RGBA_MASKS + space.ljust(_COLOR_SPACE_BYTES, b"\0")
+        header += _PROFILE_PLACE.pack(profile_start, len(profile))
     path.write_bytes(header + table + rows + profile)
-    return lost + left_out(metadata, held)
+    return lost + fields_left_out(metadata, held)
+
+
+def _colors_and_depth(image: StoredImage) -> tuple[Array, int, list[str]]:
+    """The colour table to write, the bits of a pixel, and what the table loses."""
+    channels = image.page_shape[2]
+    if not image.metadata.palette:
+        if image.dtype == bool:
+            return _BLACK_AND_WHITE, 1, []
+        return _GREYS if channels == 1 else _GREYS[:0], 8 * channels, []
+    colors, rounded = narrow_palette(image.metadata.palette)
+    if (colors[:, 3] != OPAQUE).any():
+        raise _BMP.refusal("a palette with transparency", ".png")
+    # With 1 bit, a palette of black and white would come back as bool.
+    if len(colors) == 2 and not np.array_equal(colors[:, :3], _BLACK_AND_WHITE):
+        return colors, 1, rounded
+    return colors, 4 if len(colors) <= 2**4 else 8, rounded
+
+
+def _indices_and_colors(
+    path: Path, data: FileData, header_bytes: int, color_count: int
+) -> tuple[Array, Array]:
+    start = _FILE_HEADER_BYTES + header_bytes
+    entry_bytes = _RGBTRIPLE_BYTES if header_bytes == _CORE_BYTES else _RGBQUAD_BYTES
+    table = read_exactly(data, start, entry_bytes * color_count)
+    # Pillow takes the depth from a palette of greys, and misreads the rows if that is wrong. So it
+    # is shown a table that it cannot take for one.
+    with io.BytesIO(data[:start] + b"\1" * len(table) + data[start + len(table) :]) as file:
+        indices = _decoded(path, file)
+    blue_first = np.frombuffer(table, np.uint8).reshape(-1, entry_bytes)
+    return indices, blue_first[:MAX_PALETTE_COLORS, 2::-1]
 
 
 def _decoded(path: Path, source: IO[bytes]) -> Array:
@@ -162,15 +194,16 @@ def _decoded(path: Path, source: IO[bytes]) -> Array:
         return pillow_pixels(file)
 
 
-def _color_space(data: Data, header: bytes) -> tuple[Metadata, list[str]]:
-    space, profile = header[_COLOR_SPACE] if len(header) >= 108 else b"", None
-    if space.startswith(_LINKED):
+def _color_space(data: FileData, header: bytes) -> tuple[Metadata, list[str]]:
+    space = header[_COLOR_SPACE] if len(header) >= _V4_BYTES else b""
+    profile = None
+    if space.startswith(_PROFILE_LINKED):
         return Metadata(".bmp"), ["the link to a colour profile"]
-    if space.startswith(_EMBEDDED):
+    if space.startswith(_PROFILE_EMBEDDED):
         start, length = struct.unpack_from("<II", header, _COLOR_SPACE.stop)
-        profile = exactly(data, _FILE_LENGTH + start, length) or None
-        space = bytes(len(_EMBEDDED)) + space[len(_EMBEDDED) :]
-    space = space.ljust(_COLOR_SPACE_LENGTH, b"\0")
+        profile = read_exactly(data, _FILE_HEADER_BYTES + start, length) or None
+        space = bytes(len(_PROFILE_EMBEDDED)) + space[len(_PROFILE_EMBEDDED) :]
+    space = space.ljust(_COLOR_SPACE_BYTES, b"\0")
     native = {"color_space": space.decode("latin-1")} if any(space) else {}
     return Metadata(".bmp", icc_profile=profile, native=native), []
 
@@ -180,4 +213,4 @@ def _rows(page: Array, bits: int) -> bytes:
     if page.shape[2] > 1:
         page = page[..., [2, 1, 0, 3][: page.shape[2]]]
     rows = packed_rows(page[..., 0], bits) if bits < 8 else page.reshape(len(page), -1)
-    return np.pad(rows[::-1], ((0, 0), (0, -rows.shape[1] % 4))).tobytes()
+    return np.pad(rows[::-1], ((0, 0), (0, -rows.shape[1] % _ROW_ALIGNMENT))).tobytes()

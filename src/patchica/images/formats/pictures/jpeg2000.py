@@ -10,43 +10,65 @@ from typing import NamedTuple
 import imagecodecs
 
 from patchica.images.formats.pages import (
-    Run,
+    PageSequence,
     band_count,
     decoder_threads,
     drops_channels,
     stored_pages,
 )
 from patchica.images.formats.pictures.boxes import box_names, joined_boxes, split_boxes
-from patchica.images.formats.pictures.jpeg2000_boxes import SIGNATURE, SYCC, jp2_boxes, read_boxes
+from patchica.images.formats.pictures.jpeg2000_boxes import (
+    SIGNATURE,
+    SIGNED,
+    is_sycc,
+    jp2_boxes,
+    read_boxes,
+)
 from patchica.images.formats.pictures.reading import (
-    Flaw,
-    as_text,
+    DamagedDataError,
+    chunks_as_text,
     decoding,
-    exactly,
     file_bytes,
-    finished,
-    still,
+    finish_reading,
+    read_exactly,
+    still_image,
     with_depth,
 )
-from patchica.images.formats.pictures.writing import Format, depth_of, left_out, parts_of, untrusted
+from patchica.images.formats.pictures.writing import (
+    FormatLimits,
+    checking_native,
+    depth_of,
+    fields_left_out,
+    stored_chunks,
+)
 from patchica.images.formats.refusals import check_pixels, unsupported
-from patchica.images.formats.stored import Metadata, StoredImage
+from patchica.images.formats.stored import MAX_INT32, MAX_PICTURE_CHANNELS, Metadata, StoredImage
 
-_CODESTREAM = Format(
+_MOST_CHANNELS = 4095  # imagecodecs's limit
+_CODESTREAM = FormatLimits(
     "bare JPEG 2000",
     suffixes={".jp2", ".j2k"},
     dtypes={"bool", "uint8", "uint16", "int8", "int16"},
-    channels=range(1, 4096),
-    longest_side=2**31 - 1,
+    channels=range(1, _MOST_CHANNELS + 1),
+    longest_side=MAX_INT32,
 )
 _JP2 = replace(_CODESTREAM, name="JPEG 2000", features={"palette", "premultiplied", "other colors"})
-_START, _SIZE, _STYLE, _COMMENT, _TILE = b"\xff\x4f", 0xFF51, 0xFF52, 0xFF64, 0xFF90
-_TEXT, _REVERSIBLE = b"\0\1", 1
+
+# The markers of ITU-T T.800: start of codestream, image size, coding style, comment, start of tile.
+_SOC = b"\xff\x4f"
+_SIZ, _COD, _COM, _SOT = 0xFF51, 0xFF52, 0xFF64, 0xFF90
+_SEGMENT_HEADER = struct.Struct(">HH")  # the marker, and a length that counts itself
+_LENGTH_BYTES = 2
+# SIZ has the grid's right and bottom, the image's left and top, and the number of channels. Each
+# channel then has three bytes: its depth, and its sampling steps across and down.
+_SIZ_FIELDS = struct.Struct(">2xIIII16xH")
+_WAVELET_AT, _REVERSIBLE = 9, 1  # in COD
+_TEXT = b"\0\1"  # how a comment starts that is Latin text
 _MOST_BITS = 31  # OpenJPEG's limit
 _ENCODER_NOTE = _TEXT + b"Created by OpenJPEG"
 
 
-class _Contents(NamedTuple):
+class _Jpeg2000File(NamedTuple):
     coded: bytes  # what the library is to decode
     segments: list[tuple[int, bytes]]
     channels: int
@@ -58,31 +80,34 @@ class _Contents(NamedTuple):
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     with decoding(path):
-        coded, segments, channels, bits, converted, metadata, lost_tags = _contents(path)
+        coded, segments, channels, bits, is_ycbcr, metadata, lost_tags = _contents(path)
         pixels = imagecodecs.jpeg2k_decode(coded, planar=False, numthreads=decoder_threads())
         comments = [
             contents.decode("latin-1")
             for marker, contents in segments
-            if marker == _COMMENT and not contents.startswith(_ENCODER_NOTE)
+            if marker == _COM and not contents.startswith(_ENCODER_NOTE)
         ]
         metadata = replace(metadata, native=metadata.native | {"comments": comments})
         pixels, metadata = with_depth(pixels, bits, metadata)
-        lost = ["the YCbCr samples (they are turned into RGB)"] if converted else []
-        if converted or dict(segments)[_STYLE][9] != _REVERSIBLE:
-            fits_png = pixels.dtype.name in ("bool", "uint8", "uint16") and channels < 5
+        lost = ["the YCbCr samples (they are turned into RGB)"] if is_ycbcr else []
+        if is_ycbcr or dict(segments)[_COD][_WAVELET_AT] != _REVERSIBLE:
+            is_unsigned = pixels.dtype.name in ("bool", "uint8", "uint16")
+            fits_png = is_unsigned and channels <= MAX_PICTURE_CHANNELS
             metadata, unfit = _for_another_format(metadata, fits_png)
             lost_tags += unfit
-        return [finished(still(pixels, metadata), strip, lost, lost_tags)]
+        return [finish_reading(still_image(pixels, metadata), strip, lost, lost_tags)]
 
 
-def list_pages(path: Path) -> list[Run]:
+def list_pages(path: Path) -> list[PageSequence]:
     with decoding(path):
         contents = _contents(path)
-    channels, metadata = contents.channels, contents.metadata
+    channels = contents.channels
+    metadata = contents.metadata
     if metadata.color == "other":
         raise unsupported(path, "a colour space other than grey, RGB, YCbCr and CMYK")
-    count, drops = band_count(channels, metadata), drops_channels(channels, metadata)
-    return [Run(partial(stored_pages, read), count, drops)]
+    count = band_count(channels, metadata)
+    drops = drops_channels(channels, metadata)
+    return [PageSequence(partial(stored_pages, read), count, drops)]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
@@ -94,82 +119,95 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
     held += ["icc_profile", "exif", "xmp"]
     if image.metadata.resolution and image.metadata.resolution.unit:
         held.append("resolution")
-    return lost + left_out(image.metadata, held)
+    return lost + fields_left_out(image.metadata, held)
 
 
 def write_codestream(path: Path, images: Sequence[StoredImage]) -> list[str]:
     """As J2K, which has no boxes."""
     image, lost = _JP2.only_image(images)
-    if image.page_shape[2] < 5 or image.metadata.color != "grey":  # More than 4 are read as grey.
+    # Without boxes, many channels are read as grey bands, and so need no mark.
+    if image.page_shape[2] <= MAX_PICTURE_CHANNELS or image.metadata.color != "grey":
         _CODESTREAM.fitted(image)
     bits, held = depth_of(image)
-    lost += box_names(parts_of(image.metadata.native, "boxes", ()))
+    lost += box_names(stored_chunks(image.metadata.native, "boxes", ()))
     path.write_bytes(_encoded(image, bits))
-    return lost + left_out(image.metadata, held)
+    return lost + fields_left_out(image.metadata, held)
 
 
-def _contents(path: Path) -> _Contents:
+def _contents(path: Path) -> _Jpeg2000File:
     data = file_bytes(path)
     boxes = split_boxes(data) if data.startswith(SIGNATURE) else []
     stream = dict(boxes)[b"jp2c"] if boxes else data
     segments = _main_header(stream)
-    size = dict(segments)[_SIZE]
-    right, bottom, left, top, channels = struct.unpack_from(">2xIIII16xH", size)
+    size = dict(segments)[_SIZ]
+    right, bottom, left, top, channels = _SIZ_FIELDS.unpack_from(size)
     check_pixels(path, right - left, bottom - top)
-    depths, steps = set(size[36::3]), {*size[37::3], *size[38::3]}
+    per_channel = size[_SIZ_FIELDS.size :]
+    depths = set(per_channel[::3])
+    steps_across, steps_down = per_channel[1::3], per_channel[2::3]
+    is_subsampled = {*steps_across, *steps_down} != {1}
     if len(depths) > 1:
         raise unsupported(path, "channels of different depths")
     if boxes:
         metadata, lost_tags = read_boxes(path, boxes, channels)
     else:
-        metadata, lost_tags = Metadata(".j2k", color="grey" if channels > 4 else None), []
+        metadata = Metadata(".j2k", color="grey" if channels > MAX_PICTURE_CHANNELS else None)
+        lost_tags = []
     if left or top:
         lost_tags.append("the picture's offset on its grid")
-    if steps != {1} and (channels != 3 or size[37:39] != b"\1\1"):
+    may_be_ycbcr = channels == 3 and steps_across[:1] == steps_down[:1] == b"\1"
+    if is_subsampled and not may_be_ycbcr:
         raise unsupported(path, "channels of different sizes")
-    space = metadata.native.get("color_space", "")[3:]
-    is_ycbcr = space == SYCC.to_bytes(4).decode() or steps != {1}
+    is_ycbcr = is_sycc(metadata) or is_subsampled
     # Given the boxes, the library would apply the profile and the palette.
-    coded, bits = data if is_ycbcr else stream, depths.pop() % 128 + 1
+    coded = data if is_ycbcr else stream
+    bits = (depths.pop() & ~SIGNED) + 1
     if bits > _MOST_BITS:
         raise unsupported(path, f"samples of {bits} bits")
-    return _Contents(coded, segments, channels, bits, is_ycbcr, metadata, lost_tags)
+    return _Jpeg2000File(coded, segments, channels, bits, is_ycbcr, metadata, lost_tags)
 
 
 def _main_header(stream: bytes) -> list[tuple[int, bytes]]:
-    if not stream.startswith(_START):
-        raise Flaw("it does not start as a JPEG 2000 file does")
+    if not stream.startswith(_SOC):
+        raise DamagedDataError("it does not start as a JPEG 2000 file does")
     segments: list[tuple[int, bytes]] = []
-    position = len(_START)
+    position = len(_SOC)
     while True:
-        marker, length = struct.unpack(">HH", exactly(stream, position, 4))
-        if marker == _TILE:
+        marker, length = _SEGMENT_HEADER.unpack(
+            read_exactly(stream, position, _SEGMENT_HEADER.size)
+        )
+        if marker == _SOT:
             return segments
-        segments.append((marker, exactly(stream, position + 4, length - 2)))
-        position += 2 + length
+        position += _SEGMENT_HEADER.size
+        contents = read_exactly(stream, position, length - _LENGTH_BYTES)
+        segments.append((marker, contents))
+        position += len(contents)
 
 
 def _for_another_format(metadata: Metadata, fits_png: bool) -> tuple[Metadata, list[str]]:
-    """For a source that has lost data already."""
+    """A lossy source comes back as PNG or TIFF. Returns the metadata for that, and its losses."""
     native = metadata.native
-    lost = box_names(parts_of(native, "boxes", ()))
+    lost = box_names(stored_chunks(native, "boxes", ()))
     if metadata.color == "other":
         lost.append("the colour space")
     as_png = fits_png and metadata.color is None
     comments = [comment.encode("latin-1") for comment in native["comments"]]
-    texts = [comment[2:].rstrip(b"\0") for comment in comments if comment.startswith(_TEXT)]
+    texts = [
+        comment[len(_TEXT) :].rstrip(b"\0") for comment in comments if comment.startswith(_TEXT)
+    ]
     texts = [text for text in texts if as_png and b"\0" not in text]
     if len(texts) < len(comments):
         lost.append("the JPEG 2000 comments")
-    chunks = as_text((b"tEXt", b"Comment\0" + text) for text in texts)
+    chunks = chunks_as_text((b"tEXt", b"Comment\0" + text) for text in texts)
     return replace(metadata, suffix=".png" if as_png else ".tif", native={"chunks": chunks}), lost
 
 
 def _encoded(image: StoredImage, bits: int) -> bytes:
-    with untrusted():
+    with checking_native():
         comments = b""
         for comment in image.metadata.native.get("comments", []):
-            comments += struct.pack(">HH", _COMMENT, len(comment) + 2) + comment.encode("latin-1")
+            comments += _SEGMENT_HEADER.pack(_COM, _LENGTH_BYTES + len(comment))
+            comments += comment.encode("latin-1")
     (page,) = _JP2.pages(image)
     stream = imagecodecs.jpeg2k_encode(
         page.view("u1") if page.dtype == bool else page,
@@ -179,5 +217,6 @@ def _encoded(image: StoredImage, bits: int) -> bytes:
         bitspersample=bits,
         planar=False,
     )
-    size_end = 4 + int.from_bytes(stream[4:6])
+    _, length = _SEGMENT_HEADER.unpack_from(stream, len(_SOC))  # of SIZ, which must come first
+    size_end = len(_SOC) + _SEGMENT_HEADER.size + length - _LENGTH_BYTES
     return bytes(stream[:size_end] + comments + stream[size_end:])

@@ -13,32 +13,38 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.settings import MAX_PAGES
-from patchica.images.formats.exif import upright_exif, upright_xmp
-from patchica.images.formats.pages import Page, Run, decoder_threads
+from patchica.images.formats.exif import TRANSPOSED_ORIENTATIONS, upright_exif, upright_xmp
+from patchica.images.formats.pages import DecodedPage, PageSequence, decoder_threads
 from patchica.images.formats.pictures.boxes import box_names, joined_boxes, split_boxes
 from patchica.images.formats.pictures.jpegxl_header import (
     GREY_SRGB,
     SRGB,
-    Header,
+    JpegXlHeader,
     color_encoding,
     read_header,
     with_color,
 )
 from patchica.images.formats.pictures.reading import (
-    Part,
+    RawChunk,
     animation,
-    as_text,
+    chunks_as_text,
     decoding,
     file_bytes,
-    finished,
-    frames,
+    finish_reading,
+    frame_stack,
     with_depth,
 )
-from patchica.images.formats.pictures.writing import Format, depth_of, left_out, parts_of, untrusted
+from patchica.images.formats.pictures.writing import (
+    FormatLimits,
+    checking_native,
+    depth_of,
+    fields_left_out,
+    stored_chunks,
+)
 from patchica.images.formats.refusals import check_pixels, unsupported
 from patchica.images.formats.stored import Metadata, StoredImage
 
-_JPEG_XL = Format(
+_JPEG_XL = FormatLimits(
     "JPEG XL",
     suffixes={".jxl"},
     dtypes={"bool", "uint8", "uint16"},
@@ -48,7 +54,12 @@ _JPEG_XL = Format(
 )
 _SIGNATURE = joined_boxes([(b"JXL ", b"\r\n\x87\n")])
 _LAYOUT = {b"JXL ", b"ftyp", b"jxll", b"jxli", b"jxlc", b"jxlp", b"jbrd"}
-_DELAY = (1, 10)  # The library neither tells nor takes the true ones.
+# What comes before the data in three kinds of box:
+_EXIF_OFFSET_BYTES = 4  # in Exif, the offset of the TIFF header
+_PART_INDEX_BYTES = 4  # in jxlp, which part of the codestream it is
+_INNER_TYPE_BYTES = 4  # in brob, the type of the box that it holds in Brotli's compression
+_DELAY = (1, 10)  # a tenth of a second for each frame: imagecodecs neither reads nor writes delays
+_SHORTEST_FILE = 128  # OpenImageIO opens no shorter one.
 
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
@@ -65,22 +76,27 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
             lost.append("the frames' timing")
             if metadata.suffix != ".tif":
                 metadata.native["animation"] = animation([_DELAY] * len(stack), 0)
-        return [finished(frames(path, len(stack), lambda: stack, metadata), strip, lost, lost_tags)]
+        return [
+            finish_reading(
+                frame_stack(path, len(stack), lambda: stack, metadata), strip, lost, lost_tags
+            )
+        ]
 
 
-def list_pages(path: Path) -> list[Run]:
+def list_pages(path: Path) -> list[PageSequence]:
     with decoding(path):
         data = file_bytes(path)
         _, header = _contents(path, data)
         count = _frame_count(data) if header.animated else 1
-    return [Run(partial(_pages, index)) for index in range(count)]
+    return [PageSequence(partial(_pages, index)) for index in range(count)]
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
     image, lost = _JPEG_XL.only_image(images)
-    metadata, grey = image.metadata, image.page_shape[2] < 3
+    metadata = image.metadata
+    grey = image.page_shape[2] < 3
     bits, held = depth_of(image)
-    with untrusted():
+    with checking_native():
         color = color_encoding(metadata.native.get("color_encoding", GREY_SRGB if grey else SRGB))
         if color.has_profile or color.grey != grey:
             raise ValueError(color)
@@ -88,10 +104,10 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
         held.append("icc_profile")
     if "animation" in metadata.native and metadata.suffix != ".jxl":
         lost.append("the frames' timing")
-    tags = [(b"Exif", bytes(4) + metadata.exif)] if metadata.exif else []
+    tags = [(b"Exif", bytes(_EXIF_OFFSET_BYTES) + metadata.exif)] if metadata.exif else []
     if metadata.xmp:
         tags.append((b"xml ", metadata.xmp))
-    tags += parts_of(metadata.native, "boxes", _LAYOUT)
+    tags += stored_chunks(metadata.native, "boxes", _LAYOUT)
 
     stack = np.stack(list(_JPEG_XL.pages(image)))
     if stack.dtype == bool:
@@ -110,18 +126,18 @@ def write(path: Path, images: Sequence[StoredImage]) -> list[str]:
     if tags or b"jxll" in dict(opening):
         stream = joined_boxes([*opening, *tags, (b"jxlc", stream)])
     path.write_bytes(stream)
-    return lost + left_out(metadata, [*held, "exif", "xmp"])
+    return lost + fields_left_out(metadata, [*held, "exif", "xmp"])
 
 
-def _pages(index: int, path: Path) -> Iterator[Page]:
+def _pages(index: int, path: Path) -> Iterator[DecodedPage]:
     with decoding(path):
         data = file_bytes(path)
         _, header = _contents(path, data)
         (samples,) = _decoded(data, header, index if header.animated else None)
-    yield Page(*with_depth(samples, header.bits, Metadata()))
+    yield DecodedPage(*with_depth(samples, header.bits, Metadata()))
 
 
-def _contents(path: Path, data: bytes) -> tuple[list[Part], Header]:
+def _contents(path: Path, data: bytes) -> tuple[list[RawChunk], JpegXlHeader]:
     boxes = split_boxes(data) if data.startswith(_SIGNATURE) else [(b"jxlc", data)]
     header = read_header(_codestream(boxes))
     check_pixels(path, header.width, header.height)
@@ -130,18 +146,23 @@ def _contents(path: Path, data: bytes) -> tuple[list[Part], Header]:
     return boxes, header
 
 
-def _decoded(data: bytes, header: Header, index: int | None = None) -> Array:
+def _decoded(data: bytes, header: JpegXlHeader, index: int | None = None) -> Array:
     """(frames, H, W, C), upright: all the frames, or the one of this index."""
-    sides = (
-        (header.width, header.height) if header.orientation > 4 else (header.height, header.width)
-    )
-    channels = (1 if header.color.grey else 3) + header.alpha
+    sides = header.height, header.width
+    if header.orientation in TRANSPOSED_ORIENTATIONS:
+        sides = header.width, header.height
+    channels = 1 if header.color.grey else 3
+    if header.alpha:
+        channels += 1
     stack = imagecodecs.jpegxl_decode(data, index, numthreads=decoder_threads())
     return stack.reshape(-1, *sides, channels)
 
 
 def _frame_count(data: bytes) -> int:
-    """No header tells it. For a frame past the last, the library leaves its output untouched."""
+    """No header tells it, so it is found by bisection.
+
+    For a frame past the last, the library leaves its output untouched, which noise there shows.
+    """
     frame = imagecodecs.jpegxl_decode(data, 0)
     noise = np.random.default_rng(0).bytes(frame.nbytes)
 
@@ -152,21 +173,23 @@ def _frame_count(data: bytes) -> int:
     return bisect_left(range(MAX_PAGES + 1), True, key=is_past_the_end)
 
 
-def _codestream(boxes: list[Part]) -> bytes:
-    parts = (contents[4:] for kind, contents in boxes if kind == b"jxlp")
+def _codestream(boxes: list[RawChunk]) -> bytes:
+    parts = (contents[_PART_INDEX_BYTES:] for kind, contents in boxes if kind == b"jxlp")
     return dict(boxes).get(b"jxlc") or b"".join(parts)
 
 
-def _metadata(header: Header, boxes: list[Part]) -> tuple[Metadata, list[str]]:
+def _metadata(header: JpegXlHeader, boxes: list[RawChunk]) -> tuple[Metadata, list[str]]:
     from_jpeg = b"jbrd" in dict(boxes)
     lost = ["the data that rebuilds the original JPEG file"] if from_jpeg else []
-    metadata, others = Metadata(".jxl"), []
+    metadata = Metadata(".jxl")
+    others = []
     for kind, contents in boxes:
-        if kind == b"brob" and contents[:4] in (b"Exif", b"xml "):
-            kind, contents = contents[:4], bytes(imagecodecs.brotli_decode(contents[4:]))
+        if kind == b"brob" and contents.startswith((b"Exif", b"xml ")):
+            kind = contents[:_INNER_TYPE_BYTES]
+            contents = bytes(imagecodecs.brotli_decode(contents[_INNER_TYPE_BYTES:]))
         # The decoder turns the picture by the codestream's orientation, which overrides these.
         if kind == b"Exif" and not metadata.exif:
-            exif = contents[4 + int.from_bytes(contents[:4]) :]
+            exif = contents[_EXIF_OFFSET_BYTES + int.from_bytes(contents[:_EXIF_OFFSET_BYTES]) :]
             metadata = replace(metadata, exif=upright_exif(exif))
         elif kind == b"xml " and not metadata.xmp:
             metadata = replace(metadata, xmp=upright_xmp(contents))
@@ -185,7 +208,7 @@ def _metadata(header: Header, boxes: list[Part]) -> tuple[Metadata, list[str]]:
         metadata = replace(metadata, suffix=".png")
     if metadata.suffix != ".jxl":
         return metadata, lost + box_names(others)
-    native: dict[str, Any] = {"boxes": as_text(others)}
+    native: dict[str, Any] = {"boxes": chunks_as_text(others)}
     if header.color.bits not in (SRGB, GREY_SRGB):
         native["color_encoding"] = header.color.bits
     return replace(metadata, native=native), lost
@@ -197,7 +220,7 @@ def _profile(stream: bytes) -> bytes:
 
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "copy.jxl")
-        copy.write_bytes(stream + bytes(128))  # OpenImageIO opens no file shorter than this.
+        copy.write_bytes(stream + bytes(_SHORTEST_FILE))
         file: Any = OpenImageIO.ImageInput.open(str(copy))
         if file is None:
             raise ValueError(OpenImageIO.geterror())

@@ -3,21 +3,30 @@
 import struct
 import zlib
 from collections.abc import Container, Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import imagecodecs
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.images.formats.pictures.reading import Data, Flaw, Part, exactly
+from patchica.images.formats.pictures.reading import (
+    DamagedDataError,
+    FileData,
+    RawChunk,
+    read_exactly,
+)
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
-GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6
+GREY, RGB, PALETTE, GREY_ALPHA, RGBA = 0, 2, 3, 4, 6  # the colour types
 CHANNELS = {GREY: 1, RGB: 3, GREY_ALPHA: 2, RGBA: 4, PALETTE: 1}
 LONGEST_SIDE = 1_000_000  # libpng's limit
 
+_CHUNK_HEADER = struct.Struct(">I4s")  # the length of the contents, and the type
+_CRC_BYTES = 4
+_IHDR = struct.Struct(">IIBBBBB")
 
-class Header(NamedTuple):
+
+class PngHeader(NamedTuple):
     width: int
     height: int
     bits: int
@@ -27,59 +36,64 @@ class Header(NamedTuple):
     interlace: int = 0
 
     @classmethod
-    def of(cls, contents: bytes) -> "Header":
-        return cls(*struct.unpack(">IIBBBBB", contents))
+    def of(cls, contents: bytes) -> Self:
+        return cls(*_IHDR.unpack(contents))
 
-    def chunk(self) -> Part:
-        return b"IHDR", struct.pack(">IIBBBBB", *self)
+    def chunk(self) -> RawChunk:
+        return b"IHDR", _IHDR.pack(*self)
 
 
-def walk(data: Data) -> Iterator[tuple[bytes, int, int]]:
+def walk(data: FileData) -> Iterator[tuple[bytes, int, int]]:
     """Each chunk's type, and the start and length of its contents."""
     if data[: len(SIGNATURE)] != SIGNATURE:
-        raise Flaw("it does not start as a PNG file does")
-    position, kind = len(SIGNATURE), b""
+        raise DamagedDataError("it does not start as a PNG file does")
+    position = len(SIGNATURE)
+    kind = b""
     while kind != b"IEND":
-        length, kind = struct.unpack(">I4s", exactly(data, position, 8))
-        yield kind, position + 8, length
-        position += 12 + length
+        length, kind = _CHUNK_HEADER.unpack(read_exactly(data, position, _CHUNK_HEADER.size))
+        position += _CHUNK_HEADER.size
+        yield kind, position, length
+        position += length + _CRC_BYTES
 
 
-def split(data: bytes, ancillary: Container[bytes] | None = None) -> tuple[list[Part], bytes]:
-    """The chunks before IEND, and the bytes after it. It may keep only some ancillary ones."""
-    chunks: list[Part] = []
+def split(data: bytes, ancillary: Container[bytes] | None = None) -> tuple[list[RawChunk], bytes]:
+    """The chunks before IEND, and the bytes after it.
+
+    Of the ancillary chunks, whose types start in lower case, it keeps all or only those given.
+    """
+    chunks: list[RawChunk] = []
     for kind, start, length in walk(data):
         if ancillary is None or kind in ancillary or not kind[:1].islower():
-            contents = exactly(data, start, length)
-            if exactly(data, start + length, 4) != _checksum(kind, contents):
-                raise Flaw("a chunk fails its checksum")
+            contents = read_exactly(data, start, length)
+            if read_exactly(data, start + length, _CRC_BYTES) != _checksum(kind, contents):
+                raise DamagedDataError("a chunk fails its checksum")
             chunks.append((kind, contents))
-    return chunks[:-1], data[start + length + 4 :]
+    return chunks[:-1], data[start + length + _CRC_BYTES :]
 
 
-def joined(chunks: Iterable[Part], opening: bytes = b"") -> bytes:
+def joined(chunks: Iterable[RawChunk], opening: bytes = b"") -> bytes:
     pieces = [opening]
     for kind, contents in chunks:
-        pieces += [len(contents).to_bytes(4), kind, contents, _checksum(kind, contents)]
+        pieces += [_CHUNK_HEADER.pack(len(contents), kind), contents, _checksum(kind, contents)]
     return b"".join(pieces)
 
 
-def decode(header: Header, streams: Iterable[bytes]) -> Array:
+def decode(header: PngHeader, streams: Iterable[bytes]) -> Array:
     """(H, W, C) as stored."""
     return decode_bare(header, bare_file(header, streams))
 
 
-def bare_file(header: Header, streams: Iterable[bytes]) -> bytes:
-    """libpng would expand a palette, so it is told that indices are grey."""
+def bare_file(header: PngHeader, streams: Iterable[bytes]) -> bytes:
+    """A PNG file of these pixels alone. It calls indices grey, or libpng would expand them."""
     bare = header._replace(color_type=GREY) if header.color_type == PALETTE else header
     chunks = [bare.chunk(), *((b"IDAT", stream) for stream in streams), (b"IEND", b"")]
     return joined(chunks, SIGNATURE)
 
 
-def decode_bare(header: Header, data: bytes) -> Array:
+def decode_bare(header: PngHeader, data: bytes) -> Array:
     pixels = imagecodecs.png_decode(data)
     pixels = pixels.reshape(header.height, header.width, CHANNELS[header.color_type])
-    if header.bits < 8:
+    if header.bits < 8:  # libpng has scaled them to 8 bits.
         pixels >>= 8 - header.bits
     return pixels.view(bool) if header.bits == 1 and header.color_type != PALETTE else pixels
 
@@ -97,4 +111,4 @@ def packed_rows(samples: Array, bits: int) -> Array:
 
 
 def _checksum(kind: bytes, contents: bytes) -> bytes:
-    return imagecodecs.deflate_crc32(contents, zlib.crc32(kind)).to_bytes(4)
+    return imagecodecs.deflate_crc32(contents, zlib.crc32(kind)).to_bytes(_CRC_BYTES)

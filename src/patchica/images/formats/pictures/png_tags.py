@@ -7,19 +7,27 @@ from pathlib import Path
 
 import numpy as np
 
-from patchica.images.formats.pictures.png_pixels import CHANNELS, GREY, PALETTE, RGB, RGBA, Header
+from patchica.images.formats.pictures.png_pixels import (
+    CHANNELS,
+    GREY,
+    PALETTE,
+    RGB,
+    RGBA,
+    PngHeader,
+)
 from patchica.images.formats.pictures.reading import (
-    Flaw,
-    Part,
-    as_text,
-    per_meter,
+    MAX_PALETTE_COLORS,
+    DamagedDataError,
+    RawChunk,
+    chunks_as_text,
+    metric_resolution,
     wide_palette,
 )
 from patchica.images.formats.pictures.writing import (
-    left_out,
+    checking_native,
+    fields_left_out,
     narrow_palette,
-    parts_of,
-    untrusted,
+    stored_chunks,
     whole_density,
 )
 from patchica.images.formats.refusals import unsupported
@@ -29,7 +37,11 @@ from patchica.images.formats.stored import Metadata, Resolution
 _LAYOUT = {b"IHDR", b"IDAT", b"IEND", b"acTL", b"fcTL", b"fdAT", b"iDOT"}
 _XMP = b"XML:com.adobe.xmp\0"
 _PROFILE_NAME = "ICC Profile"
-_LARGEST_TAG = 1 << 27
+_PLAIN_TEXT = bytes(4)  # in iTXt: no compression, its method, no language, no translated keyword
+_PHYS = struct.Struct(">II?")  # pixels across and down, and whether that is per metre
+_GREY_BYTES, _RGB_BYTES = 2, 6  # of a colour in tRNS or bKGD
+_MEGABYTE = 2**20
+_LARGEST_TAG = 128 * _MEGABYTE  # once inflated, so that a small file cannot fill the memory
 _PALETTE_ORDER = {b"PLTE": 1, b"tRNS": 2, b"bKGD": 3, b"hIST": 3}  # All others go first.
 _TIED_TO_PIXELS = {
     b"PLTE": "the suggested palette",
@@ -40,10 +52,11 @@ _TIED_TO_PIXELS = {
 }
 
 
-def read_tags(path: Path, header: Header, chunks: list[Part]) -> tuple[Metadata, list[str]]:
-    metadata, lost = Metadata(".png"), []
-    before: list[Part] = []
-    after: list[Part] = []
+def read_tags(path: Path, header: PngHeader, chunks: list[RawChunk]) -> tuple[Metadata, list[str]]:
+    metadata = Metadata(".png")
+    lost = []
+    before: list[RawChunk] = []
+    after: list[RawChunk] = []
     others = before
     for kind, contents in chunks:
         if kind == b"IDAT":
@@ -51,7 +64,7 @@ def read_tags(path: Path, header: Header, chunks: list[Part]) -> tuple[Metadata,
         if kind in _LAYOUT:
             continue
         if not kind.isalpha():
-            raise Flaw("a chunk has no name")
+            raise DamagedDataError("a chunk has no name")
         if kind[:1].isupper() and kind != b"PLTE":
             raise unsupported(path, f"a {kind.decode()} chunk")
         if kind == b"dSIG":
@@ -61,21 +74,23 @@ def read_tags(path: Path, header: Header, chunks: list[Part]) -> tuple[Metadata,
         else:
             others.append((kind, contents))
     if header.color_type == PALETTE and not metadata.palette:
-        raise Flaw("its palette is missing")
-    native = {"chunks": as_text(_in_order(before)), "last_chunks": as_text(after)}
+        raise DamagedDataError("its palette is missing")
+    native = {"chunks": chunks_as_text(_in_order(before)), "last_chunks": chunks_as_text(after)}
     maximum = 2**header.bits - 1 if header.color_type == GREY and header.bits in (2, 4) else None
     return replace(metadata, maximum=maximum, native=metadata.native | native), lost
 
 
-def tag_chunks(header: Header, metadata: Metadata) -> tuple[list[Part], list[Part], list[str]]:
+def tag_chunks(
+    header: PngHeader, metadata: Metadata
+) -> tuple[list[RawChunk], list[RawChunk], list[str]]:
     """The chunks before the pixels, those after them, and what is left out."""
-    chunks: list[Part] = []
+    chunks: list[RawChunk] = []
     lost: list[str] = []
     held = {"resolution", "icc_profile", "exif", "xmp"}
     if metadata.maximum == 2**header.bits - 1 or metadata.palette:
         held.add("maximum")
     if metadata.icc_profile:
-        with untrusted():
+        with checking_native():
             name = metadata.native.get("profile_name", _PROFILE_NAME).encode("latin-1")
             if b"\0" in name:
                 raise ValueError(name)
@@ -83,11 +98,11 @@ def tag_chunks(header: Header, metadata: Metadata) -> tuple[list[Part], list[Par
     if metadata.resolution:
         density, lost = whole_density(metadata.resolution)
         if density:
-            chunks.append((b"pHYs", struct.pack(">II?", *density, metadata.resolution.unit)))
+            chunks.append((b"pHYs", _PHYS.pack(*density, metadata.resolution.unit)))
     if metadata.exif:
         chunks.append((b"eXIf", metadata.exif))
     if metadata.xmp:
-        chunks.append((b"iTXt", _XMP + bytes(4) + metadata.xmp))
+        chunks.append((b"iTXt", _XMP + _PLAIN_TEXT + metadata.xmp))
     if metadata.palette:
         colors, rounded = narrow_palette(metadata.palette)
         lost += rounded
@@ -96,28 +111,28 @@ def tag_chunks(header: Header, metadata: Metadata) -> tuple[list[Part], list[Par
             chunks.append((b"tRNS", opacities))
     key = metadata.no_data
     if header.color_type == GREY and key is not None and 0 <= key < 2**header.bits:
-        chunks.append((b"tRNS", key.to_bytes(2)))
+        chunks.append((b"tRNS", key.to_bytes(_GREY_BYTES)))
         held.add("no_data")
 
-    last: list[Part] = []
+    last: list[RawChunk] = []
     for place, kept in (("chunks", chunks), ("last_chunks", last)):
-        for kind, contents in parts_of(metadata.native, place, _LAYOUT):
-            with untrusted():
+        for kind, contents in stored_chunks(metadata.native, place, _LAYOUT):
+            with checking_native():
                 if not kind.isalpha() or (kind[:1].isupper() and kind != b"PLTE"):
                     raise ValueError(kind)
             if _suits(header, chunks, kind, contents):
                 kept.append((kind, contents))
             else:
                 lost.append(_TIED_TO_PIXELS[kind])
-    return _in_order(chunks), last, lost + left_out(metadata, held)
+    return _in_order(chunks), last, lost + fields_left_out(metadata, held)
 
 
 def _with_chunk(
-    path: Path, header: Header, metadata: Metadata, kind: bytes, contents: bytes
+    path: Path, header: PngHeader, metadata: Metadata, kind: bytes, contents: bytes
 ) -> Metadata | None:
     """None if `Metadata` has no field for this chunk, or the field is taken."""
     if kind == b"PLTE" and header.color_type == PALETTE:
-        colors = np.frombuffer(contents, np.uint8).reshape(-1, 3)[:256]
+        colors = np.frombuffer(contents, np.uint8).reshape(-1, 3)[:MAX_PALETTE_COLORS]
         return replace(metadata, color="palette", palette=wide_palette(colors))
     if kind == b"tRNS" and metadata.palette:
         colors, _ = narrow_palette(metadata.palette)
@@ -128,15 +143,17 @@ def _with_chunk(
     if kind == b"eXIf" and not metadata.exif:
         return replace(metadata, exif=contents)
     if kind == b"pHYs" and not metadata.resolution:
-        across, down, metric = struct.unpack(">II?", contents)
+        across, down, metric = _PHYS.unpack(contents)
         if across and down:
-            resolution = per_meter(across, down) if metric else Resolution(across, down, None)
+            resolution = (
+                metric_resolution(across, down) if metric else Resolution(across, down, None)
+            )
             return replace(metadata, resolution=resolution)
     if kind == b"iCCP" and not metadata.icc_profile:
         name, _, stream = contents.partition(b"\0")
-        own_name = (
-            {} if name == _PROFILE_NAME.encode() else {"profile_name": name.decode("latin-1")}
-        )
+        own_name = {}
+        if name != _PROFILE_NAME.encode():
+            own_name["profile_name"] = name.decode("latin-1")
         return replace(metadata, icc_profile=_inflated(path, stream[1:]), native=own_name)
     if kind == b"iTXt" and contents.startswith(_XMP) and not metadata.xmp:
         compressed = contents[len(_XMP)]
@@ -145,23 +162,25 @@ def _with_chunk(
     return None
 
 
-def _suits(header: Header, chunks: list[Part], kind: bytes, contents: bytes) -> bool:
-    """Lossy coding turns a palette into RGB, and some chunks then no longer apply."""
-    indexed, channels = header.color_type == PALETTE, CHANNELS[header.color_type]
+def _suits(header: PngHeader, chunks: list[RawChunk], kind: bytes, contents: bytes) -> bool:
+    """Whether a stored chunk still applies. Lossy coding may have turned a palette into RGB."""
+    indexed = header.color_type == PALETTE
+    channels = CHANNELS[header.color_type]
     if kind == b"PLTE":
         return header.color_type in (RGB, RGBA)
     if kind == b"tRNS":
-        return header.color_type == RGB and len(contents) == 6
+        return header.color_type == RGB and len(contents) == _RGB_BYTES
     if kind == b"bKGD":
-        return len(contents) == (1 if indexed else 6 if channels >= 3 else 2)
-    if kind == b"hIST":
+        color_bytes = _RGB_BYTES if channels >= 3 else _GREY_BYTES
+        return len(contents) == (1 if indexed else color_bytes)
+    if kind == b"hIST":  # It has two bytes for each colour, and the palette three.
         return 3 * len(contents) == 2 * len(dict(chunks).get(b"PLTE", b""))
     if kind == b"sBIT":
         return len(contents) == (3 if indexed else channels)
     return True
 
 
-def _in_order(chunks: list[Part]) -> list[Part]:
+def _in_order(chunks: list[RawChunk]) -> list[RawChunk]:
     return sorted(chunks, key=lambda chunk: _PALETTE_ORDER.get(chunk[0], 0))
 
 
@@ -169,7 +188,7 @@ def _inflated(path: Path, stream: bytes) -> bytes:
     inflater = zlib.decompressobj()
     data = inflater.decompress(stream, _LARGEST_TAG)
     if len(data) == _LARGEST_TAG:
-        raise unsupported(path, f"a tag of more than {_LARGEST_TAG >> 20} MB")
+        raise unsupported(path, f"a tag of more than {_LARGEST_TAG // _MEGABYTE} MB")
     if not inflater.eof:
-        raise Flaw("a compressed tag is cut short")
+        raise DamagedDataError("a compressed tag is cut short")
     return data

@@ -8,55 +8,61 @@ from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from tifffile import DATATYPE
+from tifffile import DATATYPE, RESUNIT
 
-from patchica.images.formats.stored import Metadata, Resolution, Unit
+from patchica.images.formats.stored import MAX_UINT32, Metadata, Resolution, Unit
+from patchica.images.formats.tag_codes import (
+    DESCRIPTIVE_CODES,
+    EXIF_AND_GPS_CODES,
+    RESOLUTION_CODES,
+    YCBCR_CODES,
+    TagCode,
+)
 from patchica.images.formats.tiff.directories import (
     POINTER_TYPES,
-    Code,
-    Dialect,
     DirectoryReader,
     Tag,
+    TiffVariant,
     bytes_of,
-    find,
+    find_tag,
     text_tag,
 )
 from patchica.images.formats.tiff.native import LAYOUT_CODES, description_kind
 
 MOVED_MAKER_NOTE = "the position of the camera maker's notes, which some programs need to read them"
-RESOLUTION_CODES = {Code.X_RESOLUTION, Code.Y_RESOLUTION, Code.RESOLUTION_UNIT}
-YCBCR_CODES = {529, 530, 531, 532}
 
-# Description, make, model, software, date, artist, copyright, Exif and GPS.
-_DESCRIPTIVE_CODES = {270, 271, 272, 305, 306, 315, 33432, 34665, 34853}
-_NO_UNIT, _INCH, _CENTIMETER = 1, 2, 3
-_UNITS: dict[int, Unit] = {2: "inch", 3: "centimeter", 4: "millimeter", 5: "micrometer"}
+_EXIF_CODES = DESCRIPTIVE_CODES | EXIF_AND_GPS_CODES
+_UNITS: dict[int, Unit] = {
+    RESUNIT.INCH: "inch",
+    RESUNIT.CENTIMETER: "centimeter",
+    RESUNIT.MILLIMETER: "millimeter",
+    RESUNIT.MICROMETER: "micrometer",
+}
 _IN_A_CENTIMETER = {"centimeter": 1, "millimeter": 10, "micrometer": 10_000, "meter": 0.01}
-_LARGEST_LONG = 2**32 - 1
 
 
-def read_fields(tags: Sequence[Tag], dialect: Dialect, dtype: np.dtype[Any]) -> dict[str, Any]:
+def read_fields(tags: Sequence[Tag], variant: TiffVariant, dtype: np.dtype[Any]) -> dict[str, Any]:
     return {
-        "no_data": whole_no_data(bytes_of(tags, Code.NO_DATA), dtype),
-        "resolution": _resolution(tags, dialect),
-        "icc_profile": bytes_of(tags, Code.ICC_PROFILE) or None,
-        "exif": _exif(tags, dialect),
-        "xmp": bytes_of(tags, Code.XMP) or None,
+        "no_data": whole_no_data(bytes_of(tags, TagCode.GDAL_NODATA), dtype),
+        "resolution": _resolution(tags, variant),
+        "icc_profile": bytes_of(tags, TagCode.ICC_PROFILE) or None,
+        "exif": _exif(tags, variant),
+        "xmp": bytes_of(tags, TagCode.XMP) or None,
     }
 
 
-def field_tags(metadata: Metadata, dialect: Dialect) -> tuple[list[Tag], list[Tag]]:
+def field_tags(metadata: Metadata, variant: TiffVariant) -> tuple[list[Tag], list[Tag]]:
     """The tags for an image's first directory, and for each of its others."""
-    every = _resolution_tags(metadata.resolution, dialect)
+    every = _resolution_tags(metadata.resolution, variant)
     if metadata.icc_profile:
-        every.append(Tag(Code.ICC_PROFILE, DATATYPE.UNDEFINED, metadata.icc_profile))
+        every.append(Tag(TagCode.ICC_PROFILE, DATATYPE.UNDEFINED, metadata.icc_profile))
     if metadata.no_data is not None:
-        every.append(text_tag(Code.NO_DATA, str(int(metadata.no_data))))
+        every.append(text_tag(TagCode.GDAL_NODATA, str(int(metadata.no_data))))
     first = list(every)
     if metadata.xmp:
-        first.append(Tag(Code.XMP, DATATYPE.BYTE, metadata.xmp))
-    described = exif_tags(metadata.exif, dialect)[0]
-    if metadata.resolution is None and _resolution(described, dialect):
+        first.append(Tag(TagCode.XMP, DATATYPE.BYTE, metadata.xmp))
+    described = exif_tags(metadata.exif, variant)[0]
+    if metadata.resolution is None and _resolution(described, variant):
         first = [tag for tag in first if tag.code not in RESOLUTION_CODES]
     taken = {tag.code for tag in first}
     return first + [tag for tag in described if tag.code not in taken], every
@@ -66,11 +72,11 @@ def exif_order(exif: bytes | None) -> str:
     return ">" if exif and exif.startswith(b"MM") else "<"
 
 
-def exif_tags(exif: bytes | None, dialect: Dialect) -> tuple[list[Tag], list[str]]:
-    """Those that may share a directory with an image, and names for what is left out."""
+def exif_tags(exif: bytes | None, variant: TiffVariant) -> tuple[list[Tag], list[str]]:
+    """The EXIF tags that may share a directory with an image, and names for what is left out."""
     if not exif:
         return [], []
-    if exif_order(exif) != dialect.order:
+    if exif_order(exif) != variant.order:
         return [], ["EXIF data in another byte order than the first image's"]
     try:
         reader = DirectoryReader(io.BytesIO(exif))
@@ -82,7 +88,7 @@ def exif_tags(exif: bytes | None, dialect: Dialect) -> tuple[list[Tag], list[str
         left_out.append("the EXIF thumbnail")
     if has_maker_note(tags):
         left_out.append(MOVED_MAKER_NOTE)
-    of_the_source = LAYOUT_CODES | YCBCR_CODES | {Code.ORIENTATION, Code.COLOR_MAP}
+    of_the_source = LAYOUT_CODES | YCBCR_CODES | {TagCode.ORIENTATION, TagCode.COLOR_MAP}
     tags = [tag for tag in tags if tag.code not in of_the_source]
     # A camera's JPEG made from a stack can still carry the stack's description.
     unfit = [tag for tag in tags if tag.type in POINTER_TYPES or description_kind(tag)]
@@ -91,16 +97,21 @@ def exif_tags(exif: bytes | None, dialect: Dialect) -> tuple[list[Tag], list[str
 
 
 def orientation_exif(orientation: int) -> bytes:
-    return _as_exif([Dialect().tag(Code.ORIENTATION, DATATYPE.SHORT, [orientation])], Dialect())
+    return _as_exif(
+        [TiffVariant().tag(TagCode.ORIENTATION, DATATYPE.SHORT, [orientation])], TiffVariant()
+    )
 
 
 def has_maker_note(tags: Sequence[Tag]) -> bool:
-    exif = find(tags, Code.EXIF)
-    return bool(exif and isinstance(exif.value, tuple) and find(exif.value, Code.MAKER_NOTE))
+    exif = find_tag(tags, TagCode.EXIF_IFD)
+    return bool(exif and isinstance(exif.value, tuple) and find_tag(exif.value, TagCode.MAKER_NOTE))
 
 
 def no_data_number(text: bytes) -> Decimal:
-    """NaN if there is none. GDAL has written decimal commas, and floats can't hold all of int64."""
+    """The number in GDAL's no-data tag, or NaN.
+
+    It is a `Decimal`, since floats can't hold all of int64. GDAL has written decimal commas.
+    """
     try:
         return Decimal(text.rstrip(b"\0").decode("latin-1").replace(",", "."))
     except InvalidOperation:
@@ -108,48 +119,49 @@ def no_data_number(text: bytes) -> Decimal:
 
 
 def whole_no_data(text: bytes, dtype: np.dtype[Any]) -> int | None:
+    """The no-data value, if this integer dtype can hold it."""
     number = no_data_number(text)
     if dtype.kind not in "iu" or not number.is_finite() or number != number.to_integral_value():
         return None
     return int(number) if np.iinfo(dtype).min <= number <= np.iinfo(dtype).max else None
 
 
-def _exif(tags: Sequence[Tag], dialect: Dialect) -> bytes | None:
-    chosen = [tag for tag in tags if tag.code in _DESCRIPTIVE_CODES and not description_kind(tag)]
-    if all(tag.code == Code.SOFTWARE for tag in chosen):
+def _exif(tags: Sequence[Tag], variant: TiffVariant) -> bytes | None:
+    chosen = [tag for tag in tags if tag.code in _EXIF_CODES and not description_kind(tag)]
+    if all(tag.code == TagCode.SOFTWARE for tag in chosen):
         return None
-    return _as_exif(chosen, Dialect(dialect.order))
+    return _as_exif(chosen, TiffVariant(variant.order))
 
 
-def _as_exif(tags: Sequence[Tag], dialect: Dialect) -> bytes:
-    start = len(dialect.header(0))
-    return dialect.header(start) + dialect.pack(tags, start)
+def _as_exif(tags: Sequence[Tag], variant: TiffVariant) -> bytes:
+    start = len(variant.header(0))
+    return variant.header(start) + variant.pack(tags, start)
 
 
-def _resolution(tags: Sequence[Tag], dialect: Dialect) -> Resolution | None:
-    ratios = [dialect.numbers(tags, code) for code in (Code.X_RESOLUTION, Code.Y_RESOLUTION)]
+def _resolution(tags: Sequence[Tag], variant: TiffVariant) -> Resolution | None:
+    ratios = [variant.numbers(tags, code) for code in (TagCode.X_RESOLUTION, TagCode.Y_RESOLUTION)]
     if not all(len(ratio) == 2 and min(ratio) > 0 for ratio in ratios):
         return None
     across, down = (pixels / length for pixels, length in ratios)
-    (unit, *_) = dialect.numbers(tags, Code.RESOLUTION_UNIT) or [_INCH]
+    unit, *_ = variant.numbers(tags, TagCode.RESOLUTION_UNIT) or [RESUNIT.INCH]
     resolution = Resolution(across, down, _UNITS.get(unit))
     return None if resolution == Resolution(1, 1, None) else resolution
 
 
-def _resolution_tags(resolution: Resolution | None, dialect: Dialect) -> list[Tag]:
+def _resolution_tags(resolution: Resolution | None, variant: TiffVariant) -> list[Tag]:
     """TIFF requires them. Of its units, most programs know only the inch and the centimetre."""
     resolution = resolution or Resolution(1, 1, None)
-    unit = {None: _NO_UNIT, "inch": _INCH}.get(resolution.unit, _CENTIMETER)
+    unit = {None: RESUNIT.NONE, "inch": RESUNIT.INCH}.get(resolution.unit, RESUNIT.CENTIMETER)
     factor = _IN_A_CENTIMETER.get(resolution.unit or "", 1)
     return [
-        dialect.tag(Code.X_RESOLUTION, DATATYPE.RATIONAL, _rational(resolution.across * factor)),
-        dialect.tag(Code.Y_RESOLUTION, DATATYPE.RATIONAL, _rational(resolution.down * factor)),
-        dialect.tag(Code.RESOLUTION_UNIT, DATATYPE.SHORT, [unit]),
+        variant.tag(TagCode.X_RESOLUTION, DATATYPE.RATIONAL, _rational(resolution.across * factor)),
+        variant.tag(TagCode.Y_RESOLUTION, DATATYPE.RATIONAL, _rational(resolution.down * factor)),
+        variant.tag(TagCode.RESOLUTION_UNIT, DATATYPE.SHORT, [unit]),
     ]
 
 
 def _rational(value: float) -> tuple[int, int]:
     if not 0 < value < math.inf:
         return 0, 1
-    value = min(value, _LARGEST_LONG)
-    return Fraction(value).limit_denominator(_LARGEST_LONG // math.ceil(value)).as_integer_ratio()
+    value = min(value, MAX_UINT32)
+    return Fraction(value).limit_denominator(MAX_UINT32 // math.ceil(value)).as_integer_ratio()

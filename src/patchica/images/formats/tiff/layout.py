@@ -7,25 +7,28 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from tifffile import PHOTOMETRIC, TIFF, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, PREDICTOR, TIFF, TiffPage
 
 from patchica.common.errors import InputError
 from patchica.common.settings import MAX_PIXELS
-from patchica.images.formats.refusals import (
-    camera_raw,
-    check_pixels,
-    unsupported,
-)
-from patchica.images.formats.stored import page_shape, stack_shape
-from patchica.images.formats.tiff.directories import Code, Tag, bytes_of
+from patchica.images.formats.exif import ORIENTATIONS, TRANSPOSED_ORIENTATIONS, UPRIGHT
+from patchica.images.formats.refusals import camera_raw, check_pixels, unsupported
+from patchica.images.formats.stored import MAX_PICTURE_CHANNELS, page_shape, stack_shape
+from patchica.images.formats.tag_codes import TagCode
+from patchica.images.formats.tiff.directories import Tag, bytes_of
 from patchica.images.formats.tiff.native import is_tile_side
 
-JPEG_CODES = {6, 7, 33007, 34892}  # of compressions
-_MOST_SAMPLES = 4 * MAX_PIXELS
+JPEG_COMPRESSIONS = {
+    COMPRESSION.OJPEG,
+    COMPRESSION.JPEG,
+    COMPRESSION.ALT_JPEG,
+    COMPRESSION.JPEG_LOSSY,
+}
+_MOST_SAMPLES = MAX_PICTURE_CHANNELS * MAX_PIXELS
 
 
 @dataclass(frozen=True)
-class Layout:
+class SampleLayout:
     """Directories with equal layouts can be pages of one image."""
 
     shape: tuple[int, ...]
@@ -33,7 +36,7 @@ class Layout:
     dtype: np.dtype[Any]
     bits: int | None  # None where the channels differ
     photometric: int
-    from_ycbcr: bool
+    from_ycbcr: bool  # whether the JPEG decoder turns YCbCr into RGB
     extra_samples: tuple[int, ...]
     color_map: bytes
     compressed: bool
@@ -46,13 +49,13 @@ class Layout:
     def of(cls, path: Path, page: TiffPage, tags: Sequence[Tag], may_turn: bool) -> Self:
         check_page(path, page)
         assert page.dtype is not None
-        in_jpeg = (
-            page.compression in JPEG_CODES and page.planarconfig == 1 and not page.extrasamples
-        )
+        is_interleaved = page.planarconfig == PLANARCONFIG.CONTIG
+        in_jpeg = page.compression in JPEG_COMPRESSIONS and is_interleaved and not page.extrasamples
+        is_compressed = page.compression != COMPRESSION.NONE
         from_ycbcr = page.photometric == PHOTOMETRIC.YCBCR and in_jpeg
         is_palette = page.photometric == PHOTOMETRIC.PALETTE
         tile = (page.tilelength, page.tilewidth)
-        orientation = page.tags.valueof(Code.ORIENTATION, 1) if may_turn else 1
+        orientation = page.tags.valueof(TagCode.ORIENTATION, UPRIGHT) if may_turn else UPRIGHT
         is_whole_bytes = page.dtype.kind in "iu" and page.bitspersample == 8 * page.dtype.itemsize
         return cls(
             shape=page.shape,
@@ -62,17 +65,17 @@ class Layout:
             photometric=int(PHOTOMETRIC.RGB if from_ycbcr else page.photometric),
             from_ycbcr=from_ycbcr,
             extra_samples=tuple(map(int, page.extrasamples)),
-            color_map=bytes_of(tags, Code.COLOR_MAP) if is_palette else b"",
-            compressed=page.compression != 1,
-            predictor=page.compression != 1 and page.predictor != 1 and is_whole_bytes,
+            color_map=bytes_of(tags, TagCode.COLOR_MAP) if is_palette else b"",
+            compressed=is_compressed,
+            predictor=is_compressed and page.predictor != PREDICTOR.NONE and is_whole_bytes,
             tile=tile if all(map(is_tile_side, tile)) else None,
             tile_depth=page.tiledepth,
-            orientation=int(orientation) if orientation in range(1, 9) else 1,
+            orientation=int(orientation) if orientation in ORIENTATIONS else UPRIGHT,
         )
 
     @property
     def transposed(self) -> bool:
-        return self.orientation > 4
+        return self.orientation in TRANSPOSED_ORIENTATIONS
 
     @property
     def sides(self) -> tuple[int, int]:
@@ -98,6 +101,8 @@ class Layout:
 
 
 class Address(NamedTuple):
+    """What tifffile needs to find a directory again."""
+
     offset: int
     index_in_file: int
 
@@ -106,9 +111,9 @@ class Directory(NamedTuple):
     offset: int
     index_in_file: int  # in the main chain: its own, or its parent's
     place: int  # the same, counting only those with samples
-    sub_ifd: int | None
+    sub_ifd: int | None  # which of its parent's SubIFDs it is, if it has a parent
     tags: list[Tag]
-    layout: Layout
+    layout: SampleLayout
 
     @property
     def address(self) -> Address:

@@ -3,31 +3,38 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from tifffile import FILETYPE, OFILETYPE, PHOTOMETRIC, TiffFile
 
-from patchica.images.formats.pages import Run, band_count, drops_channels
+from patchica.images.formats.pages import PageSequence, band_count, drops_channels
 from patchica.images.formats.refusals import check_pages, damaged
-from patchica.images.formats.tiff.directories import Code, Dialect, DirectoryReader, bytes_of, find
-from patchica.images.formats.tiff.layout import Directory, Layout
+from patchica.images.formats.tag_codes import TagCode
+from patchica.images.formats.tiff.directories import (
+    DirectoryReader,
+    TiffVariant,
+    bytes_of,
+    find_tag,
+)
+from patchica.images.formats.tiff.layout import Directory, SampleLayout
 from patchica.images.formats.tiff.meaning import meaning_of
-from patchica.images.formats.tiff.parts import Part, decode_part
 from patchica.images.formats.tiff.samples import named_errors
+from patchica.images.formats.tiff.selections import PageSelection, SampleMeaning, decode_selection
 from patchica.images.formats.tiff.series import list_directories, list_series
 
-_OLD_SUBFILE_TYPE = 255
-_SLIDES = ("svs", "ndpi", "scn", "qpi", "bif", "philips")
+_SLIDES = ("svs", "ndpi", "scn", "qpi", "bif", "philips")  # tifffile's names for whole-slide scans
+# The series of a slide that are no part of the scan.
 _ASIDE = re.compile(r"(label|macro|overview|preview|thumbnail)([ _]image)?", re.IGNORECASE)
 
 
-def list_pages(path: Path) -> list[Run]:
+def list_pages(path: Path) -> list[PageSequence]:
     with named_errors(path), TiffFile(path) as file, path.open("rb") as handle:
         reader = DirectoryReader(handle)
-        directories = list_directories(path, file, reader, True, [])
-        if reader.unreadable & {Code.NO_DATA, Code.GDAL_METADATA}:
+        directories = list_directories(path, file, reader, may_turn=True, not_kept=[])
+        if reader.unreadable & {TagCode.GDAL_NODATA, TagCode.GDAL_METADATA}:
             raise damaged(path, "some of its pages or tags are missing")
-        pictures, masks = _pictures_and_masks(directories, reader.dialect)
+        pictures, masks = _pictures_and_masks(directories, reader.variant)
         if not pictures:
             raise damaged(path, "it holds no pixels")
         is_mixed = len({each.layout.area for each in pictures}) > 1
@@ -37,29 +44,30 @@ def list_pages(path: Path) -> list[Run]:
         # Parsing the series of a long stack takes longer than all the rest.
         if (is_mixed and file.is_ome) or _may_be_truncated(file, directories):
             found = list_series(path, file, directories)
-            aside = {d.offset for s in found if _ASIDE.fullmatch(s.name) for d in s.directories}
+            asides = [series for series in found if _ASIDE.fullmatch(series.name)]
+            aside = {each.offset for series in asides for each in series.directories}
             pictures = [each for each in pictures if each.offset not in aside] or pictures
             repeats = {series.directories[0].offset: series.repeats for series in found}
         check_pages(path, sum(repeats.get(each.offset, 1) * each.layout.depth for each in pictures))
-        return [
-            run
-            for each in pictures
-            for run in _runs(
-                path, each, masks.get(each.offset), repeats.get(each.offset, 1), reader.dialect
-            )
-        ]
+        sequences: list[PageSequence] = []
+        for each in pictures:
+            mask = masks.get(each.offset)
+            sequences += _sequences(path, each, mask, repeats.get(each.offset, 1), reader.variant)
+        return sequences
 
 
 def _pictures_and_masks(
-    directories: list[Directory], dialect: Dialect
+    directories: list[Directory], variant: TiffVariant
 ) -> tuple[list[Directory], dict[int, Directory]]:
     """A mask belongs to the last picture of its size, and is listed under that one's offset."""
     pictures: list[Directory] = []
     copies: list[Directory] = []
     latest: dict[tuple[int, int], int] = {}
-    masks, previous = {}, None
+    masks = {}
+    previous = None
     for directory in directories:
-        layout, kind = directory.layout, _subfile_type(directory, dialect)
+        layout = directory.layout
+        kind = _subfile_type(directory, variant)
         if directory.sub_ifd is None:
             parent = layout
         if latest and (kind & FILETYPE.MASK or layout.photometric == PHOTOMETRIC.MASK):
@@ -69,19 +77,22 @@ def _pictures_and_masks(
         latest[layout.sides] = directory.offset
         is_copy = kind & FILETYPE.REDUCEDIMAGE or layout.area < parent.area
         is_copy = is_copy or (previous is not None and _is_next_level(previous, layout))
-        (copies if is_copy else pictures).append(directory)
+        if is_copy:
+            copies.append(directory)
+        else:
+            pictures.append(directory)
         previous = layout
     # A level that was cut out of a pyramid may still say that it is reduced.
     return pictures or _largest(copies), masks
 
 
-def _subfile_type(directory: Directory, dialect: Dialect) -> int:
-    if dialect.numbers(directory.tags, _OLD_SUBFILE_TYPE) == [OFILETYPE.REDUCEDIMAGE]:
+def _subfile_type(directory: Directory, variant: TiffVariant) -> int:
+    if variant.numbers(directory.tags, TagCode.OLD_SUBFILE_TYPE) == [OFILETYPE.REDUCEDIMAGE]:
         return FILETYPE.REDUCEDIMAGE
-    return next(iter(dialect.numbers(directory.tags, Code.SUBFILE_TYPE)), FILETYPE.UNDEFINED)
+    return next(iter(variant.numbers(directory.tags, TagCode.NEW_SUBFILE_TYPE)), FILETYPE.UNDEFINED)
 
 
-def _is_next_level(larger: Layout, smaller: Layout) -> bool:
+def _is_next_level(larger: SampleLayout, smaller: SampleLayout) -> bool:
     """Some pyramids have no marks but their tiles and their halving sides."""
     is_alike = (larger.dtype, larger.channels) == (smaller.dtype, smaller.channels)
     halves = all(abs(a - 2 * b) <= 1 for a, b in zip(larger.sides, smaller.sides, strict=True))
@@ -90,7 +101,9 @@ def _is_next_level(larger: Layout, smaller: Layout) -> bool:
 
 def _full_scan(pictures: list[Directory]) -> list[Directory]:
     """A slide's levels, label and overview bear no common mark. The last two have no tiles."""
-    return _largest([each for each in pictures if find(each.tags, Code.TILE_WIDTH)] or pictures)
+    return _largest(
+        [each for each in pictures if find_tag(each.tags, TagCode.TILE_WIDTH)] or pictures
+    )
 
 
 def _largest(directories: list[Directory]) -> list[Directory]:
@@ -102,26 +115,31 @@ def _may_be_truncated(file: TiffFile, directories: list[Directory]) -> bool:
     """Whether one directory may stand for a whole stack."""
     if len(directories) == 1 and (file.is_stk or file.is_imagej):
         return True
-    texts = (tag.value for each in directories for tag in each.tags if tag.code == Code.DESCRIPTION)
+    texts = (
+        tag.value
+        for each in directories
+        for tag in each.tags
+        if tag.code == TagCode.IMAGE_DESCRIPTION
+    )
     return any(b'"truncated": true' in text for text in texts)
 
 
-def _runs(
-    path: Path, directory: Directory, mask: Directory | None, repeats: int, dialect: Dialect
-) -> Iterator[Run]:
-    """As small as can be decoded alone: bands that lie in planes of their own part too."""
+def _sequences(
+    path: Path, directory: Directory, mask: Directory | None, repeats: int, variant: TiffVariant
+) -> Iterator[PageSequence]:
+    """The smallest parts that can be decoded alone: a slab, or one band's plane of it."""
     layout = directory.layout
-    channels, metadata = meaning_of(path, directory, dialect)
-    bands, drops = band_count(len(channels), metadata), drops_channels(layout.channels, metadata)
-    groups = [channels]
+    channels, metadata = meaning_of(path, directory, variant)
+    bands = band_count(len(channels), metadata)
+    channel_groups = [channels]
     if bands > 1 and layout.axes.startswith("c"):
-        groups, bands = [[band, *channels[bands:]] for band in channels[:bands]], 1
-    no_data = bytes_of(directory.tags, Code.NO_DATA)
-    for repeat in range(repeats):
-        for slices in layout.slabs:
-            for group in groups:
-                part = Part(directory.address, repeat, slices, group)
-                decode = partial(
-                    decode_part, part, layout, metadata, no_data, mask and mask.address
-                )
-                yield Run(decode, len(slices) * bands, drops)
+        alpha = channels[bands:]
+        channel_groups = [[band, *alpha] for band in channels[:bands]]
+        bands = 1
+    drops = drops_channels(layout.channels, metadata)
+    no_data = bytes_of(directory.tags, TagCode.GDAL_NODATA)
+    meaning = SampleMeaning(layout, metadata, no_data, mask.address if mask else None)
+    for repeat, slices, group in product(range(repeats), layout.slabs, channel_groups):
+        selection = PageSelection(directory.address, repeat, slices, group)
+        decode = partial(decode_selection, selection, meaning)
+        yield PageSequence(decode, len(slices) * bands, drops)

@@ -10,21 +10,23 @@ from tifffile import EXTRASAMPLE, PHOTOMETRIC
 
 from patchica.images.formats.pages import COLOR_CHANNELS
 from patchica.images.formats.refusals import unsupported
-from patchica.images.formats.stored import Metadata
-from patchica.images.formats.tiff.directories import Code, Dialect, bytes_of
-from patchica.images.formats.tiff.encoding import ALPHAS, COLORS
-from patchica.images.formats.tiff.layout import Directory, Layout
+from patchica.images.formats.stored import MAX_UINT8, WIDEN_TO_16_BITS, Metadata
+from patchica.images.formats.tag_codes import TagCode
+from patchica.images.formats.tiff.directories import TiffVariant, bytes_of
+from patchica.images.formats.tiff.encoding import ALPHAS, COLORS, MAX_PALETTE_BITS
+from patchica.images.formats.tiff.layout import Directory, SampleLayout
 
-RENDERED = {PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB}  # by libtiff, which turns them into RGB
+RENDERED_SPACES = {PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB}  # by libtiff, which turns them into RGB
 
-_INK_SET, _NOT_CMYK = 332, 2
+_NOT_CMYK = 2  # as the InkSet tag says it
 _GDAL_ROLE = re.compile(rb'sample="(\d+)" role="colorinterp">(\w+)')
 _GDAL_RGB = (b"Red", b"Green", b"Blue")
 
 
 @lru_cache(maxsize=4)  # The pages of a stack share one palette, which may be long.
-def stored_meaning(layout: Layout, dialect: Dialect) -> Metadata:
-    palette, bits = _palette(layout, dialect), layout.bits
+def stored_meaning(layout: SampleLayout, variant: TiffVariant) -> Metadata:
+    palette = _palette(layout, variant)
+    bits = layout.bits
     color = COLORS.get(layout.photometric, "other")
     if (color == "palette" and not palette) or layout.channels < COLOR_CHANNELS.get(color, 1):
         color = "other"
@@ -38,28 +40,32 @@ def stored_meaning(layout: Layout, dialect: Dialect) -> Metadata:
     )
 
 
-def meaning_of(path: Path, directory: Directory, dialect: Dialect) -> tuple[list[int], Metadata]:
+def meaning_of(
+    path: Path, directory: Directory, variant: TiffVariant
+) -> tuple[list[int], Metadata]:
     """The channels to analyse, with alpha last, and what they mean."""
     layout = directory.layout
     if layout.dtype.kind == "c":
         raise unsupported(path, "complex samples")
-    if layout.photometric in RENDERED and (layout.channels, layout.bits, layout.depth) == (3, 8, 1):
+    is_plain = layout.channels == 3 and layout.bits == 8 and layout.depth == 1
+    if layout.photometric in RENDERED_SPACES and is_plain:
         return [0, 1, 2], Metadata(color="rgb")
-    metadata = stored_meaning(layout, dialect)
+    metadata = stored_meaning(layout, variant)
     if layout.photometric not in (*COLORS, PHOTOMETRIC.MASK) and layout.channels > 1:
         names = {each.value: each.name for each in PHOTOMETRIC}
         space = names.get(layout.photometric, layout.photometric)
         raise unsupported(path, f"{layout.channels} channels of {layout.dtype} in {space} colours")
     # Microscopes write two stains as RGB, and a palette may have lost its colours.
-    if metadata.color == "other" or dialect.numbers(directory.tags, _INK_SET) == [_NOT_CMYK]:
+    if metadata.color == "other" or variant.numbers(directory.tags, TagCode.INK_SET) == [_NOT_CMYK]:
         metadata = replace(metadata, color="grey")
 
     channels = list(range(layout.channels))
     alpha = _alpha(layout, metadata)
-    found = _GDAL_ROLE.findall(bytes_of(directory.tags, Code.GDAL_METADATA))
+    found = _GDAL_ROLE.findall(bytes_of(directory.tags, TagCode.GDAL_METADATA))
     roles = {role: int(band) for band, role in found if int(band) in channels}
     if metadata.color == "grey" and roles.keys() >= set(_GDAL_RGB):
-        channels, metadata = [roles[role] for role in _GDAL_RGB], replace(metadata, color="rgb")
+        channels = [roles[role] for role in _GDAL_RGB]
+        metadata = replace(metadata, color="rgb")
     elif metadata.color in ("grey", "inverted"):
         channels = [channel for channel in channels if channel not in alpha]
     else:
@@ -67,12 +73,13 @@ def meaning_of(path: Path, directory: Directory, dialect: Dialect) -> tuple[list
     return channels + alpha, replace(metadata, alpha="straight" if alpha else None)
 
 
-def has_short_palette(layout: Layout, dialect: Dialect) -> bool:
+def has_short_palette(layout: SampleLayout, variant: TiffVariant) -> bool:
     """Old programs wrote colour maps that run to 255. libtiff scales them too."""
-    return bool(0 < np.frombuffer(layout.color_map, dialect.order + "u2").max(initial=0) <= 255)
+    brightest = np.frombuffer(layout.color_map, variant.order + "u2").max(initial=0)
+    return bool(0 < brightest <= MAX_UINT8)
 
 
-def _alpha(layout: Layout, metadata: Metadata) -> list[int]:
+def _alpha(layout: SampleLayout, metadata: Metadata) -> list[int]:
     """The first alpha channel, if there is one. libtiff takes RGB's unnamed fourth for one too."""
     extras = layout.extra_samples
     if not extras and (metadata.color, layout.channels) == ("rgb", 4):
@@ -81,10 +88,10 @@ def _alpha(layout: Layout, metadata: Metadata) -> list[int]:
     return [channel for channel, kind in kinds if kind in ALPHAS and channel > 0][:1]
 
 
-def _palette(layout: Layout, dialect: Dialect) -> list[list[int]] | None:
+def _palette(layout: SampleLayout, variant: TiffVariant) -> list[list[int]] | None:
     if layout.photometric != PHOTOMETRIC.PALETTE or not layout.color_map or not layout.bits:
         return None
-    colors = np.frombuffer(layout.color_map, dialect.order + "u2").reshape(3, -1).T
-    palette = np.zeros((2 ** min(layout.bits, 16), 3), int)
+    colors = np.frombuffer(layout.color_map, variant.order + "u2").reshape(3, -1).T
+    palette = np.zeros((2 ** min(layout.bits, MAX_PALETTE_BITS), 3), int)
     palette[: len(colors)] = colors[: len(palette)]
-    return (palette * 257 if has_short_palette(layout, dialect) else palette).tolist()
+    return (palette * WIDEN_TO_16_BITS if has_short_palette(layout, variant) else palette).tolist()

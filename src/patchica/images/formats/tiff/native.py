@@ -8,11 +8,12 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
 from patchica.common.settings import MAX_PAGES
+from patchica.images.formats.stored import MAX_UINT16
+from patchica.images.formats.tag_codes import TagCode
 from patchica.images.formats.tiff.directories import (
     SEGMENT_CODES,
     SUB_DIRECTORIES,
     VALUE_SIZES,
-    Code,
     Tag,
     text_tag,
 )
@@ -21,15 +22,47 @@ SUFFIX = ".tif"
 
 # These say how the samples are laid out and compressed, so the writer makes its own.
 LAYOUT_CODES = frozenset(
-    {256, 257, 258, 259, 262, 266, 277, 278, 284, 288, 289, 292, 293, 317, 322, 323, 326, 327, 328}
-    | {330, 338, 339, 347, *range(512, 522), 32997, 32998, 50674, *SEGMENT_CODES}
+    {
+        TagCode.IMAGE_WIDTH,
+        TagCode.IMAGE_LENGTH,
+        TagCode.IMAGE_DEPTH,
+        TagCode.BITS_PER_SAMPLE,
+        TagCode.SAMPLES_PER_PIXEL,
+        TagCode.SAMPLE_FORMAT,
+        TagCode.EXTRA_SAMPLES,
+        TagCode.PHOTOMETRIC_INTERPRETATION,
+        TagCode.FILL_ORDER,
+        TagCode.PLANAR_CONFIGURATION,
+        TagCode.ROWS_PER_STRIP,
+        TagCode.TILE_WIDTH,
+        TagCode.TILE_LENGTH,
+        TagCode.TILE_DEPTH,
+        *SEGMENT_CODES,
+        TagCode.FREE_OFFSETS,
+        TagCode.FREE_BYTE_COUNTS,
+        TagCode.SUB_IFDS,
+        TagCode.COMPRESSION,
+        TagCode.PREDICTOR,
+        TagCode.T4_OPTIONS,
+        TagCode.T6_OPTIONS,
+        TagCode.BAD_FAX_LINES,
+        TagCode.CLEAN_FAX_DATA,
+        TagCode.CONSECUTIVE_BAD_FAX_LINES,
+        TagCode.JPEG_TABLES,
+        *range(TagCode.JPEG_PROC, TagCode.JPEG_AC_TABLES + 1),
+        TagCode.LERC_PARAMETERS,
+    }
 )
-_LARGEST_SHORT, _LARGEST_TILE = 65535, 16384
+_TILE_STEP = 16  # TIFF wants a tile's sides to be multiples of this.
+_LARGEST_TILE = 16384  # so that stored metadata cannot ask for any amount of padding
 
 
 @dataclass(frozen=True)
-class Native:
-    """A field that has its default is left out of the JSON."""
+class NativeMetadata:
+    """What it takes to write an image back as its TIFF file had it, beyond `Metadata`'s fields.
+
+    The names are keys of the JSON in .pica files. A field that has its default is left out there.
+    """
 
     big_endian: bool = False
     bigtiff: bool = False
@@ -44,10 +77,11 @@ class Native:
     extra_samples: list[int] | None = None
     places: list[list[int]] | None = None  # [start, stop, step] in the file's chain of directories
     sub_ifd: int | None = None  # the directories are this SubIFD of those at `places`
-    tags: list[list[Any]] = field(default_factory=list)  # [first, count, code, type, value]
+    # [first, count, code, type, value]: a tag that `count` consecutive directories share
+    tags: list[list[Any]] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
-        defaults = vars(Native())
+        defaults = vars(NativeMetadata())
         return {name: value for name, value in vars(self).items() if value != defaults[name]}
 
     @classmethod
@@ -58,15 +92,17 @@ class Native:
         _require(all(isinstance(flag, bool) for flag in flags))
         numbers = [number for number in (native.photometric, native.sub_ifd) if number is not None]
         numbers += native.extra_samples or []
-        _require(all(_is_whole(number, 0, _LARGEST_SHORT) for number in numbers))
+        _require(all(_is_whole(number, 0, MAX_UINT16) for number in numbers))
         if native.tile is not None:
             _require(len(native.tile) == 2 and all(is_tile_side(side) for side in native.tile))
         return native
 
     def place_list(self, start: int, count: int) -> list[int]:
+        """Where each of `count` directories goes. Without `places`, they follow from `start` on."""
         if self.places is None:
             return list(range(start, start + count))
-        _require(all(_is_whole(n, -MAX_PAGES, 2 * MAX_PAGES) for run in self.places for n in run))
+        numbers = [number for run in self.places for number in run]
+        _require(all(_is_whole(number, -MAX_PAGES, 2 * MAX_PAGES) for number in numbers))
         ranges = [range(first, stop, step) for first, stop, step in self.places]
         _require(sum(map(len, ranges)) == count)
         return [place for run in ranges for place in run]
@@ -83,24 +119,27 @@ class Native:
 
 
 def is_tile_side(side: object) -> bool:
-    return isinstance(side, int) and side in range(16, _LARGEST_TILE + 1, 16)
+    return isinstance(side, int) and side in range(_TILE_STEP, _LARGEST_TILE + 1, _TILE_STEP)
 
 
 def place_runs(places: Sequence[int]) -> list[list[int]]:
-    runs: list[list[int]] = []
+    """The places as ranges: [start, stop, step]."""
+    runs: list[range] = []
     for place in places:
-        if runs and runs[-1][1] == place:
-            runs[-1][1] += runs[-1][2]
-        elif runs and len(range(*runs[-1])) == 1:
-            step = place - runs[-1][0]
-            runs[-1][1:] = place + step, step
+        last = runs[-1] if runs else range(0)
+        if last and place == last.stop:
+            runs[-1] = range(last.start, place + last.step, last.step)
+        elif len(last) == 1:  # Any two places make a range.
+            step = place - last.start
+            runs[-1] = range(last.start, place + step, step)
         else:
-            runs.append([place, place + 1, 1])
-    return runs
+            runs.append(range(place, place + 1))
+    return [[run.start, run.stop, run.step] for run in runs]
 
 
 def tag_runs(lists: Sequence[Sequence[Tag]]) -> list[list[Any]]:
-    """A tag that consecutive directories share is given once."""
+    """Each directory's tags in the form of `NativeMetadata.tags`."""
+    # A directory may have a code twice, so the key is a code and which occurrence of it this is.
     spans: dict[tuple[int, int], list[tuple[int, int, Tag]]] = {}
     for index, tags in enumerate(lists):
         seen: Counter[int] = Counter()
@@ -119,8 +158,8 @@ def tag_runs(lists: Sequence[Sequence[Tag]]) -> list[list[Any]]:
 
 
 def description_kind(tag: Tag) -> str | None:
-    """Which program's account of the stack it is, if any."""
-    if tag.code != Code.DESCRIPTION or not isinstance(tag.value, bytes):
+    """Whose description of a stack this tag holds, if any. tifffile calls its own "shaped"."""
+    if tag.code != TagCode.IMAGE_DESCRIPTION or not isinstance(tag.value, bytes):
         return None
     if tag.value.startswith((b"ImageJ=", b"SCIFIO=")):
         return "imagej"
@@ -130,7 +169,7 @@ def description_kind(tag: Tag) -> str | None:
 
 
 def shape_description(shape: Sequence[int], **more: Any) -> Tag:
-    return text_tag(Code.DESCRIPTION, json.dumps({"shape": list(shape), **more}))
+    return text_tag(TagCode.IMAGE_DESCRIPTION, json.dumps({"shape": list(shape), **more}))
 
 
 def _tag_to_json(tag: Tag) -> list[Any]:
@@ -140,9 +179,9 @@ def _tag_to_json(tag: Tag) -> list[Any]:
 
 
 def _tag_from_json(code: int, kind: int, value: Any) -> Tag:
-    _require(_is_whole(code, 0, _LARGEST_SHORT) and isinstance(kind, int) and kind in VALUE_SIZES)
+    _require(_is_whole(code, 0, MAX_UINT16) and isinstance(kind, int) and kind in VALUE_SIZES)
     if code in SUB_DIRECTORIES:
-        _require(isinstance(value, list) and len(value) <= _LARGEST_SHORT)
+        _require(isinstance(value, list) and len(value) <= MAX_UINT16)
         return Tag(code, kind, tuple(_tag_from_json(*entry) for entry in value))
     _require(isinstance(value, str) and len(value) % VALUE_SIZES[kind] == 0)
     return Tag(code, kind, value.encode("latin-1"))

@@ -14,18 +14,14 @@ from tifffile import COMPRESSION, EXTRASAMPLE, FILLORDER, PHOTOMETRIC, TIFF, Tif
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.images.formats.exif import turned
+from patchica.images.formats.exif import turned_upright
 from patchica.images.formats.library_logs import unprinted_logs
-from patchica.images.formats.refusals import (
-    damaged,
-    forbidden,
-    unsupported,
-)
-from patchica.images.formats.tiff.directories import Code
-from patchica.images.formats.tiff.layout import JPEG_CODES, Address, Directory
+from patchica.images.formats.refusals import damaged, forbidden, unsupported
+from patchica.images.formats.tag_codes import TagCode
+from patchica.images.formats.tiff.layout import JPEG_COMPRESSIONS, Address, Directory
 
 _MIRRORINGS = 4  # Orientations 5 to 8 are those from 1 to 4, transposed.
-_BUFFER_BYTES = 1 << 22  # of compressed strips at a time; tifffile would read 256 MB
+_BUFFER_BYTES = 2**22  # of compressed strips at a time; tifffile would read 256 MB
 
 
 @contextmanager
@@ -44,6 +40,14 @@ def named_errors(path: Path) -> Iterator[None]:
         raise damaged(path, str(error).partition("\n")[0] or "it is damaged") from error
 
 
+def plane_count(page: TiffPage) -> int:
+    """How many channels are stored apart; 1 if they are interleaved.
+
+    tifffile's `shaped` is (planes, slices, rows, columns, interleaved channels).
+    """
+    return page.shaped[0]
+
+
 def page_at(file: TiffFile, offset: int, index: int) -> TiffPage:
     if offset == file.pages.first.offset:
         return file.pages.first
@@ -58,15 +62,17 @@ def opened(path: Path) -> Iterator[TiffFile]:
 
 
 def checked_page(path: Path, file: TiffFile, address: Address) -> TiffPage:
+    """The page, mended where tifffile would misread it, and refused if segments are missing."""
     page = page_at(file, *address)
     if file.is_lsm:  # tifffile mends the offsets and sizes of its strips as it opens it.
         mended = file.pages[address.index_in_file]
         page.dataoffsets, page.databytecounts = mended.dataoffsets, mended.databytecounts
-    if page.compression in JPEG_CODES and page.shaped[0] > 1:
+    if page.compression in JPEG_COMPRESSIONS and plane_count(page) > 1:
         page.photometric = PHOTOMETRIC.MINISBLACK  # Or tifffile decodes each plane as RGB.
-    elif page.compression == COMPRESSION.JPEG and page.shaped[4] == 3 and page.extrasamples:
+    elif page.compression == COMPRESSION.JPEG and page.shaped[-1] == 3 and page.extrasamples:
         # Or it takes three bands for YCbCr, though they have no JFIF marker to say so.
-        page.photometric, page.extrasamples = PHOTOMETRIC.RGB, ()
+        page.photometric = PHOTOMETRIC.RGB
+        page.extrasamples = ()
     _check_segments(path, page)
     return page
 
@@ -77,42 +83,47 @@ def read_pages(path: Path, directories: Sequence[Directory], repeats: int) -> It
         for directory in directories:
             page = checked_page(path, file, directory.address)
             for repeat, slices in product(range(repeats), directory.layout.slabs):
-                block = read_block(page, repeat, slices, range(page.shaped[0]))
+                block = read_block(page, repeat, slices, range(plane_count(page)))
                 yield from map(np.ascontiguousarray, block)
 
 
 def read_block(
     page: TiffPage, repeat: int, slices: range, planes: Sequence[int], threads: int = 1
 ) -> Array:
-    """(slices, H, W, C), without decoding other slabs or planes. Interleaved samples are one."""
+    """(slices, H, W, C), without decoding other slabs or planes."""
+    all_planes, depth, *_ = page.shaped
+    is_whole = repeat == 0 and len(slices) == depth and list(planes) == list(range(all_planes))
     if _is_beyond_tifffile(page):
         block = _by_libtiff(page, as_rgb=False).reshape(page.shaped)[list(planes)]
-    elif not repeat and len(slices) == page.shaped[1] and list(planes) == [*range(page.shaped[0])]:
+    elif is_whole:
         workers = min(threads, max(1, page.maxworkers))
         block = page.asarray(squeeze=False, maxworkers=workers, buffersize=_BUFFER_BYTES)
     else:
         block = np.empty((len(planes), len(slices), *page.shaped[2:]), page.dtype)
         for plane, out in zip(planes, block, strict=True):
-            if page.is_final:
-                _read_plain(page, repeat * page.shaped[0] + plane, slices, out)
+            if page.is_final:  # uncompressed, and in one piece
+                _read_plain(page, repeat * all_planes + plane, slices, out)
             else:
                 _read_segments(page, plane, slices, out)
     return block[0] if len(block) == 1 else np.moveaxis(block[..., 0], 0, -1)
 
 
-def rendered(page: TiffPage) -> Array:
+def rendered_as_rgb(page: TiffPage) -> Array:
     """As 8-bit RGB. tifffile converts no colours, and reads no subsampled chroma outside JPEG."""
-    if page.compression in TIFF.IMAGE_COMPRESSIONS - JPEG_CODES:  # libtiff would give a blank.
+    if (
+        page.compression in TIFF.IMAGE_COMPRESSIONS - JPEG_COMPRESSIONS
+    ):  # libtiff would give a blank.
         raise NotImplementedError("YCbCr or Lab colours inside another image format")
     # libtiff mirrors the picture as its orientation says, but does not transpose it.
-    mirroring = (page.tags.valueof(Code.ORIENTATION, 1) - 1) % _MIRRORINGS + 1
-    return turned(_by_libtiff(page, as_rgb=True)[..., :3], mirroring)
+    mirroring = (page.tags.valueof(TagCode.ORIENTATION, 1) - 1) % _MIRRORINGS + 1
+    return turned_upright(_by_libtiff(page, as_rgb=True)[..., :3], mirroring)
 
 
 def segments(page: TiffPage, plane: int, slices: range) -> Iterator[tuple[int, bytes | None]]:
     """The index and the bytes of each strip or tile of a slab, or None where there are none."""
     planes, depth, *_ = page.shaped
-    indices = np.arange(math.prod(page.chunked)).reshape(planes, -(-depth // page.tiledepth), -1)
+    slab_count = math.ceil(depth / page.tiledepth)
+    indices = np.arange(math.prod(page.chunked)).reshape(planes, slab_count, -1)
     handle = page.parent.filehandle
     for index in indices[plane, slices.start // page.tiledepth].tolist():
         handle.seek(page.dataoffsets[index])
@@ -120,13 +131,15 @@ def segments(page: TiffPage, plane: int, slices: range) -> Iterator[tuple[int, b
 
 
 def _check_segments(path: Path, page: TiffPage) -> None:
-    """tifffile fills in what is missing."""
+    """tifffile would fill in a missing strip or tile without a word."""
     offsets, sizes = page.dataoffsets, page.databytecounts
     if page.is_contiguous and not page.is_subsampled:
         offsets, sizes = offsets[:1], (page.nbytes,)
     elif min(len(offsets), len(sizes)) < math.prod(page.chunked):
         raise damaged(path, "some of its strips or tiles are missing")
-    may_be_sparse = page.is_tiled or page.is_geotiff or page.is_gdal or Code.NO_DATA in page.tags
+    may_be_sparse = (
+        page.is_tiled or page.is_geotiff or page.is_gdal or TagCode.GDAL_NODATA in page.tags
+    )
     for offset, length in zip(offsets, sizes, strict=False):
         is_absent = not (may_be_sparse or (offset and length))
         if is_absent or offset + length > page.parent.filehandle.size:
@@ -141,7 +154,7 @@ def _is_beyond_tifffile(page: TiffPage) -> bool:
 
 
 def _by_libtiff(page: TiffPage, as_rgb: bool) -> Array:
-    """It is shown a private map of the file, whose header points to this directory."""
+    """libtiff gets a copy-on-write map of the file, whose header points to this directory."""
     form = page.parent.tiff.offsetformat
     with mmap.mmap(page.parent.filehandle.fileno(), 0, access=mmap.ACCESS_COPY) as data:
         struct.pack_into(form, data, struct.calcsize(form), page.offset)
@@ -149,8 +162,10 @@ def _by_libtiff(page: TiffPage, as_rgb: bool) -> Array:
 
 
 def _read_plain(page: TiffPage, planes_before: int, slices: range, out: Array) -> None:
-    handle, before = page.parent.filehandle, planes_before * page.shaped[1] + slices.start
-    handle.seek(page.dataoffsets[0] + before * out[0].nbytes)
+    _, depth, *_ = page.shaped
+    slices_before = planes_before * depth + slices.start
+    handle = page.parent.filehandle
+    handle.seek(page.dataoffsets[0] + slices_before * out[0].nbytes)
     handle.read_array(out.dtype.newbyteorder(page.parent.byteorder), out.size, out=out)
 
 

@@ -1,4 +1,4 @@
-"""Which directories of a TIFF file make up which image."""
+"""Which directories of a TIFF file make up which image. tifffile calls such an image a series."""
 
 import math
 import re
@@ -10,17 +10,23 @@ from typing import Any
 from tifffile import TiffFile, TiffPage, TiffPageSeries
 
 from patchica.images.formats.refusals import check_pages, damaged
-from patchica.images.formats.tiff.directories import Code, DirectoryReader, Tag, find
-from patchica.images.formats.tiff.layout import Directory, Layout
+from patchica.images.formats.tag_codes import TagCode
+from patchica.images.formats.tiff.directories import DirectoryReader, Tag, find_tag
+from patchica.images.formats.tiff.layout import Directory, SampleLayout
 from patchica.images.formats.tiff.native import LAYOUT_CODES, description_kind
 from patchica.images.formats.tiff.samples import page_at
 
-# The shapes of these come from parts of the file that are not kept.
+# Kinds of series, by tifffile's names. The shapes of these come from data that is not kept.
 UNKEPT_KINDS = ("lsm", "stk", "sis", "scanimage")
 _KINDS = ("shaped", "ome", "imagej", "fluoview", *UNKEPT_KINDS)
 _MOST_SERIES = 100  # tifffile's time grows with the square of their number.
-_PADDING = 16
-_LAYOUT_INPUTS = (LAYOUT_CODES | {Code.COLOR_MAP, Code.ORIENTATION}) - {Code.SUB_IFDS, 513, 514}
+_PADDING_BYTES = 16  # So many after the samples are no sign of a further page.
+# Directories that agree in these tags have one layout. Offsets and lengths differ for each page.
+_LAYOUT_INPUTS = (LAYOUT_CODES | {TagCode.COLOR_MAP, TagCode.ORIENTATION}) - {
+    TagCode.SUB_IFDS,
+    TagCode.JPEG_INTERCHANGE_FORMAT,
+    TagCode.JPEG_INTERCHANGE_FORMAT_LENGTH,
+}
 
 
 @dataclass(frozen=True)
@@ -37,15 +43,15 @@ class Series:
 def list_directories(
     path: Path, file: TiffFile, reader: DirectoryReader, may_turn: bool, not_kept: list[str]
 ) -> list[Directory]:
-    """Those with samples, each followed by its SubIFDs."""
-    layouts: dict[tuple[Tag, ...], Layout | None] = {}
+    """The directories with samples, each followed by its SubIFDs. It adds to `not_kept`."""
+    layouts: dict[tuple[Tag, ...], SampleLayout | None] = {}
 
-    def layout_of(offset: int, index: int, tags: list[Tag]) -> Layout | None:
+    def layout_of(offset: int, index: int, tags: list[Tag]) -> SampleLayout | None:
         key = tuple(tag for tag in tags if tag.code in _LAYOUT_INPUTS)
         if key not in layouts:
             page = page_at(file, offset, index)
             has_samples = bool(page.shape) and 0 not in page.shape
-            layouts[key] = Layout.of(path, page, tags, may_turn) if has_samples else None
+            layouts[key] = SampleLayout.of(path, page, tags, may_turn) if has_samples else None
         if layouts[key] is None:
             not_kept.append("directories without an image")
         return layouts[key]
@@ -57,9 +63,10 @@ def list_directories(
             continue
         place = directories[-1].place + 1 if directories else 0
         directories.append(Directory(offset, index, place, None, tags, layout))
-        start, children = len(directories), reader.dialect.numbers(tags, Code.SUB_IFDS)
+        start = len(directories)
+        children = reader.variant.numbers(tags, TagCode.SUB_IFDS)
         for child, child_tags in _chain(path, reader, children, seen):
-            if find(child_tags, Code.SUB_IFDS):
+            if find_tag(child_tags, TagCode.SUB_IFDS):
                 not_kept.append("SubIFDs within SubIFDs")
             if layout := layout_of(child, index, child_tags):
                 number = len(directories) - start
@@ -70,6 +77,7 @@ def list_directories(
 def _chain(
     path: Path, reader: DirectoryReader, starts: Sequence[int], seen: set[int]
 ) -> Iterator[tuple[int, list[Tag]]]:
+    """The offset and tags of each directory that the starts lead to. A loop ends its chain."""
     for offset in starts:
         while offset and offset not in seen:
             seen.add(offset)
@@ -99,7 +107,7 @@ def _series(path: Path, file: TiffFile, directories: list[Directory]) -> list[Se
     free = {directory.offset: directory for directory in directories}
     found = []
     for named in _named_series(file, directories):
-        if series := _fit(file, named, free):
+        if series := _confirmed_series(file, named, free):
             found.append(series)
             for directory in series.directories:
                 del free[directory.offset]
@@ -107,7 +115,11 @@ def _series(path: Path, file: TiffFile, directories: list[Directory]) -> list[Se
         raise damaged(path, "its later pages are missing")
     groups: dict[object, list[Directory]] = {}
     for directory in free.values():
-        key = directory.layout, directory.sub_ifd, find(directory.tags, Code.SUBFILE_TYPE)
+        key = (
+            directory.layout,
+            directory.sub_ifd,
+            find_tag(directory.tags, TagCode.NEW_SUBFILE_TYPE),
+        )
         groups.setdefault(key, []).append(directory)
     for group in groups.values():
         shape, axes = group[0].layout.shape, group[0].layout.axes
@@ -127,11 +139,15 @@ def _named_series(file: TiffFile, directories: list[Directory]) -> list[TiffPage
         return []
 
 
-def _fit(file: TiffFile, series: TiffPageSeries, free: dict[int, Directory]) -> Series | None:
+def _confirmed_series(
+    file: TiffFile, series: TiffPageSeries, free: dict[int, Directory]
+) -> Series | None:
+    """tifffile's series, if the directories that no other has taken bear it out."""
     first = free.get(series.keyframe.offset)
     if first is None or series.keyframe.parent is not file:
         return None
-    shape, axes = tuple(series.shape), _axes(tuple(series.shape), first.layout)
+    shape = tuple(series.shape)
+    axes = _axes(shape, first.layout)
     if axes is None:
         return None
     count = math.prod(shape) // math.prod(first.layout.shape)
@@ -152,7 +168,7 @@ def _fit(file: TiffFile, series: TiffPageSeries, free: dict[int, Directory]) -> 
     return Series(members, shape, axes, series.kind, series.axes, name=series.name)
 
 
-def _axes(shape: tuple[int, ...], layout: Layout) -> str | None:
+def _axes(shape: tuple[int, ...], layout: SampleLayout) -> str | None:
     endings = {layout.axes: layout.shape}
     if "c" not in layout.axes:
         endings[layout.axes + "c"] = (*layout.shape, 1)
@@ -163,10 +179,13 @@ def _axes(shape: tuple[int, ...], layout: Layout) -> str | None:
 
 
 def _is_cut_off(file: TiffFile) -> bool:
-    """A page taken out of a stack may keep its description too, but no samples follow its own."""
+    """Whether the only directory promises a stack, and a part of that stack follows its samples.
+
+    A page that was taken out of a stack may keep the description too, but nothing follows it.
+    """
     page: TiffPage = file.pages.first
     if not page.is_final or page.offset > page.dataoffsets[0]:
         return False
     promised = (file.imagej_metadata or {}).get("images", 1) != 1
     promised = promised or file.is_stk or '"truncated": true' in page.description
-    return promised and file.filehandle.size > page.dataoffsets[0] + page.nbytes + _PADDING
+    return promised and file.filehandle.size > page.dataoffsets[0] + page.nbytes + _PADDING_BYTES

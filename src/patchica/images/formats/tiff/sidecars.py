@@ -11,7 +11,7 @@ _BAND = re.compile(rb'<PAMRasterBand band="(\d+)"(.*?)</PAMRasterBand>', re.DOTA
 _NO_DATA = re.compile(rb"<NoDataValue[^>]*>([^<]*)")
 
 
-def no_data_beside(path: Path) -> dict[int, bytes]:
+def sidecar_no_data(path: Path) -> dict[int, bytes]:
     """Each channel's marker in the .aux.xml file. In GDAL, it overrules the TIFF's own."""
     sidecar = path.with_name(path.name + ".aux.xml")
     if not sidecar.is_file():
@@ -21,7 +21,7 @@ def no_data_beside(path: Path) -> dict[int, bytes]:
     return {int(band) - 1: found[1] for band, text in bands if (found := _NO_DATA.search(text))}
 
 
-def masked_beside(path: Path, sides: tuple[int, int]) -> Array | None:
+def sidecar_mask(path: Path, sides: tuple[int, int]) -> Array | None:
     """(1, H, W, 1): where the .msk file hides any band."""
     sidecar = path.with_name(path.name + ".msk")
     if not sidecar.is_file():
@@ -30,4 +30,5 @@ def masked_beside(path: Path, sides: tuple[int, int]) -> Array | None:
         page = file.pages.first
         if (page.imagelength, page.imagewidth) != sides:
             raise damaged(sidecar, f"it is not of the size of {path.name}")
-        return page.asarray(squeeze=False).min((0, 4))[..., None] == 0
+        mask = page.asarray(squeeze=False)  # (planes, slices, rows, columns, interleaved channels)
+        return mask.min(axis=(0, -1))[..., None] == 0

@@ -7,59 +7,92 @@ from contextlib import suppress
 
 from tifffile import DATATYPE, TIFF
 
-from patchica.images.formats.exif import upright_xmp
+from patchica.images.formats.exif import UPRIGHT, upright_xmp
 from patchica.images.formats.stored import Metadata
-from patchica.images.formats.tiff.directories import POINTER_TYPES, Code, Dialect, Tag, find
-from patchica.images.formats.tiff.fields import (
-    MOVED_MAKER_NOTE,
-    RESOLUTION_CODES,
-    YCBCR_CODES,
-    field_tags,
-    has_maker_note,
-)
+from patchica.images.formats.tag_codes import GEOTIFF_CODES, RESOLUTION_CODES, YCBCR_CODES, TagCode
+from patchica.images.formats.tiff.directories import POINTER_TYPES, Tag, TiffVariant, find_tag
+from patchica.images.formats.tiff.fields import MOVED_MAKER_NOTE, field_tags, has_maker_note
 from patchica.images.formats.tiff.layout import Directory
 from patchica.images.formats.tiff.native import LAYOUT_CODES, description_kind, shape_description
 
-GEO_CODES = {33550, 33920, 33922, 34264, 34735, 34736, 34737, 50844}
+# All that ties the stored rows and columns to a map.
+GEO_CODES = {
+    *GEOTIFF_CODES,
+    TagCode.GEO_DOUBLE_PARAMS,
+    TagCode.GEO_ASCII_PARAMS,
+    TagCode.INTERGRAPH_MATRIX,
+    TagCode.RPC_COEFFICIENT,
+}
 
 # These point to other parts of the file, or are longer than they say.
-_WITH_OFFSETS = {
-    400: "the global parameters of TIFF-FX",
-    33560: "Olympus SIS metadata",
-    34412: "Zeiss LSM metadata",
-    50740: "DNG private data",
-    **dict.fromkeys((33628, 33629, 33630, 33631), "MetaMorph STK metadata"),
+_WITH_OFFSETS: dict[int, str] = {
+    TagCode.GLOBAL_PARAMETERS_IFD: "the global parameters of TIFF-FX",
+    TagCode.OLYMPUS_SIS: "Olympus SIS metadata",
+    TagCode.CZ_LSM_INFO: "Zeiss LSM metadata",
+    TagCode.DNG_PRIVATE_DATA: "DNG private data",
+    **dict.fromkeys(
+        (TagCode.UIC1, TagCode.UIC2, TagCode.UIC3, TagCode.UIC4), "MetaMorph STK metadata"
+    ),
 }
-_MAKE, _NDPI_MARK = 271, 65420
-_NDPI_CODES = {_NDPI_MARK, 65426, 65432}
+_NDPI_CODES = {
+    TagCode.NDPI_FILE_FORMAT,
+    TagCode.NDPI_MCU_STARTS,
+    TagCode.NDPI_MCU_STARTS_HIGH_BYTES,
+}
 
-# Kinds of page, ranges of values, and what the values mean as colours.
+# What stripping keeps: kinds of page, ranges of values, and what the values mean as colours.
 _NEEDED_CODES = {
-    *(254, 255, 280, 281, 290, 291, 301, 318, 319, 320, 332, 333, 334, 336, 340, 341, 342),
-    *(*RESOLUTION_CODES, *YCBCR_CODES, Code.ICC_PROFILE, Code.NO_DATA),
+    TagCode.NEW_SUBFILE_TYPE,
+    TagCode.OLD_SUBFILE_TYPE,
+    *RESOLUTION_CODES,
+    TagCode.MIN_SAMPLE_VALUE,
+    TagCode.MAX_SAMPLE_VALUE,
+    TagCode.S_MIN_SAMPLE_VALUE,
+    TagCode.S_MAX_SAMPLE_VALUE,
+    TagCode.GDAL_NODATA,
+    TagCode.GRAY_RESPONSE_UNIT,
+    TagCode.GRAY_RESPONSE_CURVE,
+    TagCode.TRANSFER_FUNCTION,
+    TagCode.TRANSFER_RANGE,
+    TagCode.WHITE_POINT,
+    TagCode.PRIMARY_CHROMATICITIES,
+    TagCode.COLOR_MAP,
+    TagCode.INK_SET,
+    TagCode.INK_NAMES,
+    TagCode.NUMBER_OF_INKS,
+    TagCode.DOT_RANGE,
+    *YCBCR_CODES,
+    TagCode.ICC_PROFILE,
 }
 _GDAL_SCALING = re.compile(rb'<Item [^>]*role="(?:scale|offset)"[^>]*>[^<]*</Item>')
-_SWAPPED: dict[int, int] = {282: 283, 283: 282, 286: 287, 287: 286}  # resolution and position
+_TRANSPOSED_CODES: dict[int, int] = {
+    TagCode.X_RESOLUTION: TagCode.Y_RESOLUTION,
+    TagCode.Y_RESOLUTION: TagCode.X_RESOLUTION,
+    TagCode.X_POSITION: TagCode.Y_POSITION,
+    TagCode.Y_POSITION: TagCode.X_POSITION,
+}
 
 
 def kept_tags(
-    directory: Directory, dialect: Dialect, strip: bool, not_kept: list[str]
+    directory: Directory, variant: TiffVariant, strip: bool, not_kept: list[str]
 ) -> list[Tag]:
-    layout, unwanted = directory.layout, set(LAYOUT_CODES)
+    """The tags that the writer doesn't make anew, for the upright image. It adds to `not_kept`."""
+    layout = directory.layout
+    unwanted = set(LAYOUT_CODES)
     if layout.from_ycbcr:
         unwanted |= YCBCR_CODES
     if layout.color_map:
-        unwanted.add(Code.COLOR_MAP)
-    if not find(directory.tags, Code.X_RESOLUTION):
-        unwanted.add(Code.RESOLUTION_UNIT)
+        unwanted.add(TagCode.COLOR_MAP)
+    if not find_tag(directory.tags, TagCode.X_RESOLUTION):
+        unwanted.add(TagCode.RESOLUTION_UNIT)
     tags = [tag for tag in directory.tags if tag.code not in unwanted]
-    if layout.orientation != 1:
-        tags = [_turned(tag, layout.transposed, dialect) for tag in tags]
+    if layout.orientation != UPRIGHT:
+        tags = [_turned(tag, layout.transposed, variant) for tag in tags]
     if strip:
         return _needed(tags)
     if has_maker_note(tags):
         not_kept.append(MOVED_MAKER_NOTE)
-    is_ndpi = bool(find(tags, _NDPI_MARK) and find(tags, _MAKE))
+    is_ndpi = bool(find_tag(tags, TagCode.NDPI_FILE_FORMAT) and find_tag(tags, TagCode.MAKE))
     return _without_offsets(tags, is_ndpi, not_kept)
 
 
@@ -81,9 +114,11 @@ def with_shape(tags: list[Tag], shape: Sequence[int], letters: str | None) -> li
     return [shape_description(shape, **more), *others]
 
 
-def beyond_fields(lists: list[list[Tag]], metadata: Metadata, dialect: Dialect) -> list[list[Tag]]:
-    """Less the tags that the writer makes from the fields, to the byte and on the same pages."""
-    first, others = field_tags(metadata, dialect)
+def without_field_tags(
+    lists: list[list[Tag]], metadata: Metadata, variant: TiffVariant
+) -> list[list[Tag]]:
+    """Each directory's tags, less those that the writer would make exactly so from `Metadata`."""
+    first, others = field_tags(metadata, variant)
     same = {tag.code for tag in first}
     for index, tags in enumerate(lists):
         made = others if index else first
@@ -91,12 +126,12 @@ def beyond_fields(lists: list[list[Tag]], metadata: Metadata, dialect: Dialect) 
     return [[tag for tag in tags if tag.code not in same] for tags in lists]
 
 
-def _turned(tag: Tag, transposed: bool, dialect: Dialect) -> Tag:
-    if tag.code == Code.ORIENTATION:
-        return dialect.tag(tag.code, DATATYPE.SHORT, [1])
-    if tag.code == Code.XMP and isinstance(tag.value, bytes):
+def _turned(tag: Tag, transposed: bool, variant: TiffVariant) -> Tag:
+    if tag.code == TagCode.ORIENTATION:
+        return variant.tag(tag.code, DATATYPE.SHORT, [UPRIGHT])
+    if tag.code == TagCode.XMP and isinstance(tag.value, bytes):
         return tag._replace(value=upright_xmp(tag.value) or b"")
-    return tag._replace(code=_SWAPPED.get(tag.code, tag.code)) if transposed else tag
+    return tag._replace(code=_TRANSPOSED_CODES.get(tag.code, tag.code)) if transposed else tag
 
 
 def _with_code(tags: list[Tag], code: int) -> list[Tag]:
@@ -109,7 +144,7 @@ def _needed(tags: list[Tag]) -> list[Tag]:
         # ImageJ's description is the stack's shape, its spacing and the unit of its resolution.
         if tag.code in _NEEDED_CODES or description_kind(tag) == "imagej":
             needed.append(tag)
-        elif tag.code == Code.GDAL_METADATA and isinstance(tag.value, bytes):
+        elif tag.code == TagCode.GDAL_METADATA and isinstance(tag.value, bytes):
             items = b"".join(_GDAL_SCALING.findall(tag.value))
             if items:
                 needed.append(Tag(tag.code, tag.type, b"<GDALMetadata>%b</GDALMetadata>\0" % items))

@@ -1,0 +1,145 @@
+"""Decoding a part of a TIFF directory for the analyses, with all that marks pixels as missing."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import imagecodecs
+import numpy as np
+from tifffile import COMPRESSION, SAMPLEFORMAT, TiffPage
+
+from patchica.common.arrays import Array
+from patchica.images.formats.pages import DecodedPage, bands, decoder_threads
+from patchica.images.formats.stored import MAX_UINT8, Metadata
+from patchica.images.formats.tiff.fields import no_data_number, whole_no_data
+from patchica.images.formats.tiff.layout import Address, SampleLayout
+from patchica.images.formats.tiff.meaning import RENDERED_SPACES
+from patchica.images.formats.tiff.samples import (
+    checked_page,
+    opened,
+    plane_count,
+    read_block,
+    rendered_as_rgb,
+    segments,
+)
+from patchica.images.formats.tiff.sidecars import sidecar_mask, sidecar_no_data
+
+# Text gives a marker like -3.40282e+38 too roughly to be equal, and no data comes near one.
+_HUGE_MARKER = 1e30
+_MARKER_TOLERANCE = 1e-5  # relative, for a marker that was written with six digits
+
+
+class PageSelection(NamedTuple):
+    """Which samples of a directory to decode."""
+
+    address: Address
+    repeat: int  # which page, where one directory stands for several
+    slices: range
+    channels: list[int]
+
+
+class SampleMeaning(NamedTuple):
+    """What a directory's samples are, and what marks some of them as missing."""
+
+    layout: SampleLayout
+    metadata: Metadata
+    no_data: bytes  # the text of GDAL's tag
+    mask: Address | None
+
+
+def decode_selection(
+    selection: PageSelection, meaning: SampleMeaning, path: Path
+) -> Iterator[DecodedPage]:
+    layout, metadata, no_data, mask = meaning
+    with opened(path) as file:
+        page = checked_page(path, file, selection.address)
+        if layout.photometric in RENDERED_SPACES and metadata.color == "rgb":
+            block = rendered_as_rgb(page)[None]
+        else:
+            block = _samples(page, selection)
+        missing = _unwritten(page, selection)
+        if mask is not None:
+            whole_mask = PageSelection(mask, repeat=0, slices=range(1), channels=[0])
+            hidden = _samples(checked_page(path, file, mask), whole_mask) == 0
+            missing = hidden if missing is None else missing | hidden
+    if (in_sidecar := sidecar_mask(path, layout.sides)) is not None:
+        missing = in_sidecar if missing is None else missing | in_sidecar
+    if metadata.alpha and metadata.maximum is None:
+        _widen_alpha(block[..., -1])
+    markers = sidecar_no_data(path)
+    for index, samples in enumerate(block):
+        whole = DecodedPage(samples, metadata, layout.orientation)
+        for channel, band in zip(selection.channels, bands(whole), strict=False):
+            absent = _no_data(band, markers.get(channel, no_data))
+            if missing is not None:
+                absent = absent | missing[index % len(missing)]  # One mask may serve all slices.
+            if np.any(absent):
+                shown = np.ma.array(band.samples, mask=np.broadcast_to(absent, band.samples.shape))
+                band = DecodedPage(shown, metadata, layout.orientation)
+            yield band
+
+
+def _samples(page: TiffPage, selection: PageSelection) -> Array:
+    """(slices, H, W, channels)."""
+    if plane_count(page) > 1:
+        return read_block(
+            page, selection.repeat, selection.slices, selection.channels, decoder_threads()
+        )
+    block = read_block(page, selection.repeat, selection.slices, [0], decoder_threads())
+    return (
+        block
+        if selection.channels == list(range(block.shape[3]))
+        else block[..., selection.channels]
+    )
+
+
+def _widen_alpha(alpha: Array) -> None:
+    """GIS programs write 255 for opaque in wider integers too."""
+    if alpha.dtype.kind in "iu" and alpha.max() == MAX_UINT8:
+        alpha[alpha == MAX_UINT8] = np.iinfo(alpha.dtype).max
+
+
+def _unwritten(page: TiffPage, selection: PageSelection) -> Array | None:
+    """(slices, H, W, 1): the tiles that a sparse file leaves out, and the NaNs that LERC does."""
+    is_lerc = page.compression == COMPRESSION.LERC and page.sampleformat == SAMPLEFORMAT.IEEEFP
+    if page.is_contiguous or (all(page.databytecounts) and not is_lerc):
+        return None
+    missing = np.zeros((len(selection.slices), page.imagelength, page.imagewidth, 1), bool)
+    for plane in selection.channels if plane_count(page) > 1 else [0]:
+        for index, data in segments(page, plane, selection.slices):
+            _, (*_, top, left, _), (_, height, width, _) = page.decode(None, index)
+            region = missing[:, top : top + height, left : left + width, 0]
+            if data is None:
+                region[...] = True
+            elif is_lerc:
+                _, valid = imagecodecs.lerc_decode(data, masks=True)
+                if valid is not None:
+                    region |= ~valid.reshape(-1, width)[: region.shape[1], : region.shape[2]]
+    return missing
+
+
+def _no_data(page: DecodedPage, text: bytes) -> Array:
+    """Where the samples equal GDAL's marker, as (H, W, 1); or else just False."""
+    samples = page.samples[..., :-1] if page.metadata.alpha else page.samples
+    if samples.dtype.kind != "f":
+        whole = whole_no_data(text, samples.dtype)
+        marked = np.array(False) if whole is None else samples == whole
+    else:
+        marked = _equal_floats(samples, float(no_data_number(text)))
+    if not marked.any():
+        return np.array(False)
+    # In 8-bit colour, the marker is an ordinary value of one channel, as 0 is in pure red.
+    if samples.itemsize == 1:
+        return np.all(marked, axis=2)[..., None]
+    return np.any(marked, axis=2)[..., None]
+
+
+def _equal_floats(samples: Array, marker: float) -> Array:
+    """Where the samples equal the marker, also as float32 rounds it. NaN needs no marking."""
+    if np.isnan(marker):
+        return np.array(False)
+    if abs(marker) > _HUGE_MARKER:
+        bound = np.float64(min(abs(marker), np.finfo(float).max) * (1 - _MARKER_TOLERANCE))
+        return samples >= bound if marker > 0 else samples <= -bound
+    with np.errstate(over="ignore"):
+        return (samples == marker) | (samples == np.float32(marker))

@@ -8,7 +8,7 @@ from patchica.blocks.base import Backend
 from patchica.common.errors import InputError
 from patchica.common.settings import Machines, Sampling
 
-_DEFAULT_BYTES = 4e9  # Past this, patches go to disk unasked. By judgement, a laptop can spare it.
+_DEFAULT_BYTES = 4e9  # Past this, patches go to disk unasked: a laptop can spare so much.
 
 # Peak resident sizes, as `python -m benchmarks --only scale` measures them.
 _BASE_BYTES = 550e6  # the libraries, a few images and a batch of patches

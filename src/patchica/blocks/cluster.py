@@ -20,7 +20,7 @@ from patchica.common.arrays import Array, group_sizes
 from patchica.common.errors import InputError
 from patchica.common.threads import serial_blas
 
-# How long to wait, by judgement. A running scheduler answers at once; workers may be starting.
+# How long to wait. A running scheduler answers at once; workers may be starting.
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 

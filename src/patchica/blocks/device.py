@@ -15,7 +15,7 @@ from patchica.blocks.storage import BlockStore, InMemory
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 
-_BLOCK_VALUES = 1 << 25  # by judgement, enough for a kernel to outlast its launch
+_BLOCK_VALUES = 1 << 25  # meant to let a kernel outlast its launch; not measured on a GPU
 
 
 class DeviceBlocks(Blocks):

@@ -20,7 +20,7 @@ Group = Sequence[Array]
 GroupFunction = Callable[[int, Group], Group]
 """From a group's number and its blocks to new blocks."""
 
-# The three sizes were set by judgement; no measurement is on record.
+# No measurement behind the three sizes is on record.
 # A block and two arrays of its size fit a core's cache, and calls are long enough to hide Python.
 # Work on fewer values than this is done sooner than a thread starts.
 BLOCK_VALUES = 1 << 17

@@ -11,7 +11,9 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Area = tuple[slice, slice]  # the rows and the columns of a part of an image
 
-# The most values in one group of rows: 16 MB of float32. It was set by judgement.
+TINY = 1e-300  # keeps a divisor above zero, and is too small to change any other
+
+# The most values in one group of rows: 16 MB of float32. No measurement behind it is on record.
 GROUP_VALUES = 1 << 22
 
 

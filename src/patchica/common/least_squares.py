@@ -15,7 +15,7 @@ Linearization = Callable[[Array, Array], tuple[Array, Array]]
 """From parameters (b, p) and the problems' indices (b,) to residuals (b, m) and their derivatives
 (b, p, m)."""
 
-# The damping is a share of the mean curvature. These values were set by judgement.
+# The damping is a share of the mean curvature. The data behind these values is not on record.
 _FIRST_DAMPING = 1e-2
 _MIN_DAMPING = 1e-9  # keeps the equations solvable where a parameter has no effect
 _MAX_DAMPING = 1e6  # Steps are then too short to gain anything, so the problem is done.

@@ -16,8 +16,8 @@ def without_masked_rows(matrix: Any) -> tuple[Any, Array | None]:
     unmasked = np.flatnonzero(~matrix.mask.any(1))
     if len(unmasked) < 2:
         raise InputError(
-            f"{len(matrix) - len(unmasked):,} of the {len(matrix):,} rows hold a masked value, which "
-            "leaves too few. Leave out the columns that are mostly masked."
+            f"{len(matrix) - len(unmasked):,} of the {len(matrix):,} rows hold a masked value, "
+            "which leaves too few. Leave out the columns that are mostly masked."
         )
     return matrix.data[unmasked], unmasked
 

@@ -1,6 +1,7 @@
 """Least-squares Gabor fits to a bank of filters."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,15 @@ from patchica.common.arrays import Array
 from patchica.common.least_squares import least_squares
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import map_in_order
-from patchica.gabor.bounds import shape_bounds
+from patchica.gabor.bounds import (
+    LOG_LENGTH,
+    LOG_WIDTH,
+    ORIENTATION,
+    SHAPE_PARAMETERS,
+    X,
+    Y,
+    shape_bounds,
+)
 from patchica.gabor.function import CHANNELS
 from patchica.gabor.projection import Projection
 from patchica.gabor.quality import fit_status
@@ -20,7 +29,10 @@ COLUMNS = ["x", "y", "orientation", "frequency", "phase", "amplitude", "width", 
 COLUMNS += ["offset", "r2"]
 _BANDWIDTHS = ["frequency_bandwidth", "orientation_bandwidth"]
 
-_CHUNK_PIXELS = 6000
+# The data behind the values below is not on record. Tests on planted Gabors and bars check them.
+_CHUNK_PIXELS = 6000  # of the filters that one thread fits together, so that they stay in cache
+_TOLERANCE = 1e-4  # A fit ends with a step that gains less than this share of its cost.
+_MAX_STEPS = 40
 
 # Plain least squares likes a huge Gabor that nearly cancels: the foot of an envelope, or a sliver
 # of a very slow wave. Its envelope then says little about where the filter lies. So a second round
@@ -32,12 +44,21 @@ _AMPLITUDE_PENALTY = 0.1
 _CROSSWISE_PENALTY = 4.0
 
 
+class _MainColor(NamedTuple):
+    """The pattern times a colour that is nearest to each filter."""
+
+    patterns: Array  # (k, h, w)
+    colors: Array  # (k, channels), each with a largest weight of 1
+    shares: Array  # (k,), of each filter's variance that lies along its colour
+
+
 def fit_bank(bank: Array, progress: Progress = silent) -> pd.DataFrame:
     """The table of `patchica.fit_gabors`, for a bank of shape (k, h, w) or (k, h, w, 3)."""
     filters = bank.reshape(*bank.shape[:3], math.prod(bank.shape[3:])).astype(np.float64)
     shape = filters.shape[1], filters.shape[2]
     finite = np.isfinite(filters).all((1, 2, 3))
-    usable = np.flatnonzero(finite & (filters.max((1, 2)) > filters.min((1, 2))).any(1))
+    varies = (filters.max((1, 2)) > filters.min((1, 2))).any(1)
+    usable = np.flatnonzero(finite & varies)
     patterns, colors, shares = _main_color(filters[usable])
     size = max(1, _CHUNK_PIXELS // (shape[0] * shape[1]))
     chunks = [slice(start, start + size) for start in range(0, len(usable), size)]
@@ -68,17 +89,15 @@ def _measure(filters: Array) -> Array:
     return np.column_stack([fitted, *bandwidths(filters - offsets)])
 
 
-def _main_color(filters: Array) -> tuple[Array, Array, Array]:
-    """The pattern (k, h, w) times a colour (k, channels) that is nearest to each filter.
-
-    Also returns the share of each filter's variance that lies along its colour.
-    """
+def _main_color(filters: Array) -> _MainColor:
     centered = filters - filters.mean((1, 2), keepdims=True)
     centered /= np.abs(centered).max((1, 2, 3), keepdims=True)
     variances, axes = np.linalg.eigh(np.einsum("khwa,khwb->kab", centered, centered))
-    colors = axes[..., -1] / np.take_along_axis(axes[..., -1], np.abs(axes[..., -1:]).argmax(1), 1)
+    main_axes = axes[..., -1]
+    strongest = np.abs(main_axes).argmax(1, keepdims=True)
+    colors = main_axes / np.take_along_axis(main_axes, strongest, 1)
     patterns = np.einsum("khwc,kc->khw", filters, colors / np.square(colors).sum(1, keepdims=True))
-    return patterns, colors, variances[:, -1] / variances.sum(1)
+    return _MainColor(patterns, colors, variances[:, -1] / variances.sum(1))
 
 
 def _fit(filters: Array) -> Array:
@@ -91,43 +110,50 @@ def _fit(filters: Array) -> Array:
     targets = (targets - mean[:, None]) / norm[:, None]
 
     starts = starting_points(targets.reshape(filters.shape))
-    count = starts.shape[1]
+    starts_per_filter = starts.shape[1]
     bounds = shape_bounds((height, width))
 
     def refine(parameters: Array, penalty: Array) -> tuple[Array, Array]:
-        def linearize(at: Array, which: Array) -> tuple[Array, Array]:
-            owner = which // count
-            return Projection(at, targets[owner], (height, width), penalty[owner]).linearize()
+        def linearize(shapes: Array, fits: Array) -> tuple[Array, Array]:
+            which = fits // starts_per_filter
+            return Projection(shapes, targets[which], (height, width), penalty[which]).linearize()
 
-        fitted, cost = least_squares(linearize, parameters, bounds, tolerance=1e-4, max_steps=40)
-        return fitted, cost.reshape(k, count)
+        fitted, cost = least_squares(
+            linearize, parameters, bounds, tolerance=_TOLERANCE, max_steps=_MAX_STEPS
+        )
+        return fitted, cost.reshape(k, starts_per_filter)
 
-    fitted, cost = refine(starts.reshape(-1, 6), np.zeros(k))
-    fitted, cost = refine(fitted, _AMPLITUDE_PENALTY * cost.min(1))
-    cost *= 1 + _CROSSWISE_PENALTY * _change_along(targets.reshape(filters.shape), fitted[:, 2])
-    best = np.arange(k) * count + cost.argmin(1)
+    fitted, cost = refine(starts.reshape(-1, SHAPE_PARAMETERS), penalty=np.zeros(k))
+    fitted, cost = refine(fitted, penalty=_AMPLITUDE_PENALTY * cost.min(1))
+    crosswise = _change_along(targets.reshape(filters.shape), fitted[:, ORIENTATION])
+    cost *= 1 + _CROSSWISE_PENALTY * crosswise
+    best = fitted[np.arange(k) * starts_per_filter + cost.argmin(1)]
 
     # Turning by π reverses r1, so fold the orientation before solving for the phase.
-    parameters = fitted[best]
-    parameters[:, 2] = parameters[:, 2] % np.pi % np.pi  # The first can round up to π itself.
-    projection = Projection(parameters, targets, (height, width), np.zeros(k))
+    best[:, ORIENTATION] %= np.pi
+    best[:, ORIENTATION] %= np.pi  # The first remainder can round up to π itself.
+    projection = Projection(best, targets, (height, width), np.zeros(k))
     cosine, sine = projection.weights.T
-    return np.column_stack(
-        [
-            parameters[:, :3],
-            projection.gabors.frequency,
-            np.where((sine == 0) & (cosine < 0), np.pi, np.arctan2(-sine, cosine)),
-            np.hypot(cosine, sine) * norm * peak,
-            np.exp(parameters[:, 4:]),
-            (mean - projection.values.mean(1) * norm) * peak,
-            1 - np.square(projection.residuals).sum(1),
-        ]
-    )
+    widths, lengths = np.exp(best[:, [LOG_WIDTH, LOG_LENGTH]]).T
+    values = {
+        "x": best[:, X],
+        "y": best[:, Y],
+        "orientation": best[:, ORIENTATION],
+        "frequency": projection.gabors.frequency,
+        "phase": np.where((sine == 0) & (cosine < 0), np.pi, np.arctan2(-sine, cosine)),
+        "amplitude": np.hypot(cosine, sine) * norm * peak,
+        "width": widths,
+        "length": lengths,
+        "offset": (mean - projection.values.mean(1) * norm) * peak,
+        "r2": 1 - np.square(projection.residuals).sum(1),
+    }
+    return np.column_stack([values[name] for name in COLUMNS])
 
 
 def _change_along(filters: Array, orientations: Array) -> Array:
     """The share of each filter's gradient energy that lies along each of its fits' stripes."""
     dy, dx = np.diff(filters, axis=1), np.diff(filters, axis=2)
+    # The product of the two differences, each averaged to the corners between four pixels.
     mixed = (dy[..., 1:] + dy[..., :-1]) * (dx[:, 1:] + dx[:, :-1]) / 4
     xx, yy, xy = (term.sum((1, 2))[:, None] for term in (dx**2, dy**2, mixed))
     angles = orientations.reshape(len(filters), -1)

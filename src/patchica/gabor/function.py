@@ -39,9 +39,11 @@ class Gabors:
         return dx * cos + dy * sin, dy * cos - dx * sin
 
     def envelope(self, across: Array, along: Array | float) -> Array:
+        """At these values of r1 and r2."""
         return np.exp(-0.5 * ((across / self.width) ** 2 + (along / self.length) ** 2))
 
     def angle(self, across: Array) -> Array:
+        """The argument of the cosine at these values of r1, without the phase."""
         return 2 * np.pi * self.frequency * across
 
 

@@ -7,7 +7,7 @@ from patchica.common.arrays import Array
 from patchica.gabor.quality import MIN_RELIABLE_SHARE, PARTLY_SOUND, too_few_sound
 
 SELECTED_SHARE = 98 / 143  # the paper's
-_SMALLEST_SHARE = 0.1
+_SMALLEST_SHARE = 0.1  # of the features count as the smallest. The paper gives no number.
 _MAX_POOR_SHARE = 1 / 5  # of the selected fits. Only in colour do photographs come near it.
 
 
@@ -20,9 +20,11 @@ def select_features(table: pd.DataFrame, eligible: Array, shape: tuple[int, int]
     """
     status = table["status"].to_numpy()
     area = (table["width"] * table["length"]).to_numpy()
-    small = (area.argsort().argsort() < _SMALLEST_SHARE * len(table)) | (status == "spot")
+    area_ranks = area.argsort().argsort()
+    small = (area_ranks < _SMALLEST_SHARE * len(table)) | (status == "spot")
     odd_size = small | (table["width"].to_numpy() > max(shape))
     undescribed = ~np.isin(status, ["ok", "spot", *PARTLY_SOUND])
+    # The last key decides first.
     order = np.lexsort((-table["r2"].to_numpy(), status != "ok", odd_size, undescribed))
     chosen = order[eligible[order]][: selection_size(len(table))]
     return np.isin(np.arange(len(table)), chosen)

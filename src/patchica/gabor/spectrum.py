@@ -12,12 +12,14 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.gabor.function import nyquist
 
-Path = Callable[[Array], Array]
-"""From shares of a way (k, m), which starts at each pattern's peak, to frequencies (k, m)."""
+FrequencyPath = Callable[[Array], Array]
+"""A path from each pattern's peak. It maps shares of its length (k, m) to frequencies (k, m)."""
 
 # A spectrum has no detail finer than 1 / side, and this many samples fall on such a stretch.
 _OVERSAMPLING = 4
 _REFINEMENTS = 10  # Each halves the error of a peak or an edge.
+
+_NYQUIST = 0.5  # cycles per pixel, along either axis
 
 # A lower edge this far under the upper one is frequency 0 for any purpose: a percent more or less
 # of response there would move it by octaves.
@@ -39,19 +41,18 @@ def bandwidths(patterns: Array) -> tuple[Array, Array]:
     direction = np.exp(1j * np.angle(peak))
     limit = nyquist(np.angle(peak)) * direction
 
-    def edge(path: Path) -> Array:
+    def edge(path: FrequencyPath) -> Array:
         return path(_half_amplitude(patterns, path))[:, 0]
 
     low = np.abs(edge(lambda share: peak * (1 - share)))
     high = np.abs(edge(lambda share: peak + share * (limit - peak)))
     octaves = np.log2(high / np.where(high < low * 2**_MAX_OCTAVES, low, np.nan))
-    turns = [
-        _half_amplitude(patterns, _half_circle(peak, sense))[:, 0] * np.pi for sense in (1, -1)
-    ]
-    return octaves, turns[0] + turns[1]
+    one_side = _half_amplitude(patterns, _half_circle(peak, sense=1))[:, 0] * np.pi
+    other_side = _half_amplitude(patterns, _half_circle(peak, sense=-1))[:, 0] * np.pi
+    return octaves, one_side + other_side
 
 
-def _half_circle(start: Array, sense: int) -> Path:
+def _half_circle(start: Array, sense: int) -> FrequencyPath:
     return lambda share: start * np.exp(1j * np.pi * sense * share)
 
 
@@ -69,9 +70,9 @@ def _peak(patterns: Array) -> Array:
     return peak - np.round(peak)
 
 
-def _half_amplitude(patterns: Array, path: Path) -> Array:
-    """(k, 1): the share of the way at which the amplitude first falls to half, or NaN."""
-    # No way is longer than about two cycles per pixel.
+def _half_amplitude(patterns: Array, path: FrequencyPath) -> Array:
+    """(k, 1): the share of the path at which the amplitude first falls to half, or NaN."""
+    # No path is longer than about two cycles per pixel.
     shares, step = np.linspace(0, 1, 2 * _OVERSAMPLING * max(patterns.shape[1:]), retstep=True)
     frequencies = path(shares[None])
     amplitudes = _amplitude(patterns, frequencies)
@@ -79,6 +80,7 @@ def _half_amplitude(patterns: Array, path: Path) -> Array:
     below = amplitudes < half
     first = below.argmax(1, keepdims=True)
 
+    # Bisect between the last sample above half and the first beneath it.
     found = shares[first] - step / 2
     for refinement in range(_REFINEMENTS):
         too_far = _amplitude(patterns, path(found)) < half
@@ -90,15 +92,13 @@ def _half_amplitude(patterns: Array, path: Path) -> Array:
 
 
 def _is_aliased(frequencies: Array) -> Array:
-    return np.maximum(np.abs(frequencies.real), np.abs(frequencies.imag)) > 0.5
+    return np.maximum(np.abs(frequencies.real), np.abs(frequencies.imag)) > _NYQUIST
 
 
 def _amplitude(patterns: Array, frequencies: Array) -> Array:
     """Each pattern's Fourier transform at frequencies (k, m) of its own, in magnitude."""
-    down, across = (
-        _waves(frequencies.imag, patterns.shape[1]),
-        _waves(frequencies.real, patterns.shape[2]),
-    )
+    down = _waves(frequencies.imag, patterns.shape[1])
+    across = _waves(frequencies.real, patterns.shape[2])
     return np.abs(np.einsum("kmw,kmw->km", down @ patterns, across))
 
 

@@ -49,6 +49,7 @@ def median_tuning(features: pd.DataFrame, filters: pd.DataFrame) -> dict[str, Me
 def _median(values: "pd.Series[float]") -> Median | None:
     ordered = np.sort(values.dropna())
     count = len(ordered)
+    # How many values the interval can leave out at each end.
     outside = int((bdtr(np.arange(count), count, 0.5) <= (1 - LEVEL) / 2).sum()) - 1
     if outside < 0:
         return None

@@ -8,9 +8,11 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
+from array_api_compat import array_namespace
 
+from patchica.blocks.arithmetic import column_sums, project
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array, beside, column_sums, library
+from patchica.common.arrays import Array
 
 Contrast = Callable[[Array], tuple[Array, Array]]
 
@@ -20,19 +22,23 @@ GAUSSIAN_LOG_COSH = 0.3745672075
 GAUSSIAN_LOG_COSH_SPREAD = 0.0795478912
 
 # Gauss-Hermite quadrature: E f(ν) = GAUSSIAN_WEIGHTS @ f(GAUSSIAN_NODES)
-GAUSSIAN_NODES, _weights = np.polynomial.hermite_e.hermegauss(40)
+_NODE_COUNT = 40  # exact for polynomials up to degree 79
+GAUSSIAN_NODES, _weights = np.polynomial.hermite_e.hermegauss(_NODE_COUNT)
 GAUSSIAN_WEIGHTS = _weights / _weights.sum()
+
+# The values of a source with unit variance that is zero eight times in nine.
+_PEAKED_SOURCE = np.array([-3.0, 3.0] + [0.0] * 16)[:, None]
 
 
 def logcosh(y: Array) -> tuple[Array, Array]:
-    """G = log cosh y, so g = tanh y: the paper's choice."""
-    g = library(y).tanh(y)
+    """G = log cosh y, so g = tanh y: the choice of both papers."""
+    g = array_namespace(y).tanh(y)
     return g, 1 - g * g
 
 
 def exp(y: Array) -> tuple[Array, Array]:
     """G = −exp(−y²/2): the least moved by outliers."""
-    bell = library(y).exp(-0.5 * y * y)
+    bell = array_namespace(y).exp(-0.5 * y * y)
     g = y * bell
     return g, bell - g * y
 
@@ -47,7 +53,11 @@ CONTRASTS: dict[str, Contrast] = {"logcosh": logcosh, "exp": exp, "cube": cube}
 
 
 def gaussian_noise(values: Array) -> Array:
-    """For functions g at the nodes (40, f): the covariance of what ν does not explain of g(ν)."""
+    """The covariance (f, f) of f functions g(ν), less their parts that are linear in ν.
+
+    `values` (nodes, f) holds the functions at `GAUSSIAN_NODES`. On white data, the linear part has
+    no effect, so the rest is what makes an estimate noisy.
+    """
     centered = values - GAUSSIAN_WEIGHTS @ values
     rest = centered - np.outer(GAUSSIAN_NODES, (GAUSSIAN_WEIGHTS * GAUSSIAN_NODES) @ centered)
     return rest.T @ (GAUSSIAN_WEIGHTS[:, None] * rest)
@@ -55,15 +65,14 @@ def gaussian_noise(values: Array) -> Array:
 
 @lru_cache
 def noise_scale(contrast: Contrast) -> float:
-    """Divided by this, the stabilities of any two contrasts compare."""
+    """The root of g's `gaussian_noise`. A stability divided by it is a strength."""
     return float(np.sqrt(gaussian_noise(contrast(GAUSSIAN_NODES[:, None])[0]).item()))
 
 
 def super_gaussian_sign(contrast: Contrast) -> float:
-    """The sign of E g'(y) − E y g(y) for a peaked source, such as one that is mostly zero."""
-    y = np.array([[-3.0], [3.0], *[[0.0]] * 16])
-    g, slope = contrast(y)
-    return float(np.sign(np.mean(slope - y * g)))
+    """The sign of E g'(y) − E y g(y) for a super-Gaussian source."""
+    g, slope = contrast(_PEAKED_SOURCE)
+    return float(np.sign(np.mean(slope - _PEAKED_SOURCE * g)))
 
 
 def non_gaussianity(white: Blocks, rotation: Array) -> Array:
@@ -73,7 +82,9 @@ def non_gaussianity(white: Blocks, rotation: Array) -> Array:
 
 def mean_log_cosh(white: Blocks, rotation: Array) -> Array:
     def log_cosh_sums(block: Array) -> tuple[Array]:
-        xp, size = library(block), abs(block @ beside(block, rotation).T)
+        xp = array_namespace(block)
+        size = abs(project(rotation, block))
+        # This form of log cosh cannot overflow.
         return (column_sums(size + xp.log(0.5 + 0.5 * xp.exp(-2 * size))),)
 
     return white.sum(log_cosh_sums)[0] / white.rows

@@ -1,4 +1,4 @@
-"""The scikit-learn face of ICA and of Inki's preprocessing."""
+"""ICA and Inki's preprocessing as scikit-learn transformers."""
 
 import warnings
 from collections.abc import Callable
@@ -15,10 +15,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from patchica.blocks.arithmetic import column_sums
 from patchica.blocks.backends import blocks_of
 from patchica.blocks.base import Blocks
 from patchica.blocks.local import LocalBlocks
-from patchica.common.arrays import Array, column_sums
+from patchica.common.arrays import Array
 from patchica.common.errors import InputError, require_choice, require_whole, warn_about
 from patchica.common.masks import keeping_mask, without_masked_rows
 from patchica.common.settings import ContrastName, Solver
@@ -27,19 +28,28 @@ from patchica.ica.contrasts import CONTRASTS
 from patchica.ica.geometry import canonical_signs
 from patchica.ica.normalization import fit_normalization, with_random_signs
 from patchica.ica.optimizing import MAX_ITERATIONS, TOLERANCE
-from patchica.ica.solvers import FLOAT32_REACH, Solution, solve
+from patchica.ica.outliers.search import (
+    SUSPECT_NON_GAUSSIANITY,
+    FitSettings,
+    OutlierSearch,
+    outliers_note,
+)
+from patchica.ica.solvers import MIN_FLOAT32_TOLERANCE, Solution, solve
 from patchica.ica.whitening import Whitening, fit_whitening
-from patchica.ica.wild import SUSPECT_SCORE, Refit, Suspicion, wild_rows_note
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
 _FLOATS = [np.float64, np.float32]
-_LARGE_MEAN = 0.5  # its share of the second moment along its own direction
-_SCREENINGS = 3  # Wild rows can hide milder ones.
+_SEED_LIMIT = 2**31 - 1  # what `RandomState.randint` can draw on any platform
+_MIN_SAMPLES = 2  # to have a variance
+
+# The data behind these two is not on record.
+_LARGE_MEAN = 0.5  # the mean's share of the second moment along its own direction
+_MAX_OUTLIER_SEARCHES = 3  # Gross outliers can hide milder ones.
 
 
 @dataclass(frozen=True)
-class Fit:
+class Unmixing:
     """What an estimator found in some rows."""
 
     whitening: Whitening
@@ -48,13 +58,15 @@ class Fit:
     solution: Solution
 
     @property
-    def may_be_bent(self) -> bool:
-        """Whether a wild row could have taken a component for itself."""
+    def may_have_outliers(self) -> bool:
+        """Whether an outlier could have taken a component for itself."""
         scores = self.solution.non_gaussianity
-        return len(scores) < len(self.filters) or scores.max() > SUSPECT_SCORE
+        # Two-valued sources are found before the solver runs, so they have no score.
+        has_unscored = len(scores) < len(self.filters)
+        return has_unscored or scores.max() > SUSPECT_NON_GAUSSIANITY
 
 
-SomeFit = TypeVar("SomeFit", bound=Fit)
+SomeUnmixing = TypeVar("SomeUnmixing", bound=Unmixing)
 
 
 class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -79,7 +91,7 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
             require_whole("n_components", self.n_components, 1)
 
     def _training_data(self, X: ArrayLike, **checks: object) -> Array:
-        return validate_data(self, X, ensure_min_samples=2, **checks)
+        return validate_data(self, X, ensure_min_samples=_MIN_SAMPLES, **checks)
 
     def _map_rows(self, function: Callable[[Array], Array], X: ArrayLike) -> Array:
         return keeping_mask(
@@ -91,11 +103,13 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
         return validate_data(self, X, dtype=_FLOATS, reset=False)
 
     def _mix(self, X: ArrayLike, mean: Array | float, leading: bool = False) -> Array:
+        """The data that the sources X give. With `leading`, X may hold only the first ones."""
         return keeping_mask(partial(self._mix_plain, mean=mean, leading=leading), X)
 
     def _mix_plain(self, X: ArrayLike, mean: Array | float, leading: bool) -> Array:
         sources = check_array(X, dtype=_FLOATS)
-        given, k = sources.shape[1], len(self.components_)
+        given = sources.shape[1]
+        k = len(self.components_)
         if given > k or (given < k and not leading):
             raise InputError(f"X has {given} columns, not {k}.")
         return LocalBlocks.of(sources).to_array(
@@ -105,7 +119,7 @@ class _LinearTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Base
     def _rng(self) -> np.random.Generator:
         if isinstance(self.random_state, np.random.Generator | Integral):
             return np.random.default_rng(self.random_state)
-        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        return np.random.default_rng(check_random_state(self.random_state).randint(_SEED_LIMIT))
 
 
 class Separator(_LinearTransformer):
@@ -117,7 +131,19 @@ class Separator(_LinearTransformer):
     tol: float
 
     def transform(self, X: ArrayLike) -> Array:
-        """The sources in X, of shape (n_samples, n_components_). A Dask array gives one."""
+        """Give the sources in X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Data with the columns of the training data. It may be masked, or a Dask array.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_components_)
+            The sources: float32 if X is, and otherwise float64. Rows with a masked value are
+            masked, and a Dask array gives a Dask array.
+        """
         if not is_dask_array(X):
             return self._map_rows(self._unmix, X)
         lazy: Any = X
@@ -138,8 +164,8 @@ class Separator(_LinearTransformer):
             raise InputError(f"tol must be a positive number, not {self.tol!r}.")
 
     @property
-    def _precision(self) -> str:
-        return "float32" if self.tol >= FLOAT32_REACH else "float64"
+    def _pass_dtype(self) -> str:
+        return "float32" if self.tol >= MIN_FLOAT32_TOLERANCE else "float64"
 
     def _solve(
         self, white: Blocks, rng: np.random.Generator, *, shuffled: bool = False
@@ -154,33 +180,43 @@ class Separator(_LinearTransformer):
             max_iterations=self.max_iter,
         )
 
-    def _fit_without_wild_rows(
-        self, data: Blocks, separate: Callable[[Blocks, np.random.Generator], SomeFit], center: bool
-    ) -> tuple[SomeFit, Array]:
+    def _fit_without_outliers(
+        self,
+        data: Blocks,
+        separate: Callable[[Blocks, np.random.Generator], SomeUnmixing],
+        center: bool,
+    ) -> tuple[SomeUnmixing, Array]:
         """The fit, and the indices of the rows that it leaves out."""
-        rng, tame, wild = self._rng(), data, np.zeros(0, int)
+        rng = self._rng()
+        inliers = data
+        outliers = np.zeros(0, int)
         fit = separate(data, rng)
-        for _ in range(_SCREENINGS):
-            if not fit.may_be_bent:
+        for _ in range(_MAX_OUTLIER_SEARCHES):
+            if not fit.may_have_outliers:
                 break
-            settings = Refit(self.n_components, center, self._solve)
-            screen = Suspicion(tame, fit.whitening.mean, fit.filters, settings, rng).screen()
-            if screen is None:
+            settings = FitSettings(self.n_components, center, self._solve)
+            search = OutlierSearch(inliers, fit.whitening.mean, fit.filters, settings, rng)
+            rule = search.find_rule()
+            if rule is None:
                 break
-            wild = np.union1d(wild, np.flatnonzero(data.map(screen.marks).to_array()))
-            tame = tame.map(screen.passing)
-            fit = separate(tame, rng)
-        return fit, wild
+            outliers = np.union1d(outliers, np.flatnonzero(data.map(rule.flags).to_array()))
+            inliers = inliers.map(rule.inliers)
+            fit = separate(inliers, rng)
+        return fit, outliers
 
-    def _finish(self, fit: Fit, wild_rows: Array, unmasked_rows: Array | None) -> None:
+    def _finish(self, fit: Unmixing, outliers: Array, unmasked_rows: Array | None) -> None:
+        """Set the shared attributes, and warn. `outliers` are indices among the unmasked rows."""
         solution = fit.solution
-        self.components_, self.mixing_, self.mean_ = fit.filters, fit.mixing, fit.whitening.mean
+        self.components_ = fit.filters
+        self.mixing_ = fit.mixing
+        self.mean_ = fit.whitening.mean
         self.n_components_ = len(fit.filters)
-        self.n_iter_, self.converged_ = solution.iterations, solution.converged
-        self.wild_rows_ = wild_rows if unmasked_rows is None else unmasked_rows[wild_rows]
+        self.n_iter_ = solution.iterations
+        self.converged_ = solution.converged
+        self.wild_rows_ = outliers if unmasked_rows is None else unmasked_rows[outliers]
 
-        if wild_rows.size:
-            warn_about([wild_rows_note(self.wild_rows_)])
+        if outliers.size:
+            warn_about([outliers_note(self.wild_rows_)])
         warn_about(fit.whitening.notes)
         if not solution.converged:
             cure = "" if solution.doubts.arbitrary else " Raise max_iter."
@@ -191,29 +227,92 @@ class Separator(_LinearTransformer):
 class ICA(Separator):
     """Independent component analysis, of sub- and super-Gaussian sources together.
 
-    Sources have unit variance. The least Gaussian comes first, and each has the sign that makes
+    The data is whitened, and then rotated until its components are as far from Gaussian as they can
+    be. Sources have unit variance. The least Gaussian comes first, and each has the sign that makes
     its strongest correlation with a column positive.
 
     Parameters
     ----------
-    n_components : how many principal components to rotate; by default the rank of the data
-    solver : "lbfgs", the fastest; "fastica", the symmetric fixed-point iteration; or "hebbian",
-        the hierarchical network
-    fun : the contrast, "logcosh" (tanh), "exp" or "cube"
-    center : whether to subtract the mean; False keeps the fixed norm of `PatchNormalizer`
-    max_iter : the limit on steps, counting those on subsets of the rows
-    tol : the largest relative gradient that counts as converged
-    random_state : seeds the start and the subsets
-    device : a PyTorch device, such as "cuda", for the whitening and the passes over the data
+    n_components : int, optional
+        How many principal components to keep and rotate. By default, the rank of the data.
+    solver : {"lbfgs", "fastica", "hebbian"}, default="lbfgs"
+        How to find the rotation. "lbfgs", a quasi-Newton method [1]_, is the fastest. "fastica" is
+        the symmetric fixed-point iteration [2]_, and "hebbian" a hierarchical network [3]_.
+    fun : {"logcosh", "exp", "cube"}, default="logcosh"
+        The contrast, which measures non-Gaussianity. "logcosh" has the derivative tanh and suits
+        most sources, "exp" is the least moved by outliers, and "cube" gives the kurtosis.
+    center : bool, default=True
+        Whether to subtract the mean. False keeps the fixed norm that `PatchNormalizer` gives.
+    max_iter : int, default=1000
+        The most steps that the solver takes, counting the cheap ones on subsets of the rows.
+    tol : float, default=1e-3
+        The largest relative gradient that counts as converged. Below 1e-5, the solver works in
+        float64 and not in float32.
+    random_state : int, RandomState or Generator, optional
+        Seeds the solver's start and its subsets. An int gives the same result each time.
+    device : str, optional
+        A PyTorch device, such as "cuda", for the whitening and the passes over the data.
 
     Attributes
     ----------
-    components_ : (n_components_, n_features), the filters
-    mixing_ : (n_features, n_components_), the basis vectors
-    mean_ : (n_features,), zeros without `center`
-    non_gaussianity_ : (n_components_,), |E log cosh y − 0.3746|; its sum is the objective
-    wild_rows_ : the indices of the rows that lie so far out that the fit left them out
-    n_components_, n_iter_, converged_
+    components_ : ndarray of shape (n_components_, n_features)
+        The filters, which give the sources from the data less `mean_`.
+    mixing_ : ndarray of shape (n_features, n_components_)
+        The basis vectors, which give the data less `mean_` from the sources.
+    mean_ : ndarray of shape (n_features,)
+        The mean of the data, or zeros with ``center=False``.
+    non_gaussianity_ : ndarray of shape (n_components_,)
+        How far each source's mean log cosh is from a Gaussian's. The sum is the default objective.
+    n_components_ : int
+        How many components there are. That is at most the rank of the data.
+    n_iter_ : int
+        How many steps the solver took.
+    converged_ : bool
+        False if `max_iter` ran out, or if some components are still mixtures.
+    wild_rows_ : ndarray of int
+        The indices of the outliers: rows so far out that the fit left them out.
+    n_features_in_ : int
+        How many columns the training data had.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if it was a table that had any.
+
+    Warns
+    -----
+    DataWarning
+        If outliers were left out, the rank is in doubt, or the data cannot determine some sources.
+    sklearn.exceptions.ConvergenceWarning
+        If `converged_` is false.
+
+    See Also
+    --------
+    PrincipalICA : Orders the components by their importance.
+    PatchNormalizer : Prepares image patches for ICA.
+    learn : The whole way from images to a basis.
+
+    References
+    ----------
+    .. [1] P. Ablin, J.-F. Cardoso and A. Gramfort, "Faster ICA under Orthogonal Constraint",
+       ICASSP, 2018.
+    .. [2] A. Hyvärinen, "Fast and Robust Fixed-Point Algorithms for Independent Component
+       Analysis", IEEE Transactions on Neural Networks, 1999.
+    .. [3] A. Hyvärinen and E. Oja, "Independent Component Analysis by General Non-Linear
+       Hebbian-Like Learning Rules", Helsinki University of Technology, Report A41, 1996.
+
+    Examples
+    --------
+    Five columns that are mixtures of two sources give back those two:
+
+    >>> import numpy as np
+    >>> import patchica
+    >>> rng = np.random.default_rng(0)
+    >>> sources = np.column_stack([rng.laplace(size=5000), rng.uniform(size=5000)])
+    >>> X = sources @ rng.normal(size=(2, 5))
+    >>> found = patchica.ICA(random_state=0).fit_transform(X)
+    >>> found.shape
+    (5000, 2)
+    >>> correlations = np.corrcoef(sources.T, found.T)[:2, 2:]
+    >>> np.abs(correlations).max(axis=1).round(2)
+    array([1., 1.])
     """
 
     def __init__(
@@ -238,39 +337,62 @@ class ICA(Separator):
         self.device = device
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn from X of shape (n_samples, n_features), which is never modified.
+        """Find the independent components of X.
 
-        A memory-mapped X is read block by block, and its white copy is kept on disk. A Dask array
-        stays with the workers of the current client. Rows with a masked value are left out.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The data, which is never modified. Rows with a masked value are left out. A memory map
+            is read block by block, and its white copy is kept on disk. A Dask array stays with the
+            workers of the current client.
+        y : None
+            Ignored. Pipelines pass it.
+
+        Returns
+        -------
+        ICA
+            This estimator, fitted.
         """
         self._check_settings()
         X, unmasked_rows = without_masked_rows(X)
         matrix = self._training_matrix(X)
         with serial_blas, blocks_of(matrix, self.device) as data:
-            fit, wild_rows = self._fit_without_wild_rows(data, self._separate, self.center)
+            fit, outliers = self._fit_without_outliers(data, self._separate, self.center)
         self.non_gaussianity_ = fit.solution.non_gaussianity
-        self._finish(fit, wild_rows, unmasked_rows)
+        self._finish(fit, outliers, unmasked_rows)
         return self
 
-    def _separate(self, data: Blocks, rng: np.random.Generator) -> Fit:
+    def _separate(self, data: Blocks, rng: np.random.Generator) -> Unmixing:
         whitening = fit_whitening(data, self.n_components, center=self.center)
-        white = data.map(partial(whitening.apply, precision=self._precision))
+        white = data.map(partial(whitening.apply, dtype=self._pass_dtype))
         if not self.center:
             whitening = replace(whitening, notes=whitening.notes + _mean_notes(white))
         solution = self._solve(white, rng)
         mixing = whitening.inverse @ solution.rotation.T
         signs = canonical_signs(mixing)
         filters = signs[:, None] * solution.rotation @ whitening.matrix
-        return Fit(whitening, filters, mixing * signs, solution)
+        return Unmixing(whitening, filters, mixing * signs, solution)
 
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """The data that these sources mix to."""
+        """Mix sources back into data.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components_)
+            Sources, as `transform` gives them.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The data, less what lay outside the principal components that were kept.
+        """
         check_is_fitted(self)
         return self._mix(X, self.mean_)
 
     def _training_matrix(self, X: Any) -> Any:
         # The whitening finds NaN, without a pass of its own over data that may be large.
-        if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X[1:].size > 0:
+        is_float_matrix = type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2
+        if is_float_matrix and len(X) >= _MIN_SAMPLES and X.size:
             # scikit-learn's checks would take a tenth of a small fit, and find nothing.
             self.n_features_in_ = X.shape[1]
             self.__dict__.pop("feature_names_in_", None)
@@ -286,26 +408,73 @@ class ICA(Separator):
 
 
 class PatchNormalizer(_LinearTransformer):
-    """Inki's preprocessing: patches without their mean, white, and all of one norm (eq. 3, 4).
+    """Make image patches white and all of one norm, without their means.
 
-    Patches of n pixels become d = n − 1 coordinates with squared norm d. Flat patches have no
-    direction: they are left out of the fit and become zeros. Follow with `ICA(center=False)`.
+    This is the preprocessing of Inki [1]_ (eq. 3 and 4), who alternates whitening with scaling
+    until both hold. That loop is Tyler's estimator of scatter [2]_. Patches of n pixels become
+    d = n − 1 coordinates with squared norm d. Flat patches have no direction: they are left out of
+    the fit and become zeros. Follow this with ``ICA(center=False)``.
 
     Parameters
     ----------
-    n_components : d, if fewer than the rank: the leading principal components are kept
-    normalize : False only removes the mean and whitens
-    random_signs : whether `fit_transform` gives each patch a random sign, as Inki does in place of
-        centring. `transform` never does. `ICA(center=False)` finds the same either way.
-    random_state : seeds the signs
+    n_components : int, optional
+        How many leading principal components to keep. By default, the rank of the patches.
+    normalize : bool, default=True
+        Whether to give all patches one norm. False only removes their means and whitens them.
+    random_signs : bool, default=False
+        Whether `fit_transform` gives each patch a random sign, as Inki does in place of centring.
+        `transform` never does. ``ICA(center=False)`` finds the same either way.
+    random_state : int, RandomState, Generator or None, default=0
+        Seeds those signs.
 
     Attributes
     ----------
-    components_ : (n_components_, n_features), the matrix applied before the scaling
-    mixing_ : (n_features, n_components_), its inverse
-    n_flat_ : how many patches were flat
-    n_repeated_ : how many were left out because too many share their direction
-    n_components_, n_iter_
+    components_ : ndarray of shape (n_components_, n_features)
+        The matrix that is applied to a patch before it is scaled.
+    mixing_ : ndarray of shape (n_features, n_components_)
+        Its inverse.
+    n_components_ : int
+        How many coordinates a patch gets.
+    n_iter_ : int
+        How many rounds the loop took.
+    n_flat_ : int
+        How many patches were flat.
+    n_repeated_ : int
+        How many were left out because too many share their direction, as in graphics.
+    n_features_in_ : int
+        How many columns the training data had.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if it was a table that had any.
+
+    Warns
+    -----
+    DataWarning
+        If patches were left out as repeated or for their huge contrast, or the rank is in doubt.
+
+    See Also
+    --------
+    sample_patches : Cuts patches from images.
+    ICA : The next step.
+
+    References
+    ----------
+    .. [1] M. Inki, "A Model for Analyzing Dependencies between Two ICA Features in Natural
+       Images", 2004.
+    .. [2] D. E. Tyler, "A Distribution-Free M-Estimator of Multivariate Scatter", The Annals of
+       Statistics, 1987.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import patchica
+    >>> patches = np.random.default_rng(0).random((2000, 16))
+    >>> normalized = patchica.PatchNormalizer().fit_transform(patches)
+    >>> normalized.shape
+    (2000, 15)
+    >>> np.allclose(np.square(normalized).sum(axis=1), 15)
+    True
+    >>> np.allclose(normalized.T @ normalized / 2000, np.eye(15), atol=1e-5)
+    True
     """
 
     def __init__(
@@ -322,30 +491,79 @@ class PatchNormalizer(_LinearTransformer):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: None = None) -> Self:
-        """Learn from raw patches of shape (n_patches, n_pixels), which are never modified."""
+        """Learn the whitening from raw patches.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_patches, n_pixels)
+            The patches, which are never modified. Those with a masked pixel are left out.
+        y : None
+            Ignored. Pipelines pass it.
+
+        Returns
+        -------
+        PatchNormalizer
+            This estimator, fitted.
+        """
         self._check_components()
         X, _ = without_masked_rows(X)
         patches = LocalBlocks.of(self._training_data(X, dtype=_FLOATS, ensure_min_features=2))
         fitted, _ = fit_normalization(patches, self.n_components, self.normalize)
         self.normalization_ = fitted
         self.components_, self.mixing_ = fitted.matrix, fitted.inverse
-        self.n_components_, self.n_iter_ = len(fitted.matrix), fitted.rounds
+        self.n_components_ = len(fitted.matrix)
+        self.n_iter_ = fitted.rounds
         self.n_flat_, self.n_repeated_ = fitted.flat, fitted.repeated
         warn_about(fitted.notes)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
-        """Normalised patches of shape (n_patches, n_components_), with their own signs."""
+        """Normalise patches, and keep their signs.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_patches, n_pixels)
+            Raw patches.
+
+        Returns
+        -------
+        ndarray of shape (n_patches, n_components_)
+            The normalised patches. Those with a masked pixel are masked.
+        """
         check_is_fitted(self)
         return self._map_rows(self.normalization_.apply, X)
 
     def fit_transform(self, X: ArrayLike, y: None = None) -> Array:
-        """Fit, and return the normalised patches."""
+        """Learn the whitening from raw patches, and normalise them.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_patches, n_pixels)
+            The patches, as for `fit`.
+        y : None
+            Ignored. Pipelines pass it.
+
+        Returns
+        -------
+        ndarray of shape (n_patches, n_components_)
+            The normalised patches, each with a random sign if `random_signs` is set.
+        """
         normalized = self.fit(X)._map_rows(self.normalization_.apply, X)
         return with_random_signs(normalized, self._rng()) if self.random_signs else normalized
 
     def inverse_transform(self, X: ArrayLike) -> Array:
-        """Back to pixels. A patch's mean and, with `normalize`, its contrast are not restored."""
+        """Turn normalised patches back into pixels.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_patches, n_components_)
+            Patches, as `transform` gives them.
+
+        Returns
+        -------
+        ndarray of shape (n_patches, n_pixels)
+            The patches without their means. With `normalize`, their contrast is lost too.
+        """
         check_is_fitted(self)
         return self._mix(X, 0.0)
 
@@ -362,4 +580,4 @@ def _mean_notes(white: Blocks) -> tuple[str, ...]:
 
 def _stand_in(lazy: Any) -> Array:
     """A small array that passes scikit-learn's checks if the Dask array would."""
-    return np.zeros((min(2, lazy.shape[0]), *lazy.shape[1:]), lazy.dtype)
+    return np.zeros((min(_MIN_SAMPLES, lazy.shape[0]), *lazy.shape[1:]), lazy.dtype)

@@ -9,15 +9,18 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from array_api_compat import array_namespace
 
+from patchica.blocks.arithmetic import column_sums, project
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array, beside, column_sums, library
+from patchica.common.arrays import Array
 from patchica.common.threads import no_fork
 from patchica.ica.contrasts import Contrast, logcosh
 
-_MIN_CURVATURE = 0.01
+# The data behind these values is not on record.
+_MIN_CURVATURE = 0.01  # bounds the step between two components that are both nearly Gaussian
 _CLEAR_CURVATURE = 0.1  # about that of two Laplacian sources, or two features of photographs
-_IDEAL_SHARE = 0.3
+_IDEAL_SHARE = 0.3  # of the preconditioner; the rest is the measured curvature
 _WORTH_COMPILING = 1e8  # rows × components², as loading Numba takes a second
 _MAX_TURN = 1.0  # radians, for any component in one step
 
@@ -29,21 +32,20 @@ class Point:
         self.rotation = rotation  # (k, k)
         self.products = products  # (k, k) E g(y_i) y_j
         self.mean_slope = mean_slope  # (k,) E g'(y_i)
-        # E g'(y) − E y g(y): zero for a Gaussian, and of one sign on each side of it.
         self.stability = mean_slope - products.diagonal()
         # These signs push each component further the way that it already leans.
         self.signs = np.copysign(1, self.stability)
-        # Each pair's second derivative, were the components independent.
+        # The ideal curvature is each pair's second derivative, were the components independent.
         half = np.abs(self.stability) / 2
         self.ideal_curvature = np.maximum(half[:, None] + half, _MIN_CURVATURE)
-        self.free_residual = self.residual(self.signs)
+        self.own_residual = self.residual(self.signs)
 
     def gradient(self, signs: Array) -> Array:
         signed = signs[:, None] * self.products
         return (signed - signed.T) / 2
 
     def residual(self, signs: Array) -> float:
-        """The largest gradient, raised where the objective is flat.
+        """How far this is from an optimum: the largest gradient, raised where it is flat.
 
         Mixtures of many sources are nearly Gaussian, and have small gradients far from the optimum.
         """
@@ -52,7 +54,7 @@ class Point:
 
 
 class HierarchicalPoint(Point):
-    """The same where components are found one after another, so each yields only to later ones."""
+    """For components that are found one after another, so each turns only towards later ones."""
 
     def gradient(self, signs: Array) -> Array:
         towards_later = np.triu(signs[:, None] * self.products, 1)
@@ -61,11 +63,10 @@ class HierarchicalPoint(Point):
 
 def measure(white: Blocks, rotation: Array, contrast: Contrast) -> Point:
     """One pass over the data."""
-
     compiled = contrast is logcosh and white.rows * white.columns**2 > _WORTH_COMPILING
 
     def sums(block: Array) -> tuple[Array, Array]:
-        y = block @ beside(block, rotation).T
+        y = project(rotation, block)
         if compiled and y.dtype == np.float32:
             g, slopes = _compiled_tanh()(y)
             return g.T @ y, slopes
@@ -95,11 +96,13 @@ def pair_curvature(
     """
 
     def sums(block: Array) -> tuple[Array]:
-        y = block @ beside(block, point.rotation).T
+        y = project(point.rotation, block)
         g, slope = contrast(y)
-        return (slope.T @ (y * y) - library(y).einsum("ij,ij->j", g, y)[:, None],)
+        return (slope.T @ (y * y) - array_namespace(y).einsum("ij,ij->j", g, y)[:, None],)
 
-    signed = (point.signs if signs is None else signs)[:, None] * white.sum(sums)[0] / white.rows
+    if signs is None:
+        signs = point.signs
+    signed = signs[:, None] * white.sum(sums)[0] / white.rows
     return (signed + signed.T) / 2
 
 

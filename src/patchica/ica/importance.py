@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from array_api_compat import array_namespace
 
+from patchica.blocks.arithmetic import as_float64, project
 from patchica.blocks.base import Blocks, Sums
-from patchica.common.arrays import Array, beside, library
-from patchica.ica.sparseness import moment_sums, sparseness_from_sums
+from patchica.common.arrays import Array
+from patchica.ica.sparseness import moment_sums, tail_measures
 
 
 @dataclass(frozen=True)
@@ -34,29 +36,28 @@ def rank_components(
     """
     gain = float(np.abs(filters).max())  # In any units, the squares must stay within float32.
     features, filters = features * gain, filters / gain
-    scatter, *moments = patches.sum(partial(_sums, filters, gain))
+    scatter, *moment_totals = patches.sum(partial(_sums, filters, gain))
     scatter = scatter / np.trace(scatter)
 
     # Dropping a set of components leaves the sum of its rows and columns here as the error.
     costs = (filters @ scatter @ filters.T) * (features @ features.T)
     order = np.argsort(-np.diag(costs), kind="stable")
     costs = costs[np.ix_(order, order)]
+    # What each component takes off that error, when it joins the earlier ones.
     gains = 2 * np.triu(costs).sum(1) - np.diag(costs)
     principal = np.linalg.eigvalsh(scatter)[::-1][: len(order)]
 
-    tails = sparseness_from_sums(tuple(moments), patches.rows)
+    tails = tail_measures(tuple(moment_totals), patches.rows)
     return order, ComponentMeasures(
         explained_variance=np.diag(costs),
         explained_together=np.cumsum(gains),
         principal_together=np.cumsum(principal),
-        sparseness=tails["sparseness"][order],
-        kurtosis=tails["kurtosis"][order],
+        sparseness=tails.sparseness[order],
+        kurtosis=tails.kurtosis[order],
     )
 
 
 def _sums(filters: Array, gain: float, patches: Array) -> Sums:
-    xp = library(patches)
-    centered = (patches - xp.mean(patches, 1)[:, None]) * gain
-    # A wild pixel's fourth power would overflow float32.
-    responses = beside(patches, centered @ beside(patches, filters).T, xp.float64)
+    centered = (patches - array_namespace(patches).mean(patches, axis=1, keepdims=True)) * gain
+    responses = as_float64(project(filters, centered))  # Fourth powers could overflow float32.
     return centered.T @ centered, *moment_sums(responses)

@@ -6,30 +6,33 @@ whole loop equals one matrix followed by one scaling, so a round needs only a we
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
+from array_api_compat import array_namespace
 
+from patchica.blocks.arithmetic import as_float64, asarray_like, project
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array, beside, library
+from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import serial_blas
-from patchica.ica.sizes import Sizes
+from patchica.ica.histogram import LogHistogram
 from patchica.ica.whitening import Whitening, fit_whitening
 
 TOLERANCE = 1e-6  # between the largest eigenvalue and the smallest, as in the paper
-_FLOAT32_REACH = 1e-4
+_MIN_FLOAT32_SPREAD = 1e-4  # The rounds that lower the eigenvalues' spread further need float64.
 _STAGE = "Whitening"
 
-# Tyler's estimator has no solution when more than q/d of the patches lie in q dimensions: the
-# matrix shrinks those dimensions for ever. It shows in rounds that fail to halve the eigenvalues'
-# spread, which also caps their number, or in the matrix's condition.
-_ROUNDS_TO_HALVE = 8
-_MAX_CONDITION = 100
-_CROWDED_ENERGY = 0.9  # a patch with this share of its energy in those dimensions is left out
-_MAX_ATTEMPTS = 12
+# Tyler's estimator has no solution when more than q/d of the patches crowd into q of the d
+# dimensions: the matrix shrinks those for ever. The data behind these values is not on record.
+_ROUNDS_TO_HALVE = 8  # The loop has failed if so many rounds don't halve the eigenvalues' spread,
+_MAX_CONDITION = 100  # or if its matrix gets this condition number.
+_CROWDED_ENERGY = 0.9  # A patch with this share of its energy in those dimensions is left out.
+_MAX_ATTEMPTS = 12  # Each leaves out one crowd.
 
-_WILD_CONTRAST = 30  # The patches of a scene leave no such gap between their contrasts.
+_OUTLIER_CONTRAST = 30  # a factor. The patches of a scene leave no such gap in their contrasts.
+_FLAT_EPSILONS = 2  # the range of a patch whose pixels are each off by one rounding
 
 
 @dataclass(frozen=True)
@@ -39,17 +42,30 @@ class Normalization:
     matrix: Array  # (d, n), rows that sum to zero
     inverse: Array  # (n, d)
     fixed_norm: bool
-    rounds: int
+    rounds: int  # of Tyler's loop
     flat: int  # patches without contrast
     repeated: int  # patches that crowd into a few directions
     notes: tuple[str, ...]
-    contrast_limit: float | None  # beyond which patches were left out as wild, if any were
+    contrast_limit: float | None  # beyond which patches were left out as outliers, if any were
 
     def apply(self, patches: Array) -> Array:
         return project_patches(patches, self.matrix, self.fixed_norm)
 
     def without_wild(self, patches: Blocks) -> Blocks:
         return _within(patches, self.contrast_limit)
+
+
+class _TylerRun(NamedTuple):
+    matrix: Array  # (d, d), the product of the rounds' whitening matrices
+    crowded: Array  # (d, q), axes of a subspace that holds too many patches; q is 0 on success
+    rounds: int
+
+
+class _TylerFit(NamedTuple):
+    whitening: Whitening  # the plain one, of the patches that are in no crowd
+    white: Blocks  # those patches after it
+    matrix: Array  # (d, d), to be applied after the whitening
+    rounds: int  # of all attempts
 
 
 def project_patches(patches: Array, matrix: Array, fixed_norm: bool) -> Array:
@@ -66,7 +82,7 @@ def project_patches(patches: Array, matrix: Array, fixed_norm: bool) -> Array:
 
 def with_random_signs(block: Array, rng: np.random.Generator) -> Array:
     """Signs stand in for centring, which would break the fixed norm."""
-    return block * beside(block, rng.choice([-1, 1], (len(block), 1)))
+    return block * asarray_like(rng.choice([-1, 1], (len(block), 1)), block)
 
 
 @serial_blas
@@ -91,33 +107,49 @@ def fit_normalization(
             "Every patch is flat, so the data has no variance. Use images with detail."
         )
     # A few patches of enormous contrast would take all the digits of the first whitening.
-    limit = min(Sizes.of(kept, _contrast).gaps(_WILD_CONTRAST), default=None)
-    with_contrast, kept = kept.rows, _within(kept, limit)
-    notes = _wild_notes(with_contrast - kept.rows, with_contrast)
+    limit = min(LogHistogram.of(kept, _contrast).gaps(_OUTLIER_CONTRAST), default=None)
+    with_contrast = kept.rows
+    kept = _within(kept, limit)
+    notes = _outlier_notes(with_contrast - kept.rows, with_contrast)
     whitening = _whiten(kept, components)
-    whitening = replace(whitening, notes=notes + whitening.notes)
+    notes += whitening.notes
+    plain = Normalization(
+        matrix=whitening.matrix,
+        inverse=whitening.inverse,
+        fixed_norm=False,
+        rounds=0,
+        flat=flat,
+        repeated=0,
+        notes=notes,
+        contrast_limit=limit,
+    )
     if not fixed_norm:
         progress(_STAGE, 1.0)
-        plain = Normalization(
-            whitening.matrix, whitening.inverse, False, 0, flat, 0, whitening.notes, limit
-        )
         return plain, kept.map(whitening.apply)
 
-    whitening, white, turn, rounds = _tyler_without_crowds(kept, whitening, progress)
+    whitening, white, tyler_matrix, rounds = _tyler_without_crowds(kept, whitening, progress)
     # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
-    (energy,) = white.sum(partial(_energy, turn))
-    white = white.map(partial(_normalized, turn))
-    turn /= np.sqrt(energy / (white.rows * white.columns))
-    matrix, inverse = turn @ whitening.matrix, whitening.inverse @ np.linalg.inv(turn)
+    (energy,) = white.sum(partial(_energy, tyler_matrix))
+    white = white.map(partial(_normalized, tyler_matrix))
+    tyler_matrix /= np.sqrt(energy / (white.rows * white.columns))
 
-    repeated, notes = kept.rows - white.rows, whitening.notes
+    repeated = kept.rows - white.rows
     if repeated:
         notes += (
             f"{repeated:,} of {patches.rows:,} patches repeat a few patterns, as in graphics or "
             "posterised skies. They were left out, since they would distort the whitening.",
         )
     progress(_STAGE, 1.0)
-    return Normalization(matrix, inverse, True, rounds, flat, repeated, notes, limit), white
+    normalization = replace(
+        plain,
+        matrix=tyler_matrix @ whitening.matrix,
+        inverse=whitening.inverse @ np.linalg.inv(tyler_matrix),
+        fixed_norm=True,
+        rounds=rounds,
+        repeated=repeated,
+        notes=notes,
+    )
+    return normalization, white
 
 
 def _within(patches: Blocks, contrast_limit: float | None) -> Blocks:
@@ -126,111 +158,99 @@ def _within(patches: Blocks, contrast_limit: float | None) -> Blocks:
     return patches.map(lambda block: block[_contrast(block) <= contrast_limit])
 
 
-def _wild_notes(wild: int, total: int) -> tuple[str, ...]:
-    if not wild:
+def _outlier_notes(outliers: int, total: int) -> tuple[str, ...]:
+    if not outliers:
         return ()
     return (
-        f"Patches with over {_WILD_CONTRAST} times the contrast of any other, as hot pixels and "
-        f"no-data values give, were left out: {wild:,} of {total:,}.",
+        f"Patches with over {_OUTLIER_CONTRAST} times the contrast of any other, as hot pixels and "
+        f"no-data values give, were left out: {outliers:,} of {total:,}.",
     )
 
 
 @np.errstate(over="ignore")
 def _contrast(patches: Array) -> Array:
-    return library(patches).amax(patches, 1) - library(patches).amin(patches, 1)
+    xp = array_namespace(patches)
+    return xp.max(patches, axis=1) - xp.min(patches, axis=1)
 
 
 def _whiten(patches: Blocks, components: int | None) -> Whitening:
     return fit_whitening(patches, components, center=False, remove_row_means=True)
 
 
-def _tyler_without_crowds(
-    patches: Blocks, whitening: Whitening, progress: Progress
-) -> tuple[Whitening, Blocks, Array, int]:
-    """Run the loop, and start again without the patches that keep it from converging.
-
-    Returns the plain whitening of the remaining patches, those patches whitened, and the loop's
-    matrix and rounds.
-    """
-    rank, rounds = len(whitening.matrix), 0
+def _tyler_without_crowds(patches: Blocks, whitening: Whitening, progress: Progress) -> _TylerFit:
+    """Run the loop, and start again without the patches that keep it from converging."""
+    rank = len(whitening.matrix)
+    rounds = 0
     for _ in range(_MAX_ATTEMPTS):
         white = patches.map(whitening.apply)
-        turn, crowded, used = _tyler(white, progress)
-        rounds += used
-        if not crowded.size:
-            return whitening, white, turn, rounds
-        patches = patches.map(partial(_outside, whitening, crowded))
+        run = _tyler(white, progress)
+        rounds += run.rounds
+        if not run.crowded.size:
+            return _TylerFit(whitening, white, run.matrix, rounds)
+        patches = patches.map(partial(_outside_crowd, whitening, run.crowded))
         if not rank < patches.rows < white.rows:
             break
-        whitening = replace(_whiten(patches, rank), notes=whitening.notes)
+        whitening = _whiten(patches, rank)
         if len(whitening.matrix) < rank:  # The crowds were the data, and not a part of it.
             break
     raise InputError(
         "The patches cannot be made both white and of one norm: too many of them repeat a few "
-        "patterns, as in graphics or enlarged images. Use photographs, --downscale or "
-        "--no-normalize."
+        "patterns, as in graphics or enlarged images. Use photographs, `downscale` or "
+        "`normalize=False`."
     )
 
 
-def _tyler(white: Blocks, progress: Progress) -> tuple[Array, Array, int]:
-    """Run the loop on plainly whitened patches.
-
-    Returns
-    -------
-    turn : (d, d), the product of the rounds' whitening matrices
-    crowded : (d, q), axes of a subspace that holds too many patches; q is 0 on success
-    rounds : how many were run
-    """
-    turn = np.eye(white.columns)
-    spreads: list[float] = []
+def _tyler(white: Blocks, progress: Progress) -> _TylerRun:
+    """Run the loop on plainly whitened patches."""
+    matrix = np.eye(white.columns)
+    spreads: list[float] = []  # for each round, the log of the largest eigenvalue over the smallest
     while True:
-        precise = bool(spreads and spreads[-1] < _FLOAT32_REACH)
-        (scatter,) = white.sum(partial(_normalized_scatter, turn, precise))
+        in_float64 = bool(spreads and spreads[-1] < _MIN_FLOAT32_SPREAD)
+        (scatter,) = white.sum(partial(_normalized_scatter, matrix, in_float64))
         variances, axes = np.linalg.eigh(scatter * white.columns / np.trace(scatter))
         spreads.append(np.log(variances[-1] / max(variances[0], np.finfo(float).tiny)))
+        rounds = len(spreads)
         if spreads[-1] < TOLERANCE:
-            return turn, axes[:, :0], len(spreads)
-        stalled = (
-            len(spreads) > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
-        )
-        if stalled or variances[0] <= 0 or np.linalg.cond(turn) > _MAX_CONDITION:
-            return turn, np.linalg.qr(np.linalg.solve(turn, axes[:, variances > 1])).Q, len(spreads)
-        turn = (axes / np.sqrt(variances)) @ axes.T @ turn
+            return _TylerRun(matrix, axes[:, :0], rounds)
+        stalled = rounds > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
+        if stalled or variances[0] <= 0 or np.linalg.cond(matrix) > _MAX_CONDITION:
+            # The crowd lies along the axes that still have more than their share of the variance.
+            crowded = np.linalg.solve(matrix, axes[:, variances > 1])
+            return _TylerRun(matrix, np.linalg.qr(crowded).Q, rounds)
+        matrix = (axes / np.sqrt(variances)) @ axes.T @ matrix
         progress(_STAGE, float(np.clip(np.log(spreads[-1]) / np.log(TOLERANCE), 0, 1)))
 
 
 @np.errstate(over="ignore")
 def _is_flat(patches: Array) -> Array:
     """Whether a patch's pixels differ by no more than their rounding."""
-    xp = library(patches)
-    low, high = xp.amin(patches, 1), xp.amax(patches, 1)
-    return high - low <= 2 * xp.finfo(patches.dtype).eps * xp.maximum(-low, high)
+    xp = array_namespace(patches)
+    low, high = xp.min(patches, axis=1), xp.max(patches, axis=1)
+    return high - low <= _FLAT_EPSILONS * xp.finfo(patches.dtype).eps * xp.maximum(-low, high)
 
 
 def _to_fixed_norm(block: Array) -> Array:
     """Scale each row to a mean square of 1, in place. Rows of zeros stay."""
-    xp = library(block)
+    xp = array_namespace(block)
     rms = xp.sqrt(xp.einsum("ij,ij->i", block, block) / block.shape[1])
     block *= (1 / xp.where(rms > 0, rms, 1))[:, None]
     return block
 
 
-def _normalized(turn: Array, block: Array) -> Array:
-    return _to_fixed_norm(block @ beside(block, turn).T)
+def _normalized(matrix: Array, block: Array) -> Array:
+    return _to_fixed_norm(project(matrix, block))
 
 
-def _normalized_scatter(turn: Array, precise: bool, block: Array) -> tuple[Array]:
-    normalized = _normalized(
-        turn, beside(block, block, library(block).float64 if precise else None)
-    )
+def _normalized_scatter(matrix: Array, in_float64: bool, block: Array) -> tuple[Array]:
+    normalized = _normalized(matrix, as_float64(block) if in_float64 else block)
     return (normalized.T @ normalized,)
 
 
-def _energy(turn: Array, block: Array) -> tuple[Array]:
-    return (((block @ beside(block, turn).T) ** 2).sum(),)
+def _energy(matrix: Array, block: Array) -> tuple[Array]:
+    return ((project(matrix, block) ** 2).sum(),)
 
 
-def _outside(whitening: Whitening, crowded: Array, patches: Array) -> Array:
+def _outside_crowd(whitening: Whitening, crowded: Array, patches: Array) -> Array:
     white = whitening.apply(patches)
-    inside = white @ beside(white, crowded)
+    inside = white @ asarray_like(crowded, white)
     return patches[(inside**2).sum(1) < _CROWDED_ENERGY * (white**2).sum(1)]

@@ -1,31 +1,39 @@
 """Which directions of a data set are signal, and which only the rounding of its numbers.
 
 The rounding to the data's own precision is known. Earlier roundings show only as a gap in the
-spectrum, with directions of the right size beneath it.
+spectrum, with directions of the right size beneath it. A gap is the ratio of two
+neighbouring spreads. The data behind the thresholds is not on record; tests/test_ica_rank.py checks
+them on planted sources.
 """
 
 from functools import partial
 
 import numpy as np
 
+from patchica.blocks.arithmetic import centered_responses
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array, centered_responses
+from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.ica.adaptive import adapt
+from patchica.ica.adaptive import fit_contrast
 from patchica.ica.precision import UNIFORM_SPREAD, Rounding, grid_step
 from patchica.ica.spectrum import Spectrum
 
 # The weakest direction of a random mixture lies g times beneath the next about once in g times.
 # So the less else speaks for a rounding, the wider the gap that it needs.
-_GRID_GAP, _ARITHMETIC_GAP, _GUESS_GAP = 5, 100, 1000
-_GRID_FIT, _GRID_ROWS = 1.1, 4000  # the factor by which a spread may miss the grid's rounding
-_UNIFORM_STRENGTH = 1.2  # One column's error is uniform, with 0.94. A few values have more.
-_FLOAT32_FIT = (0.4, 3)  # the spreads beneath the gap, as shares of float32's rounding
+_GRID_GAP = 5  # All values lie on a decimal grid, whose rounding has just that spread.
+_ARITHMETIC_GAP = 100  # Long sums in the data's own precision could have left it.
+_GUESS_GAP = 1000  # The data is float64, and only may have been float32 once.
 
-# How far the weakest direction must lie above the rounding, if none, one or more were lost to it.
-# Beneath the first, rounding is a tenth of its variance. Beneath the others, the lost directions
-# may well have been the mixture's own.
-_LEAST_MARGINS = (3, 1000, 100)
+_GRID_MISFIT = 1.1  # the factor by which a spread may miss that of the grid's rounding
+_GRID_ROWS = 4000  # to judge the distribution of the errors by
+_MAX_ROUNDING_STRENGTH = 1.2  # Uniform errors have a strength of 0.94, and discrete data has more.
+_FLOAT32_MISFIT = (0.4, 3)  # the spreads beneath the gap, as multiples of float32's rounding
+
+# How many times the weakest direction must exceed the rounding, for there to be no warning.
+_MARGIN_IF_NONE_LOST = 3  # Beneath this, rounding is a tenth of its variance.
+# Beneath these, the directions that were lost to rounding may well have been the mixture's own.
+_MARGIN_IF_ONE_LOST = 1000
+_MARGIN_IF_MORE_LOST = 100
 
 
 def without_rounding(
@@ -47,7 +55,9 @@ def without_rounding(
     if gap > _GUESS_GAP and real.rounding.precision == "float64":
         real, notes = _without_float32_rounding(real, components)
     if components is None or components >= len(real.spreads):
-        notes += _precision_notes(real) + (_grid_notes(real, step) if step else [])
+        notes += _precision_notes(real)
+        if step:
+            notes += _grid_notes(real, step)
     return real, notes
 
 
@@ -60,8 +70,8 @@ def _beneath_gap(spectrum: Spectrum, noise: Array | float, gap: float) -> Array:
     """The directions that this noise explains, if all others lie `gap` times above them."""
     spreads = spectrum.spreads
     low = spreads < spectrum.along_axes(noise)
-    clear = low.any() and not low.all() and spreads[~low].min() > gap * spreads[low].max()
-    return low & clear
+    has_gap = low.any() and not low.all() and spreads[~low].min() > gap * spreads[low].max()
+    return low if has_gap else np.zeros_like(low)
 
 
 def _on_decimal_grid(spectrum: Spectrum, data: Blocks, step: float, chance: float) -> Array:
@@ -71,16 +81,15 @@ def _on_decimal_grid(spectrum: Spectrum, data: Blocks, step: float, chance: floa
     every direction, and the errors of several columns add up to nearly a Gaussian.
     """
     rounding = step * UNIFORM_SPREAD
-    least, most = rounding / _GRID_FIT / chance, rounding * _GRID_FIT * chance
+    least, most = rounding / _GRID_MISFIT / chance, rounding * _GRID_MISFIT * chance
     low = _beneath_gap(spectrum, most, _GRID_GAP)
     if not low.any() or (spectrum.spreads < spectrum.along_axes(least)).any():
         return np.zeros_like(low)
     sample = data.pick(_GRID_ROWS, np.random.default_rng(0))
-    errors = sample.map(
-        partial(centered_responses, spectrum.mean, spectrum.only(low).whitening_matrix())
-    )
-    strength = adapt(errors, np.eye(errors.columns)).strength
-    return low & bool(strength.max() < _UNIFORM_STRENGTH)
+    filters = spectrum.only(low).whitening_matrix()
+    errors = sample.map(partial(centered_responses, spectrum.mean, filters))
+    strength = fit_contrast(errors, np.eye(errors.columns)).strength
+    return low if strength.max() < _MAX_ROUNDING_STRENGTH else np.zeros_like(low)
 
 
 def _grid_notes(spectrum: Spectrum, step: float) -> list[str]:
@@ -106,8 +115,8 @@ def _without_float32_rounding(
     gap = kept.min() / spectrum.spreads[low].max()
     if gap < kept.max() / kept.min():  # The spectrum falls that steeply all along.
         return spectrum, []
-    fit = (spectrum.spreads / spectrum.along_axes(rounding.storage))[low].max()
-    if _FLOAT32_FIT[0] < fit < _FLOAT32_FIT[1]:
+    misfit = (spectrum.spreads / spectrum.along_axes(rounding.storage))[low].max()
+    if _FLOAT32_MISFIT[0] < misfit < _FLOAT32_MISFIT[1]:
         return spectrum.only(~low), []
     if components is not None:  # The user has said how many there are.
         return spectrum, []
@@ -119,10 +128,17 @@ def _without_float32_rounding(
 
 
 def _precision_notes(spectrum: Spectrum) -> list[str]:
-    k, rounding = len(spectrum.spreads), spectrum.rounding
+    k = len(spectrum.spreads)
+    rounding = spectrum.rounding
     margin = (spectrum.spreads / spectrum.along_axes(rounding.storage)).min()
-    lost = len(spectrum.scale) - spectrum.without_row_means - k
-    if margin > _LEAST_MARGINS[np.clip(lost, 0, 2)]:
+    lost = spectrum.full_rank - k
+    if lost <= 0:
+        needed = _MARGIN_IF_NONE_LOST
+    elif lost == 1:
+        needed = _MARGIN_IF_ONE_LOST
+    else:
+        needed = _MARGIN_IF_MORE_LOST
+    if margin > needed:
         return []
     return [
         f"The data's weakest directions sink into the rounding of {rounding.precision}, so its "

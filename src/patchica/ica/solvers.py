@@ -11,7 +11,6 @@ from patchica.common.progress import Progress, silent
 from patchica.common.settings import Solver
 from patchica.common.threads import serial_blas
 from patchica.ica.contrasts import Contrast, logcosh
-from patchica.ica.evidence import NOT_GAUSSIAN, Evidence, joint_kurtosis, weigh
 from patchica.ica.optimizing import (
     MAX_ITERATIONS,
     STAGE,
@@ -23,23 +22,31 @@ from patchica.ica.optimizing import (
     find_start,
 )
 from patchica.ica.pairs import rows_per_sample
-from patchica.ica.second_look import AMPLE_SAMPLES, leave_chance_optimum, separate_unseen
+from patchica.ica.reliability import CLEAR_JOINT_KURTOSIS, assess, joint_kurtosis
+from patchica.ica.retries import (
+    AMPLE_SAMPLES,
+    AssessedOptimum,
+    leave_spurious_optimum,
+    separate_with_fitted_contrasts,
+)
 
-FLOAT32_REACH = 1e-5  # a smaller tolerance needs passes in float64
+MIN_FLOAT32_TOLERANCE = 1e-5  # A smaller one needs passes in float64.
 
-# A contrast that is blind to some sources may never converge, so some steps are kept for another.
-_FIRST_SHARE = 0.6
+# The data behind these three is not on record. Tests on planted sources check them.
+# A contrast that is blind to some sources may never converge. So the first descent gets only this
+# share of the steps, and the rest are kept for a fitted contrast.
+_FIRST_DESCENT_SHARE = 0.6
 # With fewer steps than this, components that look Gaussian may just not be separated yet.
-_FAIR_TRIAL = 200
-_MOST_ERROR = 0.07  # of a component's variance, which leaves a correlation of 0.96 with its source
+_MIN_STEPS_TO_DIAGNOSE = 200
+_MAX_ERROR = 0.07  # of a component's variance, which leaves a correlation of 0.96 with its source
 
 
 @dataclass(frozen=True)
-class Doubts:
+class Diagnosis:
     """How many of the components cannot be trusted, by cause. At most one count is above zero."""
 
     gaussian: int = 0  # cannot be told from Gaussian noise
-    mixed: int = 0  # look so one by one, but not together
+    mixed: int = 0  # look Gaussian one by one, but not together
     imprecise: int = 0  # have too few samples
     samples: float = 0  # how many independent ones these components have
 
@@ -58,15 +65,15 @@ class Solution:
     error: Array  # (k,), the share of each one's variance that is expected to be other sources'
     is_clear: Array  # (k,), whether it stands above Gaussian noise
     iterations: int
-    residual: float
+    residual: float  # the largest relative gradient that is left
     converged: bool
-    doubts: Doubts
+    doubts: Diagnosis
 
     @classmethod
     def empty(cls, iterations: int) -> "Solution":
         """For data with no components left to separate."""
         none = np.zeros(0)
-        return cls(np.eye(0), none, none, none.astype(bool), iterations, 0.0, True, Doubts())
+        return cls(np.eye(0), none, none, none.astype(bool), iterations, 0.0, True, Diagnosis())
 
     @property
     def convergence_note(self) -> str:
@@ -82,7 +89,8 @@ class Solution:
     @property
     def data_notes(self) -> list[str]:
         """What the data cannot give, however long the solver runs."""
-        k, samples = len(self.rotation), f"{self.doubts.samples:,.0f} independent samples"
+        k = len(self.rotation)
+        samples = f"{self.doubts.samples:,.0f} independent samples"
         if self.doubts.gaussian:
             return [
                 f"{self.doubts.gaussian} of the {k} components cannot be told from Gaussian noise "
@@ -126,56 +134,62 @@ def solve(
     `shuffled` says that its rows are in random order already, which spares a copy.
     """
     progress(STAGE, 0.0)
-    in_order, white = white, white if shuffled else white.shuffled(rng)
+    in_order = white
+    if not shuffled:
+        white = white.shuffled(rng)
     method = Method(solver, contrast, tolerance)
 
-    def evidence_for(optimum: Optimum) -> Evidence:
-        spans = rows_per_sample(in_order, optimum.point.rotation, method.contrast, rng)
-        return weigh(optimum, contrast, white.rows, spans)
+    def assessed(optimum: Optimum, its_contrast: Contrast = contrast) -> AssessedOptimum:
+        redundancy = rows_per_sample(in_order, optimum.point.rotation, its_contrast, rng)
+        return AssessedOptimum(optimum, assess(optimum, contrast, white.rows, redundancy))
 
     start = find_start(white, rng, method, max_iterations, progress)
-    first_limit = max(int(_FIRST_SHARE * max_iterations), min(max_iterations, _FAIR_TRIAL))
-    optimum = descend(white, rng, method, start, first_limit)
-    evidence = evidence_for(optimum)
+    first_limit = max(
+        int(_FIRST_DESCENT_SHARE * max_iterations), min(max_iterations, _MIN_STEPS_TO_DIAGNOSE)
+    )
+    found = assessed(descend(white, rng, method, start, first_limit))
 
-    retried = leave_chance_optimum(white, rng, method, (optimum, evidence), max_iterations)
-    if retried is not optimum:
-        optimum, evidence = retried, evidence_for(retried)
-    if unseen := separate_unseen(white, rng, method, (optimum, evidence), max_iterations):
-        optimum, method, seen = unseen
-        evidence = evidence_for(optimum)
-        evidence.significance[seen] = np.inf  # Log cosh is no judge of these.
-    elif not optimum.converged and optimum.iterations < max_iterations:
-        start = Start(optimum.point.rotation, optimum.iterations)
-        optimum = descend(white, rng, method, start, max_iterations)
-        evidence = evidence_for(optimum)
+    retried = leave_spurious_optimum(white, rng, method, found, max_iterations)
+    if retried is not None:
+        found = assessed(retried)
+    refitted = separate_with_fitted_contrasts(white, rng, method, found, max_iterations)
+    if refitted is not None:
+        found = assessed(refitted.optimum, refitted.contrast)
+        found.reliability.significance[refitted.fitted] = np.inf  # Log cosh is no judge of these.
+    elif not found.optimum.converged and found.optimum.iterations < max_iterations:
+        start = Start(found.optimum.point.rotation, found.optimum.iterations)
+        found = assessed(descend(white, rng, method, start, max_iterations))
 
-    doubts, order = _doubts(white, optimum, evidence), np.argsort(-optimum.scores, kind="stable")
+    optimum, reliability = found
+    diagnosis = _diagnose(white, found)
+    order = np.argsort(-optimum.non_gaussianity, kind="stable")
     progress(STAGE, 1.0)
     return Solution(
         rotation=optimum.point.rotation[order],
-        non_gaussianity=optimum.scores[order],
-        error=evidence.error[order],
-        is_clear=evidence.is_clear()[order],
+        non_gaussianity=optimum.non_gaussianity[order],
+        error=reliability.error[order],
+        is_clear=reliability.is_clear()[order],
         iterations=optimum.iterations,
-        residual=optimum.point.free_residual,
-        converged=optimum.converged and not doubts.mixed,
-        doubts=doubts,
+        residual=optimum.point.own_residual,
+        converged=optimum.converged and not diagnosis.mixed,
+        doubts=diagnosis,
     )
 
 
-def _doubts(white: Blocks, optimum: Optimum, evidence: Evidence) -> Doubts:
-    if not optimum.converged and optimum.iterations < _FAIR_TRIAL:
-        return Doubts()
-    group = evidence.gaussian()
+def _diagnose(white: Blocks, found: AssessedOptimum) -> Diagnosis:
+    optimum, reliability = found
+    if not optimum.converged and optimum.iterations < _MIN_STEPS_TO_DIAGNOSE:
+        return Diagnosis()
+    group = reliability.gaussian_group()
     if group.size:
-        samples = float(np.median(evidence.samples[group]))
+        samples = float(np.median(reliability.samples[group]))
         scarce = samples < AMPLE_SAMPLES * len(group)
         axes = optimum.point.rotation[group]
-        if scarce and abs(joint_kurtosis(white, axes, samples)) > NOT_GAUSSIAN:
-            return Doubts(mixed=len(group), samples=samples)
-        return Doubts(gaussian=len(group), samples=samples)
-    imprecise = evidence.error > _MOST_ERROR
+        if scarce and abs(joint_kurtosis(white, axes, samples)) > CLEAR_JOINT_KURTOSIS:
+            return Diagnosis(mixed=len(group), samples=samples)
+        return Diagnosis(gaussian=len(group), samples=samples)
+    imprecise = reliability.error > _MAX_ERROR
     if not imprecise.any():
-        return Doubts()
-    return Doubts(imprecise=int(imprecise.sum()), samples=np.median(evidence.samples[imprecise]))
+        return Diagnosis()
+    samples = np.median(reliability.samples[imprecise])
+    return Diagnosis(imprecise=int(imprecise.sum()), samples=samples)

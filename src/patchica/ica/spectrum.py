@@ -8,18 +8,20 @@ from functools import partial
 
 import numpy as np
 
+from patchica.blocks.arithmetic import as_float64, centered, centered_responses, column_sums
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array, beside, centered_responses, column_sums, library
+from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.ica.precision import Rounding, precision_evidence, precision_of
+from patchica.ica.precision import Rounding, precision_clues, precision_of
 
-# A covariance in float64 resolves spreads down to this share of the largest. The rows themselves
-# resolve them down to the second share, which leaves room for the arithmetic that made them.
-_COVARIANCE_REACH, _ROWS_REACH = 1e-7, 1e-12
-_SMALLEST_SQUARABLE = 1e-150
+# The smallest spreads that float64 resolves, as shares of the largest.
+_COVARIANCE_RESOLUTION = 1e-7  # A covariance holds squares, and so half the digits.
+_ROWS_RESOLUTION = 1e-12  # This leaves room for the arithmetic that made the rows.
+_SMALLEST_SQUARABLE = 1e-150  # float64 ends near 1e-308.
 
 # Rows had their mean removed if their means vary by less than this share of what their entries
 # do. Removing a large mean leaves an error far above the rounding of the numbers that remain.
+# The data behind the value is not on record.
 _MEAN_REMOVED = 1e-8
 
 
@@ -28,12 +30,17 @@ class Spectrum:
     """Of n columns, m vary. Standardised, they spread along r axes."""
 
     mean: Array  # (n,)
-    varies: Array  # (n,)
-    scale: Array  # (m,)
+    varies: Array  # (n,), true for the m columns
+    scale: Array  # (m,), what each is divided by
     axes: Array  # (m, r), orthonormal
     spreads: Array  # (r,), standard deviations
     rounding: Rounding  # of the m columns
-    without_row_means: bool
+    without_row_means: bool  # whether each row sums to zero, as a patch less its mean does
+
+    @property
+    def full_rank(self) -> int:
+        """The most axes that there could be."""
+        return len(self.scale) - 1 if self.without_row_means else len(self.scale)
 
     def only(self, kept: Array) -> "Spectrum":
         if kept.all():
@@ -45,7 +52,7 @@ class Spectrum:
         return np.sqrt((noise / self.scale) ** 2 @ self.axes**2)
 
     def whitening_matrix(self) -> Array:
-        """(r, n)"""
+        """(r, n), from rows less their `mean` to coordinates of unit variance."""
         weights = (self.axes / self.spreads).T / self.scale
         if self.without_row_means:
             weights -= weights.mean(1, keepdims=True)
@@ -54,7 +61,7 @@ class Spectrum:
         return matrix
 
     def inverse_matrix(self) -> Array:
-        """(n, r)"""
+        """(n, r), the way back."""
         inverse = np.zeros((len(self.varies), len(self.spreads)))
         inverse[self.varies] = self.scale[:, None] * self.axes * self.spreads
         return inverse
@@ -62,21 +69,24 @@ class Spectrum:
 
 def measure_spectrum(data: Blocks, center: bool, remove_row_means: bool) -> Spectrum:
     """Without `center`, the second moments about zero take the place of the covariance."""
-    total, evidence = data.sum(_first_sums)
+    total, clues = data.sum(_first_sums)
     if not np.isfinite(total).all():
         raise InputError("The data contains NaN or infinity. Leave out those samples.")
-    first_mean, wide = total / data.rows, data.rows < data.columns
+    first_mean = total / data.rows
+    wide = data.rows < data.columns  # The rows are then smaller than their covariance.
     sums = data.sum(partial(_sums_about, first_mean, remove_row_means, wide))
     drift, scatter, brightness_variance = (part / data.rows for part in sums)
     _require_squarable(first_mean, scatter)
 
-    # The first mean is off by its own rounding, which would pass for variance.
+    # The first mean is off by its own rounding. That drift would pass for variance.
     mean = first_mean + drift
     variance = np.maximum((scatter if wide else scatter.diagonal()) - drift**2, 0)
-    rounding = Rounding(precision_of(evidence), mean, np.sqrt(variance + brightness_variance))
+    rounding = Rounding(precision_of(clues), mean, np.sqrt(variance + brightness_variance))
     if (variance <= rounding.bound**2).all():
-        why = " The patches differ only in brightness. Use images with detail."
-        raise InputError("The data has no variance." + (why if remove_row_means else ""))
+        message = "The data has no variance."
+        if remove_row_means:
+            message += " The patches differ only in brightness. Use images with detail."
+        raise InputError(message)
     if remove_row_means:
         mean = mean - mean.mean()
     origin = mean if center else np.zeros_like(mean)
@@ -85,7 +95,7 @@ def measure_spectrum(data: Blocks, center: bool, remove_row_means: bool) -> Spec
     scale = np.sqrt(variance + offset**2)[varies]
 
     if wide:
-        rows = _deviations(origin, data.to_array())[:, varies]
+        rows = centered(origin, data.to_array())[:, varies]
         without_row_means = remove_row_means or _lack_row_means(np.mean(rows.mean(1) ** 2), scale)
         if without_row_means:
             rows -= rows.mean(1, keepdims=True)
@@ -100,10 +110,10 @@ def measure_spectrum(data: Blocks, center: bool, remove_row_means: bool) -> Spec
         axes, spreads = _principal_axes(covariance / (scale[:, None] * scale))
     found = Spectrum(origin, varies, scale, axes, spreads, rounding[varies], without_row_means)
     if wide:
-        return found.only(spreads > _ROWS_REACH * spreads.max())
+        return found.only(spreads > _ROWS_RESOLUTION * spreads.max())
 
-    resolved = spreads > _COVARIANCE_REACH * spreads.max()
-    if (~resolved).sum() > without_row_means and rounding.precision == "float64":
+    resolved = spreads > _COVARIANCE_RESOLUTION * spreads.max()
+    if resolved.sum() < found.full_rank and rounding.precision == "float64":
         return _refined(found, data)
     return found.only(resolved)
 
@@ -111,11 +121,11 @@ def measure_spectrum(data: Blocks, center: bool, remove_row_means: bool) -> Spec
 def _refined(rough: Spectrum, data: Blocks) -> Spectrum:
     """A second pass, over rows that are roughly white, doubles the digits."""
     largest = rough.spreads.max()
-    rough = replace(rough, spreads=np.maximum(rough.spreads, _COVARIANCE_REACH * largest))
+    rough = replace(rough, spreads=np.maximum(rough.spreads, _COVARIANCE_RESOLUTION * largest))
     (scatter,) = data.sum(partial(_scatter_after, rough.mean, rough.whitening_matrix()))
-    turn, stretch = _principal_axes(scatter / data.rows)
-    axes, spreads, _ = np.linalg.svd(rough.axes * rough.spreads @ turn * stretch)
-    return replace(rough, axes=axes, spreads=spreads).only(spreads > _ROWS_REACH * largest)
+    inner_axes, inner_spreads = _principal_axes(scatter / data.rows)
+    axes, spreads, _ = np.linalg.svd(rough.axes * rough.spreads @ inner_axes * inner_spreads)
+    return replace(rough, axes=axes, spreads=spreads).only(spreads > _ROWS_RESOLUTION * largest)
 
 
 def _principal_axes(covariance: Array) -> tuple[Array, Array]:
@@ -124,6 +134,7 @@ def _principal_axes(covariance: Array) -> tuple[Array, Array]:
 
 
 def _lack_row_means(row_mean_variance: float, scale: Array) -> bool:
+    """Whether the rows' means vary so little that they must have been removed."""
     # Two large columns that cancel must not hide a small one.
     small_column = (scale.min() / len(scale) / 2) ** 2
     return bool(row_mean_variance < min(_MEAN_REMOVED * np.mean(scale**2), small_column))
@@ -143,20 +154,16 @@ def _require_squarable(mean: Array, scatter: Array) -> None:
 
 @np.errstate(over="ignore", invalid="ignore")
 def _first_sums(block: Array) -> tuple[Array, Array]:
-    return column_sums(beside(block, block, library(block).float64)), precision_evidence(block)
-
-
-def _deviations(origin: Array, block: Array) -> Array:
-    return block - beside(block, origin, library(block).float64)
+    return column_sums(as_float64(block)), precision_clues(block)
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _sums_about(
     mean: Array, remove_row_means: bool, diagonal_only: bool, block: Array
 ) -> tuple[Array, Array, Array]:
-    """The deviations, their products, and the squares of the row means that were removed."""
-    deviations = _deviations(mean, block)
-    brightness = deviations[:0, 0]
+    """Sums of the deviations, of their products, and of the squared row means that were removed."""
+    deviations = centered(mean, block)
+    brightness = deviations[:0, 0]  # empty, so that its sum is a zero of the block's kind
     if remove_row_means:
         brightness = deviations.mean(1)
         deviations -= brightness[:, None]

@@ -31,17 +31,19 @@ def stability(
         filters = solver(sample, rng).rotation @ whitening.matrix
         filters /= np.linalg.norm(filters, axis=1, keepdims=True)
         columns, matches = linear_sum_assignment(np.abs(filters.T), maximize=True)
-        estimates.append(np.zeros((k, k)))  # A resample may have lost a rare direction.
-        estimates[-1][columns] = filters[matches]
+        matched = np.zeros((k, k))  # A resample may have lost a rare direction.
+        matched[columns] = filters[matches]
+        estimates.append(matched)
     progress(_STAGE, 1.0)
 
-    within, overall = np.zeros(k), np.zeros(k)
+    within, between = np.zeros(k), np.zeros(k)
     for a, first in enumerate(estimates):
         for b, second in enumerate(estimates):
             similarity = np.abs(first @ second.T)
-            within += np.diag(similarity) * (a != b)
-            overall += similarity.sum(1) - np.diag(similarity)
-    return within / (runs * (runs - 1)) - overall / (runs**2 * (k - 1))
+            if a != b:
+                within += np.diag(similarity)
+            between += similarity.sum(1) - np.diag(similarity)
+    return within / (runs * (runs - 1)) - between / (runs**2 * (k - 1))
 
 
 def _resampled(block: Array, rng: np.random.Generator) -> Array:

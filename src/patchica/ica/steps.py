@@ -19,12 +19,22 @@ from patchica.ica.geometry import (
     turned,
 )
 
-_MEMORY, _MEMORY_VALUES = (7, 40), 2_000_000  # A long one helps in the valleys of image data.
-_BACKTRACKS = 6
-_MOMENTUM = 0.7
-_CURVATURE_EVERY = 10
-_HEBBIAN_RATE = 0.5
-_WEAKEST_STABILITY = 0.01
+# The data behind these values is not on record, beyond what their comments say.
+
+# L-BFGS remembers as many steps as fit in so many values, within these bounds. On image patches, a
+# long memory saves a third of the passes to a gradient of 1e-5.
+_HISTORY_VALUES = 2_000_000
+_MIN_HISTORY, _MAX_HISTORY = 7, 40
+_MAX_TRIALS = 6  # of the line search, each of which costs a pass
+_MAX_OVERSHOOT = 0.9  # the rising slope after a step, as a share of the falling one before it
+_MIN_SHORTENING = 0.1  # the least share of a step that the next trial keeps
+
+_MOMENTUM = 0.7  # the share of a step that carries over to the next
+_HEBBIAN_RATE = 0.5  # as a share of Newton's step
+_MIN_STABILITY = 0.01  # bounds the rate of a neuron whose output is nearly Gaussian
+_STEPS_PER_CURVATURE = 10  # Measuring the curvature costs a pass of its own.
+
+# The momentum steps have found independent sources once all components exceed both of these.
 _SOURCE_STABILITY = 0.05  # a third of a Laplacian's, and more than a mixture of many has
 _INDEPENDENT_CURVATURE = 0.4  # the least share of the ideal one, as a batch's noise leaves it
 
@@ -52,7 +62,7 @@ def hebbian(
         point = HierarchicalPoint(rotation, measured.products, measured.mean_slope)
         yield point
         signs = point.signs if fixed_signs is None else fixed_signs
-        rates = _HEBBIAN_RATE / np.maximum(np.abs(point.stability), _WEAKEST_STABILITY)
+        rates = _HEBBIAN_RATE / np.maximum(np.abs(point.stability), _MIN_STABILITY)
         # E x g(y), less the parts along the neuron itself and along the earlier ones.
         change = -(rates * signs)[:, None] * np.triu(point.products, 1) @ rotation
         velocity = _MOMENTUM * velocity + change
@@ -73,7 +83,7 @@ def lbfgs(
 
     The first iterate is the start.
     """
-    memory = int(np.clip(_MEMORY_VALUES // rotation.size, *_MEMORY))
+    memory = int(np.clip(_HISTORY_VALUES // rotation.size, _MIN_HISTORY, _MAX_HISTORY))
     history: deque[tuple[Array, Array]] = deque(maxlen=memory)
     point = measure(white, rotation, contrast)
     while True:
@@ -84,16 +94,19 @@ def lbfgs(
         step = limited(-_inverse_hessian_times(gradient, scale, history))
         # The search compares slopes, not values: slopes come free with the pass, and stay
         # accurate in float32 where differences of values are lost in rounding.
-        for attempt in range(1, _BACKTRACKS + 1):
+        for attempt in range(1, _MAX_TRIALS + 1):
             arrival = measure(white, turned(point.rotation, step), contrast)
-            before, after = (gradient * step).sum(), (arrival.gradient(signs) * step).sum()
-            if after <= -0.9 * before or before >= 0 or attempt == _BACKTRACKS:
+            slope_before = (gradient * step).sum()
+            slope_after = (arrival.gradient(signs) * step).sum()
+            is_acceptable = slope_after <= -_MAX_OVERSHOOT * slope_before
+            if is_acceptable or slope_before >= 0 or attempt == _MAX_TRIALS:
                 break
-            step = step * max(0.1, before / (before - after))
-        if after > before:
+            # To where the slope would be zero, if it changed linearly.
+            step = step * max(_MIN_SHORTENING, slope_before / (slope_before - slope_after))
+        if slope_after > slope_before:
             history.append((step, arrival.gradient(signs) - gradient))
         if fixed_signs is None and (arrival.signs != signs).any():
-            history.clear()
+            history.clear()  # With other signs, the objective is another.
         point = arrival
 
 
@@ -101,7 +114,8 @@ def _inverse_hessian_times(
     gradient: Array, curvature: Array, history: deque[tuple[Array, Array]]
 ) -> Array:
     """The two-loop recursion over pairs of a step and the change of gradient that it made."""
-    direction, weights = gradient.copy(), []
+    direction = gradient.copy()
+    weights = []
     for step, change in reversed(history):
         weights.append(np.vdot(step, direction) / np.vdot(step, change))
         direction -= weights[-1] * change
@@ -124,10 +138,11 @@ def momentum(
     Yields each rotation with the running estimate of its pair curvature. Independent sources
     have no such optima, so it ends once they are found.
     """
-    velocity, curvature = np.zeros_like(rotation), None
+    velocity = np.zeros_like(rotation)
+    curvature = None
     for taken, (batch, rate) in enumerate(batches):
         point = measure(batch, rotation, contrast)
-        if taken % _CURVATURE_EVERY == 0:
+        if taken % _STEPS_PER_CURVATURE == 0:
             measured = pair_curvature(batch, point, contrast)
             if _has_independent_sources(point, measured):
                 return

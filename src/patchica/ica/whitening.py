@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
+from array_api_compat import array_namespace
 
+from patchica.blocks.arithmetic import centered_responses
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array, beside, centered_responses, library
+from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.ica.rank import without_rounding
 from patchica.ica.spectrum import measure_spectrum
@@ -20,10 +22,11 @@ class Whitening:
     inverse: Array  # (n, k)
     notes: tuple[str, ...]
 
-    def apply(self, block: Array, precision: str = "float32") -> Array:
+    def apply(self, block: Array, dtype: str = "float32") -> Array:
         """Whiten in float64, so that only the result is rounded."""
         white = centered_responses(self.mean, self.matrix, block)
-        return beside(white, white, getattr(library(block), precision))
+        xp = array_namespace(white)
+        return xp.astype(white, getattr(xp, dtype), copy=False)
 
 
 def fit_whitening(
@@ -37,13 +40,14 @@ def fit_whitening(
 
     Without `center`, the second moments about zero take the place of the covariance.
     """
-    spectrum, notes = without_rounding(
-        measure_spectrum(data, center, remove_row_means), data, components
-    )
+    spectrum = measure_spectrum(data, center, remove_row_means)
+    spectrum, notes = without_rounding(spectrum, data, components)
     matrix, inverse = spectrum.whitening_matrix(), spectrum.inverse_matrix()
+    # The spectrum's axes are those of standardised columns. These are the data's own.
     principal = np.linalg.svd(inverse, full_matrices=False).Vh[:components]
     k = len(principal)
-    if k >= data.rows - center:
+    degrees_of_freedom = data.rows - 1 if center else data.rows
+    if k >= degrees_of_freedom:
         raise InputError(
             f"{data.rows} samples are too few for {k} components: each sample would get one of "
             "its own. Use more samples or fewer components."

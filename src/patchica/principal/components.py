@@ -23,10 +23,10 @@ class Components:
 
     transform: Transform
     primitives: Array  # what an event adds to a patch; the basis vector for other sources
-    two_valued: Array
-    entropy: Array
+    two_valued: Array  # whether the source is an event
+    entropy: Array  # in bits
     probability: Array  # NaN unless two-valued and of known polarity
-    eq8_probability: Array  # NaN unless two-valued
+    eq8_probability: Array  # the paper's estimate; NaN unless two-valued
     solution: Solution  # how the solver fared on the sources that aren't two-valued
 
     def score(self, order: Order) -> Array:
@@ -43,21 +43,34 @@ class Components:
 
     def ordered(self, order: Order) -> "Components":
         ranking = self.ranking(order)
-        rows = {name: part[ranking] for name, part in vars(self).items() if name != "solution"}
-        return replace(self, **rows)
+        return replace(
+            self,
+            transform=self.transform[ranking],
+            primitives=self.primitives[ranking],
+            two_valued=self.two_valued[ranking],
+            entropy=self.entropy[ranking],
+            probability=self.probability[ranking],
+            eq8_probability=self.eq8_probability[ranking],
+        )
 
     @property
     def probability_notes(self) -> list[str]:
         """Why some components have no probability."""
-        k, other = len(self.transform), int((~self.two_valued).sum())
+        k = len(self.transform)
+        not_events = int((~self.two_valued).sum())
         unsettled = int((self.two_valued & np.isnan(self.probability)).sum())
-        notes = {
-            f"{other} of the {k} sources are not two-valued, as in photographs, so they are no "
-            "events and have no probabilities. They are ordered by entropy.": other,
-            f"{unsettled} of the {k} primitives have both signs on a background that is not zero, "
-            "so the data does not say when they are present, nor how often.": unsettled,
-        }
-        return [note for note, count in notes.items() if count]
+        notes = []
+        if not_events:
+            notes.append(
+                f"{not_events} of the {k} sources are not two-valued, as in photographs, so they "
+                "are no events and have no probabilities. They are ordered by entropy."
+            )
+        if unsettled:
+            notes.append(
+                f"{unsettled} of the {k} primitives have both signs on a background that is not "
+                "zero, so the data does not say when they are present, nor how often."
+            )
+        return notes
 
 
 def fit_components(
@@ -71,7 +84,8 @@ def fit_components(
     white = pca.encode(data)
     high, search_steps = find_events(white, _noise_bound(data, pca) / pca.energy, rng)
     events = rotation_towards(white, high)
-    steps, polarity = fit_primitives(data, high)
+    changes, polarity = fit_primitives(data, high)
+    # Present is high. Where the data doesn't say, the sign makes the mean response positive.
     signs = np.where(polarity == 0, np.copysign(1, events @ pca.filters @ pca.mean), polarity)
 
     rest = null_space(events).T if len(events) else np.eye(len(pca))
@@ -86,20 +100,22 @@ def fit_components(
     transform = pca.rotated(rotation)
     two_valued = np.arange(len(pca)) < len(events)
     probability = np.full(len(pca), np.nan)
-    probability[two_valued] = np.where(polarity == 0, np.nan, (high == (polarity > 0)).mean(0))
+    present = high == (polarity > 0)
+    probability[two_valued] = np.where(polarity == 0, np.nan, present.mean(0))
+    by_eq8 = probability_from_mean(transform.filters @ pca.mean)
     return Components(
-        transform,
-        np.vstack([signs[:, None] * steps, transform.basis[~two_valued]]),
-        two_valued,
-        marginal_entropy(white @ rotation.T),
-        probability,
-        np.where(two_valued, probability_from_mean(transform.filters @ pca.mean), np.nan),
-        solution,
+        transform=transform,
+        primitives=np.vstack([signs[:, None] * changes, transform.basis[~two_valued]]),
+        two_valued=two_valued,
+        entropy=marginal_entropy(white @ rotation.T),
+        probability=probability,
+        eq8_probability=np.where(two_valued, by_eq8, np.nan),
+        solution=solution,
     )
 
 
 def _noise_bound(data: Array, pca: Transform) -> float:
     """The most variance that white noise in the pixels can have: that of the weakest directions."""
-    spare = data.shape[1] - len(pca)
-    dropped = data.var(0, dtype=np.float64).sum() - pca.energy.sum()
-    return max(dropped / spare, 0.0) if spare else pca.energy[-1]
+    dropped_axes = data.shape[1] - len(pca)
+    dropped_variance = data.var(0, dtype=np.float64).sum() - pca.energy.sum()
+    return max(dropped_variance / dropped_axes, 0.0) if dropped_axes else pca.energy[-1]

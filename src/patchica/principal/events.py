@@ -2,7 +2,11 @@
 
 Every single contrast is blind to such a source at some probability: tanh near 0.227 and 0.773,
 kurtosis near 0.211 and 0.789, skew at 0.5. Skew and kurtosis together never are.
+
+The data behind the thresholds is not on record. Tests on planted events and photographs check them.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space
@@ -11,20 +15,36 @@ from scipy.special import entr
 from patchica.common.arrays import Array
 from patchica.ica.geometry import nearest_orthonormal
 
-_SEARCH_ROWS, _SEARCH_ROWS_PER_COMPONENT = 8192, 100
-_MAX_STEPS, _PATIENCE = 300, 15
+# The search for directions with much skew or kurtosis.
+_MIN_SEARCH_ROWS = 8192  # The search runs on a subset of the rows.
+_SEARCH_ROWS_PER_COMPONENT = 100
 _WEAKEST_CONTRAST = 1 / 12  # of any two-valued source: the one at probability 0.5
-_MAX_ROUNDS = 30
-_MIN_COUNT = 10  # samples of each value
-_SAME_SOURCE = 0.9  # correlation
+_MAX_STEPS = 300
+# It ends sooner, after so many steps in which not even this share of a further source has emerged.
+_PATIENCE = 15
+_MIN_PROGRESS = 0.1
+
+# The refinement of those directions.
+_MAX_ROUNDS = 30  # for splits that keep changing
+_MIN_COUNT = 10  # samples of each value. Fewer cannot be told from outliers.
+_SAME_SOURCE = 0.9  # Two sources that correlate more are one that was found twice.
 
 # A source's spread about each of its two values, as a share of their distance; a uniform source
 # has 0.29. Between the two bounds, the spread must be what the pixels' noise explains: the
 # brightness of a photograph may well have two modes, but not two values.
-_SHARP, _BLURRED = 0.08, 0.26
-_NOISE_MARGIN = 1.5
+_SHARP_SPREAD, _BLURRED_SPREAD = 0.08, 0.26
+_NOISE_MARGIN = 1.5  # the factor by which the spread may exceed that of the noise
 _BAND = 0.125  # of the two values' distance, to either side of a place where samples are counted
 _GAUSSIAN_LIMIT = 14  # χ² with two degrees of freedom passes this once in a thousand
+
+
+class _Clusters(NamedTuple):
+    """The mean and the variance of each source's low samples, and of its high ones."""
+
+    low: Array
+    high: Array
+    low_variance: Array
+    high_variance: Array
 
 
 def find_events(white: Array, noise: Array, rng: np.random.Generator) -> tuple[Array, int]:
@@ -36,27 +56,33 @@ def find_events(white: Array, noise: Array, rng: np.random.Generator) -> tuple[A
     steps : how many the search took
     """
     rows, k = white.shape
-    count = min(rows, max(_SEARCH_ROWS, _SEARCH_ROWS_PER_COMPONENT * k))
+    count = min(rows, max(_MIN_SEARCH_ROWS, _SEARCH_ROWS_PER_COMPONENT * k))
     subset = white[rng.choice(rows, count, replace=False)].astype(np.float64)
-    filters, steps, start = np.zeros((0, k)), 0, np.eye(k)
+    filters = np.zeros((0, k))
+    steps = 0
     # Events mostly lie among the leading principal axes, so the search starts from the axes. It
     # goes on in the directions that are left for as long as it finds more.
+    start = np.eye(k)
     while len(start):
         rotation, taken = _search(subset @ start.T)
-        found, high = _settle(subset, np.vstack([filters, rotation @ start]), noise)
+        found, high = _refine(subset, np.vstack([filters, rotation @ start]), noise)
         steps += taken
         if len(found) <= len(filters):
             break
-        filters, start = found, _principal_rest(rotation_towards(subset, high))
+        filters = found
+        start = _principal_rest(rotation_towards(subset, high))
     if not len(filters):
         return np.zeros((rows, 0), bool), steps
-    return _settle(white, filters, noise)[1], steps
+    _, high = _refine(white, filters, noise)
+    return high, steps
 
 
 def _principal_rest(rotation: Array) -> Array:
     """Orthonormal rows that complete a rotation, sorted like the principal axes."""
     rest = null_space(rotation)
-    return (rest @ np.linalg.eigh(rest.T * np.arange(len(rest)) @ rest).eigenvectors).T
+    # With each principal axis weighted by its place, the eigenvectors come in that order.
+    places = np.arange(len(rest))
+    return (rest @ np.linalg.eigh((rest.T * places) @ rest).eigenvectors).T
 
 
 def rotation_towards(white: Array, high: Array) -> Array:
@@ -74,64 +100,83 @@ def _search(white: Array) -> tuple[Array, int]:
         skew, kurtosis = (squares * y).mean(0), (squares * squares).mean(0) - 3
         pull = (squares * (3 * skew + kurtosis * y)).T @ white / len(y)
         rotation = nearest_orthonormal(pull - 3 * kurtosis[:, None] * rotation)
+        # A component counts as a whole source once it has the contrast that any event has.
         emerged = np.minimum((skew**2 / 12 + kurtosis**2 / 48) / _WEAKEST_CONTRAST, 1).sum()
-        if emerged > best + 0.1:
+        if emerged > best + _MIN_PROGRESS:
             best, best_step = emerged, step
         elif step - best_step >= _PATIENCE:
             break
     return rotation, step
 
 
-def _settle(white: Array, filters: Array, noise: Array) -> tuple[Array, Array]:
+def _refine(white: Array, filters: Array, noise: Array) -> tuple[Array, Array]:
     """The filters that lead to two-valued sources, refined, and where each source is high.
 
     Thresholds on the responses alternate with least-squares filters for the thresholded sources.
     Those need not be orthogonal, which the true ones are not under noise, nor in a finite sample,
     where sources correlate by chance.
     """
-    high, precision = _best_split(white @ filters.T), np.linalg.pinv(white.T @ white)
+    inverse_scatter = np.linalg.pinv(white.T @ white)
+    next_high = _best_split(white @ filters.T)
     for _ in range(_MAX_ROUNDS):
-        counts = high.sum(0)
-        before = high[:, np.minimum(counts, len(high) - counts) >= _MIN_COUNT]
-        filters = _standardized(before).T @ white @ precision
+        counts = next_high.sum(0)
+        high = next_high[:, np.minimum(counts, len(white) - counts) >= _MIN_COUNT]
+        filters = _standardized(high).T @ white @ inverse_scatter
         y = white @ filters.T
-        (low, top), (low_variance, top_variance) = _clusters(y, before)
-        share, gap = before.mean(0), top - low
-        pooled = (1 - share) * low_variance + share * top_variance
-        # The likelier value under Gaussian noise, which moves the threshold to the rarer one.
-        high = y > (low + top) / 2 + pooled / gap * np.log((1 - share) / share)
-        if np.array_equal(before, high):
+        clusters = _clusters(y, high)
+        next_high = y > _threshold(clusters, share_high=high.mean(0))
+        if np.array_equal(high, next_high):
             break
-    # A filter with nearly as many weights as samples could fit any split.
-    spread = np.sqrt(np.maximum(low_variance, top_variance) * len(y) / (len(y) - white.shape[1]))
-    explained = _NOISE_MARGIN * np.sqrt(np.square(filters) @ noise)
-    two_valued = spread < np.clip(explained, _SHARP * gap, _BLURRED * gap)
-    # Counted from the common value, 0, to the rare one, 1.
-    position = np.where(share < 0.5, y - low, top - y) / gap
-    two_valued &= _has_valley(position) | _is_gaussian(y - np.where(before, top, low))
-    filters, high = filters[two_valued], before[:, two_valued]
+    noise_spread = np.sqrt(np.square(filters) @ noise)
+    two_valued = _is_two_valued(y, high, clusters, noise_spread, weights=white.shape[1])
+    filters, high = filters[two_valued], high[:, two_valued]
     sources = _standardized(high)
     repeats = (np.abs(np.triu(sources.T @ sources, 1)) > _SAME_SOURCE * len(y)).any(0)
     return filters[~repeats], high[:, ~repeats]
 
 
+def _threshold(clusters: _Clusters, share_high: Array) -> Array:
+    """Where both values are equally likely under Gaussian noise, which is nearer the rarer one."""
+    pooled = (1 - share_high) * clusters.low_variance + share_high * clusters.high_variance
+    shift = pooled / (clusters.high - clusters.low) * np.log((1 - share_high) / share_high)
+    return (clusters.low + clusters.high) / 2 + shift
+
+
+def _is_two_valued(
+    y: Array, high: Array, clusters: _Clusters, noise_spread: Array, weights: int
+) -> Array:
+    """For the responses y of filters with so many weights, which were fitted to `high`."""
+    distance = clusters.high - clusters.low
+    variance = np.maximum(clusters.low_variance, clusters.high_variance)
+    # A filter with nearly as many weights as samples could fit any split.
+    spread = np.sqrt(variance * len(y) / (len(y) - weights))
+    explained = _NOISE_MARGIN * noise_spread
+    is_narrow = spread < np.clip(explained, _SHARP_SPREAD * distance, _BLURRED_SPREAD * distance)
+    # Counted from the common value, 0, to the rare one, 1.
+    position = np.where(high.mean(0) < 0.5, y - clusters.low, clusters.high - y) / distance
+    residuals = y - np.where(high, clusters.high, clusters.low)
+    return is_narrow & (_has_valley(position) | _is_gaussian(residuals))
+
+
 def _has_valley(position: Array) -> Array:
     """Whether fewer samples lie half way to the rare value than at it. Not so in a heavy tail."""
-    half_way, at_rare = ((np.abs(position - place) < _BAND).sum(0) for place in (0.5, 1))
+    half_way = (np.abs(position - 0.5) < _BAND).sum(0)
+    at_rare = (np.abs(position - 1) < _BAND).sum(0)
     return half_way < at_rare
 
 
 def _is_gaussian(residuals: Array) -> Array:
     """Gaussian noise may fill the valley before a rare event. This is Jarque and Bera's test."""
-    centered, spread = residuals - residuals.mean(0), residuals.std(0)
-    z = centered / np.where(spread > 0, spread, np.inf)
+    spread = residuals.std(0)
+    z = (residuals - residuals.mean(0)) / np.where(spread > 0, spread, np.inf)
     skew, kurtosis = (z * z * z).mean(0), np.square(z * z).mean(0) - 3
     return len(z) * (skew**2 / 6 + kurtosis**2 / 24) < _GAUSSIAN_LIMIT
 
 
 def _best_split(y: Array) -> Array:
-    """For each column, the threshold that two Gaussians of one variance fit best, applied."""
+    """Whether each value is in the upper of the two Gaussians of one variance that fit best."""
     ordered = np.sort(y, axis=0)
+    # For each possible threshold: the share beneath it, and the variance between its two sides.
     below = np.arange(1, len(y))[:, None] / len(y)
     between = (np.cumsum(ordered - y.mean(0), axis=0)[:-1] / len(y)) ** 2 / (below * (1 - below))
     within = np.maximum(y.var(0) - between, np.finfo(float).tiny)
@@ -139,12 +184,12 @@ def _best_split(y: Array) -> Array:
     return y > np.take_along_axis(ordered, cost.argmin(0)[None], axis=0)
 
 
-def _clusters(y: Array, high: Array) -> tuple[Array, Array]:
-    """The means and the variances, (2, columns) each, of the low and of the high samples."""
+def _clusters(y: Array, high: Array) -> _Clusters:
     weights = np.stack([~high, high]).astype(float)
     weights /= weights.sum(1, keepdims=True)
     means = np.einsum("cij,ij->cj", weights, y)
-    return means, np.maximum(np.einsum("cij,ij->cj", weights, y * y) - means**2, 0)
+    variances = np.maximum(np.einsum("cij,ij->cj", weights, y * y) - means**2, 0)
+    return _Clusters(*means, *variances)
 
 
 def _standardized(high: Array) -> Array:

@@ -21,7 +21,7 @@ class Groups:
     """Which patches are left out together. One image alone makes no group."""
 
     labels: Array  # (patches,)
-    count: int
+    count: int  # of the groups
     images: int  # how many have detail
 
     @classmethod
@@ -34,24 +34,31 @@ class Groups:
 
     def sums(self, values: Array | None = None) -> Array:
         """Of a value for each patch; by default, how many patches there are."""
-        each = np.bincount(self.labels, values)
-        return each.sum() - np.append(0, each[: self.count])
+        of_groups = np.bincount(self.labels, values)
+        return of_groups.sum() - self._left_out(of_groups)
 
     def means(self, values: Array) -> Array:
         return self.sums(values) / self.sums()
 
     def entropy(self, bins: Array) -> Array:
         """In bits, of a whole number for each patch."""
+        # A cell holds the patches of one group in one bin.
         stride = max(self.count, 1)
         cells, counts = np.unique(bins.astype(np.int64) * stride + self.labels, return_counts=True)
-        bin_of_cell = np.unique(cells // stride, return_inverse=True)[1]
+        group_of_cell = cells % stride
+        _, bin_of_cell = np.unique(cells // stride, return_inverse=True)
         totals = np.bincount(bin_of_cell, counts)
         # N samples with n in each bin have the entropy log N − Σ n log n / N.
-        before, after = totals[bin_of_cell], totals[bin_of_cell] - counts
-        lost = np.bincount(cells % stride, xlogy(before, before) - xlogy(after, after))
-        terms = xlogy(totals, totals).sum() - np.append(0, lost[: self.count])
-        sizes = np.append(0, np.bincount(cells % stride, counts)[: self.count])
-        return (np.log(len(bins) - sizes) - terms / (len(bins) - sizes)) / np.log(2)
+        with_cell = totals[bin_of_cell]
+        without_cell = with_cell - counts
+        lost = xlogy(with_cell, with_cell) - xlogy(without_cell, without_cell)
+        terms = xlogy(totals, totals).sum() - self._left_out(np.bincount(group_of_cell, lost))
+        samples = len(bins) - self._left_out(np.bincount(group_of_cell, counts))
+        return (np.log(samples) - terms / samples) / np.log(2)
+
+    def _left_out(self, of_groups: Array) -> Array:
+        """What each result lacks of a sum: first nothing, and then each group's part."""
+        return np.append(0, of_groups[: self.count])
 
 
 def code_between_extremes(weights: Array, groups: Groups, bits: int) -> tuple[Array, Array]:
@@ -62,12 +69,16 @@ def code_between_extremes(weights: Array, groups: Groups, bits: int) -> tuple[Ar
 
     def code(column: Array) -> tuple[Array, Array]:
         bins, midpoints = quantize_range(column, bits)
-        rate, error = groups.entropy(bins), groups.means(np.square(column - midpoints))
+        rate = groups.entropy(bins)
+        error = groups.means(np.square(column - midpoints))
+        if not groups.count:
+            return rate, error
         extreme_groups = {groups.labels[column.argmin()], groups.labels[column.argmax()]}
-        for group in extreme_groups if groups.count else ():
+        for group in extreme_groups:
             rest = column[groups.labels != group]
             bins, midpoints = quantize_range(rest, bits)
-            rate[1 + group], error[1 + group] = entropy(bins), np.square(rest - midpoints).mean()
+            rate[1 + group] = entropy(bins)
+            error[1 + group] = np.square(rest - midpoints).mean()
         return rate, error
 
     columns = list(np.ascontiguousarray(weights.T, np.float32))

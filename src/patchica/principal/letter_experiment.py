@@ -1,4 +1,4 @@
-"""Section 3 as the paper does it: whitening, the Hebbian network with tanh, and eq. 8."""
+"""Section 3 of Arlt and Brause: whitening, the Hebbian network with tanh, and eq. 8."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,8 @@ from patchica.principal.quantization import marginal_entropy
 from patchica.principal.transform import Transform
 
 PAPERS_PROBABILITIES = {"J": 0.444, "K": 0.415, "F": 0.696, "M": 0.624}
+_OTHER_PROBABILITIES = (0.3, 0.7)  # about the range of those four, for the other twelve letters
+_RARE_PROBABILITIES = (0.05, 0.47)  # Only under 0.5 does the entropy rise with the probability.
 BLIND_SPOT = 0.227  # the probability at which tanh cannot tell an event from Gaussian noise
 
 
@@ -24,8 +26,8 @@ BLIND_SPOT = 0.227  # the probability at which tanh cannot tell an event from Ga
 class LetterExperiment:
     """Arrays and the table have a row for each letter, or for each principal component."""
 
-    eigenimages: Array
-    recovered: Array
+    eigenimages: Array  # the principal components' basis vectors
+    recovered: Array  # the network's
     first_principal: Array  # the responses to all mixtures
     independent: Array  # the same for each letter: (mixtures, letters)
     table: pd.DataFrame
@@ -39,18 +41,26 @@ class LetterRuns:
 
 
 def run_letters(rng: np.random.Generator) -> LetterRuns:
-    """The paper gives four probabilities, and the other twelve come from about the same range."""
-    papers = np.array([PAPERS_PROBABILITIES.get(name, rng.uniform(0.3, 0.7)) for name in NAMES])
-    rare, blind = np.linspace(0.05, 0.47, len(NAMES)), np.full(len(NAMES), BLIND_SPOT)
+    def run(probabilities: Array) -> LetterExperiment:
+        return separate_letters(draw_events(probabilities, rng), probabilities, rng)
+
+    drawn = {name: rng.uniform(*_OTHER_PROBABILITIES) for name in NAMES}
+    papers = drawn | PAPERS_PROBABILITIES
     return LetterRuns(
-        *(separate_letters(draw_events(each, rng), each, rng) for each in (papers, rare, blind))
+        papers=run(np.array([papers[name] for name in NAMES])),
+        rare=run(np.linspace(*_RARE_PROBABILITIES, len(NAMES))),
+        blind=run(np.full(len(NAMES), BLIND_SPOT)),
     )
 
 
 def separate_letters(
     present: Array, probabilities: Array, rng: np.random.Generator
 ) -> LetterExperiment:
-    """Columns that start with `event_` come from the search for events, in the network's place."""
+    """Mix the letters that are `present` (mixtures, letters), and find them again.
+
+    The table's columns that start with `event_` come from the search for events, in place of the
+    network.
+    """
     mixtures = present @ letters()
     pca = Transform.of(fit_whitening(LocalBlocks.of(mixtures)))
     white = pca.encode(mixtures)
@@ -77,7 +87,7 @@ def separate_letters(
         "event_probability": events.probability[event_order],
         "event_entropy": events.entropy[event_order],
         "event_one_bit_entropy": marginal_entropy(
-            events.transform[event_order].encode(mixtures), 1
+            events.transform[event_order].encode(mixtures), bits=1
         ),
     }
     return LetterExperiment(pca.basis, network.basis, white[:, 0], responses, pd.DataFrame(table))

@@ -1,4 +1,4 @@
-"""All that sections 4 and 5 measure on one set of patches."""
+"""All that sections 4 and 5 of Arlt and Brause measure on one set of patches."""
 
 from dataclasses import dataclass
 
@@ -23,9 +23,9 @@ class Measurements:
     components: Components
     orderings: dict[str, Transform]
     variance: float  # of a whole patch
-    pca_entropy: Array
-    truncation: pd.DataFrame
-    quantization: pd.DataFrame
+    pca_entropy: Array  # of each principal component, in bits
+    truncation: pd.DataFrame  # see `truncation_errors`
+    quantization: pd.DataFrame  # see `SubspaceCoder.tables` for this and the next
     dropping: pd.DataFrame
     left_out_quantization: list[pd.DataFrame]  # at 8 bits, without each group of images
 
@@ -41,18 +41,21 @@ def measure_patches(
     """Rank the components of the first `k` dimensions of patches that are in random order."""
     progress("Ranking components", 0.0)
     whole = Transform.of(fit_whitening(LocalBlocks.of(patches)))
-    pca, variance = whole[:k], float(whole.energy.sum())
+    pca = whole[:k]
+    variance = float(whole.energy.sum())
     components = fit_components(patches, pca, rng, solver)
     ordered = orderings(components, pca)
     pca_entropy = marginal_entropy(pca.encode(patches))
     progress("Ranking components", 1.0)
     coder = SubspaceCoder(patches, whole, rng, solver)
+    quantization, dropping = coder.tables(progress)
     return Measurements(
-        components,
-        ordered,
-        variance,
-        pca_entropy,
-        truncation_errors(ordered, variance),
-        *coder.tables(progress),
-        coder.left_out_tables(groups) if groups else [],
+        components=components,
+        orderings=ordered,
+        variance=variance,
+        pca_entropy=pca_entropy,
+        truncation=truncation_errors(ordered, variance),
+        quantization=quantization,
+        dropping=dropping,
+        left_out_quantization=coder.left_out_tables(groups) if groups else [],
     )

@@ -9,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 
+from patchica.blocks.arithmetic import project
 from patchica.blocks.base import Blocks
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
@@ -16,10 +17,12 @@ from patchica.ica.geometry import measure, pair_curvature
 from patchica.ica.steps import lbfgs
 from patchica.principal.transform import Transform
 
-# Most of the way is found on a part of the rows, which are in random order.
-_ROUGH_ROUNDS, _ROUGH_ROWS_PER_COMPONENT = 9, 300
+# A round fits the scales, and then takes some steps. Most of the way is found in rough rounds on a
+# part of the rows, which are in random order. The data behind these counts is not on record.
+_ROUGH_ROWS_PER_COMPONENT = 300
+_ROUGH_ROUNDS = 9
 _FINE_ROUNDS = 3
-_STEPS = 10  # in a round
+_STEPS_PER_ROUND = 10
 
 
 def orthogonal_ica(data: Array, pca: Transform, resolution: float) -> Transform:
@@ -37,24 +40,27 @@ def sparsest_rotation(data: Array, rounds: int) -> Array:
     entropy is a constant plus 2 Σ log E (1 + y²)^¼.
     """
     weights = LocalBlocks.of(data.astype(np.float32))
-    rotation, signs = np.eye(weights.columns), np.ones(weights.columns)
+    rotation = np.eye(weights.columns)
+    signs = np.ones(weights.columns)  # The entropy is minimised for every component.
     for _ in range(rounds):
-        contrast = partial(_score, _scales(weights, rotation))
+        contrast = partial(_derivatives, _scales(weights, rotation))
         curvature = pair_curvature(weights, measure(weights, rotation, contrast), contrast, signs)
-        *_, point = islice(lbfgs(weights, rotation, contrast, curvature, signs), _STEPS + 1)
-        rotation = point.rotation
+        iterates = lbfgs(weights, rotation, contrast, curvature, signs)
+        rotation = next(islice(iterates, _STEPS_PER_ROUND, None)).rotation
     return rotation
 
 
 def _scales(weights: Blocks, rotation: Array) -> Array:
+    """Each component's E (1 + y²)^¼."""
+
     def sums(block: Array) -> tuple[Array]:
-        y = block @ rotation.astype(block.dtype).T
+        y = project(rotation, block)
         return (np.sqrt(np.sqrt(1 + y * y)).sum(0, dtype=np.float64),)
 
     return (weights.sum(sums)[0] / weights.rows).astype(np.float32)
 
 
-def _score(scales: Array, y: Array) -> tuple[Array, Array]:
+def _derivatives(scales: Array, y: Array) -> tuple[Array, Array]:
     """The first two derivatives of 2 (1 + y²)^¼ / scale."""
     inverse = 1 / (1 + y * y)
     root = np.sqrt(inverse)

@@ -17,7 +17,7 @@ from patchica.principal.orthogonal import orthogonal_ica
 from patchica.principal.transform import Transform, dct
 
 # Quantiser steps, as multiples of the patches' contrast: about 45 to 28 dB on photographs.
-_STEPS = 2.0 ** np.arange(-2, 2.1, 0.5)
+_STEPS = 2.0 ** np.linspace(-2, 2, 9)
 
 
 def learn_pca_and_ica(
@@ -83,15 +83,20 @@ def rate_difference(
     The mean is over the range that both curves have, cut to `within` if it reaches into that.
     None if they have none.
     """
-    points = [
-        c[c["rate"] > 0].drop_duplicates("psnr").sort_values("psnr") for c in (curve, reference)
-    ]
-    low, high = max(p["psnr"].min() for p in points), min(p["psnr"].max() for p in points)
-    if min(map(len, points)) < 2 or low >= high:
+    ours, theirs = _rising_points(curve), _rising_points(reference)
+    low = max(ours["psnr"].min(), theirs["psnr"].min())
+    high = min(ours["psnr"].max(), theirs["psnr"].max())
+    if min(len(ours), len(theirs)) < 2 or low >= high:
         return None
     if low < within[1] and high > within[0]:
         low, high = max(low, within[0]), min(high, within[1])
-    ours, theirs = (
-        PchipInterpolator(p["psnr"], np.log(p["rate"])).integrate(low, high) for p in points
-    )
-    return float(np.expm1((ours - theirs) / (high - low)))
+
+    def log_rate_integral(points: pd.DataFrame) -> Array:
+        return PchipInterpolator(points["psnr"], np.log(points["rate"])).integrate(low, high)
+
+    return float(np.expm1((log_rate_integral(ours) - log_rate_integral(theirs)) / (high - low)))
+
+
+def _rising_points(curve: pd.DataFrame) -> pd.DataFrame:
+    """The points through which the log of the rate can be interpolated."""
+    return curve[curve["rate"] > 0].drop_duplicates("psnr").sort_values("psnr")

@@ -1,4 +1,4 @@
-"""Section 5: coding the first k principal components, with and without an ICA rotation.
+"""Coding the first k principal components, with and without ICA (Arlt and Brause, section 5).
 
 The paper doesn't give its quantiser's range. Here it is each component's own extremes, so heavy
 tails get coarser steps: they save bits, and add error.
@@ -6,7 +6,7 @@ tails get coarser steps: they save bits, and add error.
 
 from collections.abc import Callable
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -19,16 +19,22 @@ from patchica.principal.jackknife import Groups, code_between_extremes
 from patchica.principal.quantization import FULL_DEPTH, entropy, quantize_range
 from patchica.principal.transform import Transform
 
+# The paper's experiments.
 SIZES = range(16, 22)
 BITS = (FULL_DEPTH, 7, 6, 5)
 _PAPERS_RANK = 64
-_MOST_DROPPED = 4
-_BOTH = ["pca_rate", "pca_mse", "ica_rate", "ica_mse"]
+
+_MOST_DROPPED = 4  # of the k components, which is enough to show the trend
+
+_Method = Literal["pca", "ica"]
 
 
-class Coded(NamedTuple):
+class _Cost(NamedTuple):
     rate: float  # in bits a patch
     mse: float  # of a pixel
+
+    def columns(self, prefix: str) -> dict[str, float]:
+        return {f"{prefix}_rate": self.rate, f"{prefix}_mse": self.mse}
 
 
 class SubspaceCoder:
@@ -37,7 +43,9 @@ class SubspaceCoder:
     def __init__(
         self, patches: Array, pca: Transform, rng: np.random.Generator, solver: Solve
     ) -> None:
-        self._pca, self._rng, self._solver = pca, rng, solver
+        self._pca = pca
+        self._rng = rng
+        self._solver = solver
         self._white = pca.encode(patches).astype(np.float32)
         self._rotations: dict[int, Array] = {}
 
@@ -53,26 +61,40 @@ class SubspaceCoder:
         """
         code = cache(self._code)
 
-        def ica(bits: int, k: int) -> Coded:
+        def ica(bits: int, k: int) -> _Cost:
             return code("ica", k, bits, k)
 
-        quantization, dropping, sizes = [], [], _sizes(len(self._pca))
+        def quantization_row(k: int, bits: int) -> dict[str, float]:
+            pca = code("pca", k, bits, k)
+            most, matched_mse = self._match_rate(pca.rate, k, partial(ica, bits))
+            return {
+                "k": k,
+                "bits": bits,
+                **pca.columns("pca"),
+                **ica(bits, k).columns("ica"),
+                "extra": most - k,
+                **ica(bits, most).columns("extra"),
+                "matched_mse": matched_mse,
+                "truncation_mse": self._truncation_mse(k),
+            }
+
+        def dropping_row(k: int, kept: int) -> dict[str, float]:
+            return {
+                "k": k,
+                "kept": kept,
+                **code("pca", kept, FULL_DEPTH, kept).columns("pca"),
+                **code("ica", k, FULL_DEPTH, kept).columns("ica"),
+            }
+
+        sizes = _sizes(len(self._pca))
+        quantization, dropping = [], []
         for done, k in enumerate(sizes):
             progress("Coding subspaces", done / len(sizes))
-            for bits in BITS:
-                plain = code("pca", k, bits, k)
-                most, matched = self._spend(plain.rate, k, partial(ica, bits))
-                row = (*plain, *ica(bits, k), most - k, *ica(bits, most), matched)
-                quantization.append((k, bits, *row, self._truncation_mse(k)))
-            for kept in range(k, max(0, k - _MOST_DROPPED - 1), -1):
-                plain = code("pca", kept, FULL_DEPTH, kept)
-                dropping.append((k, kept, *plain, *code("ica", k, FULL_DEPTH, kept)))
+            quantization += [quantization_row(k, bits) for bits in BITS]
+            most_dropped = min(_MOST_DROPPED, k - 1)
+            dropping += [dropping_row(k, k - dropped) for dropped in range(most_dropped + 1)]
         progress("Coding subspaces", 1.0)
-        extra = ["extra", "extra_rate", "extra_mse", "matched_mse", "truncation_mse"]
-        return (
-            pd.DataFrame(quantization, columns=["k", "bits", *_BOTH, *extra]),
-            pd.DataFrame(dropping, columns=["k", "kept", *_BOTH]),
-        )
+        return pd.DataFrame(quantization), pd.DataFrame(dropping)
 
     def left_out_tables(self, groups: Groups) -> list[pd.DataFrame]:
         """The rows of `quantization` at 8 bits, without each group in turn.
@@ -83,26 +105,27 @@ class SubspaceCoder:
         variances = np.column_stack([groups.means(np.square(column)) for column in self._white.T])
 
         @cache
-        def coded(name: str, k: int) -> Array:
-            weights = self._weights(name, k).T
+        def costs(method: _Method, k: int) -> Array:
+            """(groups, 2): the rate and the error without each group."""
+            weights = self._weights(method, k).T
             rates, error = code_between_extremes(weights, groups, FULL_DEPTH)
-            inside = error @ self._pca[:k].rotated(self._rotation(name, k)).energy
+            inside = error @ self._pca[:k].rotated(self._rotation(method, k)).energy
             outside = variances[:, k:] @ self._pca.energy[k:]
             return np.column_stack([rates.sum(1), (inside + outside) / len(self._pca.mean)])[1:]
 
-        def row(group: int, k: int) -> tuple[float, ...]:
-            plain = Coded(*coded("pca", k)[group])
-            _, matched = self._spend(plain.rate, k, lambda size: Coded(*coded("ica", size)[group]))
-            return *plain, *coded("ica", k)[group], matched
+        def row(group: int, k: int) -> dict[str, float]:
+            def ica(size: int) -> _Cost:
+                return _Cost(*costs("ica", size)[group])
 
-        sizes, columns = _sizes(len(self._pca)), [*_BOTH, "matched_mse"]
-        return [
-            pd.DataFrame([row(group, k) for k in sizes], columns=columns)
-            for group in range(groups.count)
-        ]
+            pca = _Cost(*costs("pca", k)[group])
+            _, matched_mse = self._match_rate(pca.rate, k, ica)
+            return {**pca.columns("pca"), **ica(k).columns("ica"), "matched_mse": matched_mse}
 
-    def _rotation(self, name: str, k: int) -> Array:
-        if name == "pca":
+        sizes = _sizes(len(self._pca))
+        return [pd.DataFrame([row(group, k) for k in sizes]) for group in range(groups.count)]
+
+    def _rotation(self, method: _Method, k: int) -> Array:
+        if method == "pca":
             return np.eye(k)
         if k not in self._rotations:
             white = LocalBlocks.of(np.ascontiguousarray(self._white[:, :k]))
@@ -110,24 +133,26 @@ class SubspaceCoder:
             self._rotations[k] = found[np.argsort(-self._pca[:k].rotated(found).virtual_variance)]
         return self._rotations[k]
 
-    def _weights(self, name: str, k: int) -> Array:
+    def _weights(self, method: _Method, k: int) -> Array:
         """(k, patches)"""
-        return self._rotation(name, k).astype(np.float32) @ self._white[:, :k].T
+        return self._rotation(method, k).astype(np.float32) @ self._white[:, :k].T
 
-    def _code(self, name: str, k: int, bits: int, kept: int) -> Coded:
-        errors, rate = self._weights(name, k), 0.0
+    def _code(self, method: _Method, k: int, bits: int, kept: int) -> _Cost:
+        """Quantise the first `kept` of k components, and drop the others."""
+        errors = self._weights(method, k)  # A dropped component's error is all of its weight.
+        rate = 0.0
         for component in errors[:kept]:
             bins, midpoints = quantize_range(component, bits)
             component -= midpoints
             rate += entropy(bins)
-        basis = self._pca[:k].rotated(self._rotation(name, k)).basis
+        basis = self._pca[:k].rotated(self._rotation(method, k)).basis
         inside = np.vdot(errors @ errors.T, basis @ basis.T) / len(self._white)
-        return Coded(rate, inside / len(self._pca.mean) + self._truncation_mse(k))
+        return _Cost(rate, inside / len(self._pca.mean) + self._truncation_mse(k))
 
     def _truncation_mse(self, k: int) -> float:
         return self._pca.energy[k:].sum() / len(self._pca.mean)
 
-    def _spend(self, rate: float, k: int, ica: Callable[[int], Coded]) -> tuple[int, float]:
+    def _match_rate(self, rate: float, k: int, ica: Callable[[int], _Cost]) -> tuple[int, float]:
         """How many independent components fit into this rate, and the error at the rate itself.
 
         The bits that are left over give a share of the patches one component more.

@@ -1,4 +1,4 @@
-"""What is lost by keeping only the first components (section 4)."""
+"""What is lost by keeping only the first components (Arlt and Brause, section 4)."""
 
 import numpy as np
 import pandas as pd

@@ -9,6 +9,10 @@ import patchica
 from benchmarks.measuring import print_header, print_row, timed
 from patchica.common.arrays import Array
 
+_FFT_SIZE = 64  # zero-padded, to find the frequency that a fit starts from
+_START_WIDTH, _START_LENGTH = 1.5, 3  # in pixels, about those of a 12×12 patch's features
+_START_PHASES = (0, 1.5)  # an even and a nearly odd Gabor
+
 
 def run(arguments: Namespace) -> None:
     bank = patchica.learn(arguments.images).basis
@@ -32,8 +36,10 @@ def _scipy_r2(pattern: Array) -> float:
         return (gabor - gabor.mean() - target).ravel()
 
     y, x = np.unravel_index(np.abs(target).argmax(), target.shape)
-    row, column = np.divmod(np.abs(np.fft.fft2(target, (64, 64))).argmax(), 64)
-    peak = complex(*np.fft.fftfreq(64)[[column, row]])
-    starts = [(x, y, np.angle(peak), abs(peak), 1.5, 3, phase, 1) for phase in (0, 1.5)]
+    spectrum = np.abs(np.fft.fft2(target, (_FFT_SIZE, _FFT_SIZE)))
+    row, column = np.unravel_index(spectrum.argmax(), spectrum.shape)
+    peak = complex(*np.fft.fftfreq(_FFT_SIZE)[[column, row]])
+    shape = (x, y, np.angle(peak), abs(peak), _START_WIDTH, _START_LENGTH)
+    starts = [(*shape, phase, 1) for phase in _START_PHASES]
     cost = min(least_squares(misfit, start, max_nfev=100).cost for start in starts)
     return float(1 - 2 * cost / np.square(target).sum())

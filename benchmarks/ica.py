@@ -18,31 +18,32 @@ from benchmarks.measuring import (
     timed,
 )
 from patchica.blocks.local import LocalBlocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, ceil_div
 from patchica.ica.contrasts import logcosh
 from patchica.ica.geometry import measure
 
 _COLUMNS = ("patchica", "scikit-learn", "Ratio", "Objective", "scikit-learn's")
-_GRADIENT = 1e-5
+_GRADIENT = 1e-5  # the tolerance that Picard-O and patchica both run to
+# Rows, columns and sources: small, square, long, large and wide.
 _SHAPES = ((20_000, 3, 3), (30_000, 32, 32), (1_000_000, 8, 8), (450_000, 64, 64), (200, 3000, 4))
 
 
 def seeds(arguments: Namespace) -> None:
-    wide = normalized_patches(arguments.images)
-    narrow = wide.astype(np.float32)  # as `sample_patches` gives them
-    patchica.ICA(random_state=0).fit(narrow)  # The first fit loads the compiled tanh.
+    double = normalized_patches(arguments.images)
+    single = double.astype(np.float32)  # as `sample_patches` gives them
+    patchica.ICA(random_state=0).fit(single)  # The first fit loads the compiled tanh.
     print_header("Seed", *_COLUMNS)
     for seed in range(arguments.seeds):
-        _race(f"{seed}, float32", narrow, seed)
-    for seed in range(-(-arguments.seeds // 2)):
-        _race(f"{seed}, float64", wide, seed)
+        _compare(f"{seed}, float32", single, seed)
+    for seed in range(ceil_div(arguments.seeds, 2)):
+        _compare(f"{seed}, float64", double, seed)
 
 
 def sizes(arguments: Namespace) -> None:
     print_header("Patches", *_COLUMNS)
     for size, components in ((8, None), (16, None), (32, 256)):
         patches = normalized_patches(arguments.images, size, components).astype(np.float32)
-        _race(f"{size}×{size}, {patches.shape[1]} components", patches, 0)
+        _compare(f"{size}×{size}, {patches.shape[1]} components", patches, 0)
 
 
 def small(arguments: Namespace) -> None:
@@ -76,9 +77,11 @@ def shapes(arguments: Namespace) -> None:
 def one_pass(arguments: Namespace) -> None:
     patches = normalized_patches(arguments.images).astype(np.float32)
     rows, k = patches.shape
-    square, blocks = np.ones((3000, 3000), np.float32), LocalBlocks.of(patches)
+    blocks = LocalBlocks.of(patches)
+    square = np.ones((3000, 3000), np.float32)  # large enough for BLAS to reach its peak
     peak = 2 * len(square) ** 3 / best_time(lambda: square @ square, 10)
-    ours, ideal = best_time(lambda: measure(blocks, np.eye(k), logcosh), 20), 4 * rows * k**2 / peak
+    ours = best_time(lambda: measure(blocks, np.eye(k), logcosh), 20)
+    ideal = 4 * rows * k**2 / peak  # two products, of two operations for each term
     print_header("One pass", "float32 peak", "Its two products at the peak", "Ratio")
     cells = f"{1000 * ours:.0f} ms", f"{peak / 1e9:.0f} GFLOP/s", f"{1000 * ideal:.0f} ms"
     print_row([*cells, f"{ours / ideal:.2f}"])
@@ -103,7 +106,7 @@ def picard_o(arguments: Namespace) -> None:
         print_row([name, *cells])
 
 
-def _race(label: object, patches: Array, seed: int) -> None:
+def _compare(label: object, patches: Array, seed: int) -> None:
     ours, our_fit = timed(patchica.ICA(random_state=seed).fit, patches)
     theirs, their_fit = timed(fit_scikit_learn, patches, seed)
     scores = [f"{objective(fit.transform(patches)):.3f}" for fit in (our_fit, their_fit)]

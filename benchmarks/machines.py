@@ -12,7 +12,9 @@ from patchica.blocks.backends import blocks_of
 from patchica.ica.contrasts import logcosh
 from patchica.ica.geometry import measure
 
-_PASSES = 20
+_PASSES = 20  # about as many as a fit takes
+_COMPONENTS = 143  # of 12×12 patches
+_CHUNK_ROWS = 25_000
 
 
 def cluster(arguments: Namespace) -> None:
@@ -24,19 +26,23 @@ def cluster(arguments: Namespace) -> None:
     def traffic() -> int:
         return psutil.net_io_counters(pernic=True)["lo"].bytes_sent
 
-    print_header("Rows of 143", "Data", "A pass", "Its traffic", "The same pass in one process")
+    print_header(
+        f"Rows of {_COMPONENTS}", "Data", "A pass", "Its traffic", "The same pass in one process"
+    )
     with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
         for rows in (200_000, 2_000_000):
-            array = da.random.default_rng(0).standard_normal((rows, 143), (25_000, -1), dtype="f4")
+            rng = da.random.default_rng(0)
+            array = rng.standard_normal((rows, _COMPONENTS), (_CHUNK_ROWS, -1), dtype="f4")
             with blocks_of(array, None) as blocks:
                 before = traffic()
-                seconds = best_time(partial(measure, blocks, np.eye(143), logcosh), _PASSES)
+                seconds = best_time(partial(measure, blocks, np.eye(_COMPONENTS), logcosh), _PASSES)
                 moved = (traffic() - before) / _PASSES
             with blocks_of(array.compute(scheduler="threads"), None) as blocks:
-                here = best_time(partial(measure, blocks, np.eye(143), logcosh), 3)
+                here = best_time(partial(measure, blocks, np.eye(_COMPONENTS), logcosh), 3)
             times = f"{seconds:.2f} s", f"{moved / 1e6:.2f} MB", f"{here:.2f} s"
             print_row([f"{rows:,}", f"{array.nbytes / 1e6:.0f} MB", *times])
-        before, images = traffic(), Path(arguments.images)
+        images = Path(arguments.images)
+        before = traffic()
         seconds, _ = timed(partial(patchica.learn, images, scheduler=client.scheduler.address))
         print(
             f"\nAll of `learn` takes {seconds:.1f} s and moves {(traffic() - before) / 1e6:.0f} MB."

@@ -131,7 +131,7 @@ def spoiled(rows, values, dtype="f8"):
 @pytest.mark.parametrize("estimator", [ICA, PrincipalICA])
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 @pytest.mark.parametrize("size", [300, 1e9, -3e38])
-def test_a_wild_row_is_named_and_left_out(estimator, dtype, size):
+def test_an_outlier_is_named_and_left_out(estimator, dtype, size):
     data = spoiled(17, size, dtype)
     with pytest.warns(DataWarning, match="^Row 17 lies far outside"):
         ica = estimator(random_state=0).fit(data)
@@ -151,7 +151,7 @@ def test_a_wild_row_is_named_and_left_out(estimator, dtype, size):
     ],
     ids=["no data in one column", "in all columns", "no gap", "some hide others"],
 )
-def test_many_wild_rows(rows, values):
+def test_many_outliers(rows, values):
     data = spoiled(rows, values)
     with pytest.warns(DataWarning, match="^Rows 0, 1, 2"):
         ica = ICA(random_state=0).fit(data)
@@ -181,7 +181,7 @@ def test_one_exact_flag(dtype):
         assert PrincipalICA().fit(flag).two_valued_.all()
 
 
-def test_a_wild_patch_leaves_the_rank_of_patches(patches):
+def test_an_outlying_patch_leaves_the_rank_of_patches(patches):
     data = patches[:5000, :16].copy()
     data[40, 3] = 1e9
     with pytest.warns(DataWarning, match="^Row 40 lies"):
@@ -190,7 +190,7 @@ def test_a_wild_patch_leaves_the_rank_of_patches(patches):
 
 @pytest.mark.parametrize("probability", [0.002, 0.01])
 @pytest.mark.parametrize("noise", [0, 1e-4, 0.01])
-def test_rare_events_are_not_wild(probability, noise):
+def test_rare_events_are_no_outliers(probability, noise):
     rng = np.random.default_rng(0)
     sources = (rng.random((6000, 4)) < probability) * rng.normal(size=(6000, 4))
     mixed = sources @ rng.normal(size=(4, 8)) + noise * rng.normal(size=(6000, 8))

@@ -94,7 +94,7 @@ def test_patches_that_crowd_into_few_directions_do_not_distort_the_matrix(
 def test_patches_that_are_nothing_but_crowds_are_refused():
     rng = np.random.default_rng(0)
     patterns = rng.standard_normal((10, 16))[rng.choice(10, 3000, p=[0.55] + [0.05] * 9)]
-    with pytest.raises(InputError, match="too many of them repeat"):
+    with pytest.raises(InputError, match=r"too many of them repeat.* or `normalize=False`"):
         PatchNormalizer().fit(patterns)
 
 
@@ -116,7 +116,7 @@ def test_fit_transform_is_fit_and_then_transform(textured):
 
 @pytest.mark.parametrize("normalize", [True, False])
 @pytest.mark.parametrize("value", [1e4, -3e38])
-def test_patches_with_a_wild_pixel_do_not_distort_the_matrix(textured, normalize, value):
+def test_patches_with_a_hot_pixel_do_not_distort_the_matrix(textured, normalize, value):
     spoiled = textured.copy()
     spoiled[np.arange(50), np.arange(50)] = value
     with pytest.warns(DataWarning, match="over 30 times the contrast .* left out: 50 of"):

@@ -1,11 +1,8 @@
 """The array type of all signatures, and how arrays are cut up. Shapes stand in docstrings."""
 
-import sys
-from functools import lru_cache
 from itertools import product
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -15,39 +12,6 @@ TINY = 1e-300  # keeps a divisor above zero, and is too small to change any othe
 
 # The most values in one group of rows: 16 MB of float32. No measurement behind it is on record.
 GROUP_VALUES = 1 << 22
-
-
-def library(block: Array) -> Any:
-    """NumPy, or PyTorch for a block on a device. Functions of blocks use what the two share."""
-    return np if isinstance(block, np.ndarray) else sys.modules["torch"]
-
-
-def beside(block: Array, values: Array, dtype: Any = None) -> Array:
-    """Values where the block is, by default in its dtype."""
-    if isinstance(block, np.ndarray):  # Naming the device takes longer than a small product.
-        return np.asarray(values, dtype or block.dtype)
-    return library(block).asarray(values, dtype=dtype or block.dtype, device=block.device)
-
-
-def project(filters: Array, block: Array) -> Array:
-    """The inner product of each row with each filter."""
-    return block @ beside(block, filters).T
-
-
-def centered_responses(mean: Array, filters: Array, block: Array) -> Array:
-    """In float64, so that an offset costs no digits."""
-    centered = block - beside(block, mean, library(block).float64)
-    return project(filters, centered)
-
-
-def column_sums(block: Array) -> Array:
-    """As a product, which is several times quicker than `sum(0)`."""
-    return _ones(library(block), len(block), block.dtype, block.device) @ block
-
-
-@lru_cache(maxsize=16)
-def _ones(xp: Any, length: int, dtype: Any, device: Any) -> Array:
-    return xp.ones(length, dtype=dtype, device=device)
 
 
 def ceil_div(dividend: int, divisor: int) -> int:

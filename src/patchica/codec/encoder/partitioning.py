@@ -1,7 +1,6 @@
 """The encoder's choice of block sizes: each block whole, against the best of its quarters.
 
-The search goes depth first through each unit's quadtree. It keeps a stack of its own, since Numba
-cannot cache a recursive function.
+The search goes depth first through each unit's quadtree, with `PendingBlocks` as its stack.
 """
 
 from typing import NamedTuple

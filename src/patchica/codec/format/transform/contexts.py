@@ -21,6 +21,7 @@ from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner, unsigned
 
 # From an expected magnitude of 6 on, low bits bypass the model, so that the unary code stays short.
+# The format fixes both numbers; the data behind them is not recorded.
 _LARGEST_SCALE = 6 << MAGNITUDE_BITS
 _MAX_PLAIN_BITS = 16
 

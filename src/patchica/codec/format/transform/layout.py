@@ -1,6 +1,6 @@
 """The format's fixed sizes and limits, and the layout of a model's tables in memory.
 
-The sizes and precisions were chosen by design, and released files depend on all of them.
+Released files depend on all of them. Whether any was tuned, and on what data, is not recorded.
 """
 
 import math

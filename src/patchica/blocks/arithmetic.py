@@ -1,6 +1,6 @@
 """Arithmetic on one block, which is a NumPy array or a PyTorch tensor.
 
-A function of a block gets the block's library from `array_namespace`. The small matrices that it
+A function of a block gets the block's library from `namespace_of`. The small matrices that it
 also needs are NumPy arrays in float64, and `asarray_like` brings them to the block.
 """
 
@@ -13,15 +13,27 @@ from patchica.common.arrays import Array
 
 _CACHED_VECTORS = 16  # The blocks of one data set have only a few lengths and dtypes.
 
+_namespaces: dict[type, Any] = {}
+
+
+def namespace_of(block: Array) -> Any:
+    """The block's library, with the functions of the array API standard.
+
+    It is looked up once for each type, as a lookup for each block costs a small fit 3% of its time.
+    """
+    if type(block) not in _namespaces:
+        _namespaces[type(block)] = array_namespace(block)
+    return _namespaces[type(block)]
+
 
 def asarray_like(values: Array, block: Array) -> Array:
     """The values in the block's library and dtype, and on its device."""
-    return array_namespace(block).asarray(values, dtype=block.dtype, device=block.device)
+    return namespace_of(block).asarray(values, dtype=block.dtype, device=block.device)
 
 
 def as_float64(block: Array) -> Array:
     """The block itself, if it is float64 already."""
-    xp = array_namespace(block)
+    xp = namespace_of(block)
     return xp.astype(block, xp.float64, copy=False)
 
 
@@ -32,7 +44,7 @@ def project(filters: Array, block: Array) -> Array:
 
 def centered(mean: Array, block: Array) -> Array:
     """The rows less `mean`. They are float64, so that a large offset costs no digits."""
-    xp = array_namespace(block)
+    xp = namespace_of(block)
     return block - xp.asarray(mean, dtype=xp.float64, device=block.device)
 
 
@@ -43,7 +55,7 @@ def centered_responses(mean: Array, filters: Array, block: Array) -> Array:
 
 def column_sums(block: Array) -> Array:
     """As a product with a vector of ones, which is several times quicker than `sum(0)`."""
-    return _ones(array_namespace(block), len(block), block.dtype, block.device) @ block
+    return _ones(namespace_of(block), len(block), block.dtype, block.device) @ block
 
 
 @lru_cache(maxsize=_CACHED_VECTORS)

@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import asarray_like, column_sums, project
+from patchica.blocks.arithmetic import asarray_like, column_sums, namespace_of, project
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import TINY, Array
 from patchica.ica.contrasts import GAUSSIAN_NODES, Contrast, gaussian_noise, noise_scale
@@ -19,7 +18,7 @@ from patchica.ica.contrasts import GAUSSIAN_NODES, Contrast, gaussian_noise, noi
 
 def _sinusoids(y: Array) -> tuple[list[Array], list[Array]]:
     """sin y, cos y, sin 2y and cos 2y, and their derivatives."""
-    xp = array_namespace(y)
+    xp = namespace_of(y)
     sine, cosine = xp.sin(y), xp.cos(y)
     sine2, cosine2 = 2 * sine * cosine, 1 - 2 * sine * sine
     return [sine, cosine, sine2, cosine2], [cosine, -sine, 2 * cosine2, -2 * sine2]
@@ -56,7 +55,7 @@ def fit_contrast(white: Blocks, axes: Array) -> FittedContrast:
 def _stability_sums(axes: Array, block: Array) -> tuple[Array]:
     y = project(axes, block)
     sums = [column_sums(slope - y * g) for g, slope in zip(*_sinusoids(y), strict=True)]
-    return (array_namespace(y).stack(sums),)
+    return (namespace_of(y).stack(sums),)
 
 
 def _weighted_sinusoids(weights: Array, y: Array) -> tuple[Array, Array]:

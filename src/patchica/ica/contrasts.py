@@ -8,9 +8,8 @@ from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import column_sums, project
+from patchica.blocks.arithmetic import column_sums, namespace_of, project
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 
@@ -32,13 +31,13 @@ _PEAKED_SOURCE = np.array([-3.0, 3.0] + [0.0] * 16)[:, None]
 
 def logcosh(y: Array) -> tuple[Array, Array]:
     """G = log cosh y, so g = tanh y: the choice of both papers."""
-    g = array_namespace(y).tanh(y)
+    g = namespace_of(y).tanh(y)
     return g, 1 - g * g
 
 
 def exp(y: Array) -> tuple[Array, Array]:
     """G = −exp(−y²/2): the least moved by outliers."""
-    bell = array_namespace(y).exp(-0.5 * y * y)
+    bell = namespace_of(y).exp(-0.5 * y * y)
     g = y * bell
     return g, bell - g * y
 
@@ -82,7 +81,7 @@ def non_gaussianity(white: Blocks, rotation: Array) -> Array:
 
 def mean_log_cosh(white: Blocks, rotation: Array) -> Array:
     def log_cosh_sums(block: Array) -> tuple[Array]:
-        xp = array_namespace(block)
+        xp = namespace_of(block)
         size = abs(project(rotation, block))
         # This form of log cosh cannot overflow.
         return (column_sums(size + xp.log(0.5 + 0.5 * xp.exp(-2 * size))),)

@@ -9,9 +9,8 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import column_sums, project
+from patchica.blocks.arithmetic import column_sums, namespace_of, project
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.common.threads import no_fork
@@ -98,7 +97,7 @@ def pair_curvature(
     def sums(block: Array) -> tuple[Array]:
         y = project(point.rotation, block)
         g, slope = contrast(y)
-        return (slope.T @ (y * y) - array_namespace(y).einsum("ij,ij->j", g, y)[:, None],)
+        return (slope.T @ (y * y) - namespace_of(y).einsum("ij,ij->j", g, y)[:, None],)
 
     if signs is None:
         signs = point.signs

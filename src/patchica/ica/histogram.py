@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import as_float64
+from patchica.blocks.arithmetic import as_float64, namespace_of
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 
@@ -47,7 +46,7 @@ def _bin_centers(bins: Array) -> Array:
 
 @np.errstate(over="ignore")
 def _counts(sizes_of_rows: Callable[[Array], Array], block: Array) -> tuple[Array]:
-    xp = array_namespace(block)
+    xp = namespace_of(block)
     sizes = as_float64(sizes_of_rows(block)).clip(2.0**-_OCTAVES, 2.0**_OCTAVES)
     bins = ((xp.log2(sizes) + _OCTAVES) * _BINS_PER_OCTAVE).round()
     return (xp.bincount(xp.astype(bins, xp.int64), minlength=_BINS),)

@@ -8,9 +8,8 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import as_float64, project
+from patchica.blocks.arithmetic import as_float64, namespace_of, project
 from patchica.blocks.base import Blocks, Sums
 from patchica.common.arrays import Array
 from patchica.ica.sparseness import moment_sums, tail_measures
@@ -58,6 +57,6 @@ def rank_components(
 
 
 def _sums(filters: Array, gain: float, patches: Array) -> Sums:
-    centered = (patches - array_namespace(patches).mean(patches, axis=1, keepdims=True)) * gain
+    centered = (patches - namespace_of(patches).mean(patches, axis=1, keepdims=True)) * gain
     responses = as_float64(project(filters, centered))  # Fourth powers could overflow float32.
     return centered.T @ centered, *moment_sums(responses)

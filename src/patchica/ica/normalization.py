@@ -9,9 +9,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import as_float64, asarray_like, project
+from patchica.blocks.arithmetic import as_float64, asarray_like, namespace_of, project
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
@@ -169,7 +168,7 @@ def _outlier_notes(outliers: int, total: int) -> tuple[str, ...]:
 
 @np.errstate(over="ignore")
 def _contrast(patches: Array) -> Array:
-    xp = array_namespace(patches)
+    xp = namespace_of(patches)
     return xp.max(patches, axis=1) - xp.min(patches, axis=1)
 
 
@@ -224,14 +223,14 @@ def _tyler(white: Blocks, progress: Progress) -> _TylerRun:
 @np.errstate(over="ignore")
 def _is_flat(patches: Array) -> Array:
     """Whether a patch's pixels differ by no more than their rounding."""
-    xp = array_namespace(patches)
+    xp = namespace_of(patches)
     low, high = xp.min(patches, axis=1), xp.max(patches, axis=1)
     return high - low <= _FLAT_EPSILONS * xp.finfo(patches.dtype).eps * xp.maximum(-low, high)
 
 
 def _to_fixed_norm(block: Array) -> Array:
     """Scale each row to a mean square of 1, in place. Rows of zeros stay."""
-    xp = array_namespace(block)
+    xp = namespace_of(block)
     rms = xp.sqrt(xp.einsum("ij,ij->i", block, block) / block.shape[1])
     block *= (1 / xp.where(rms > 0, rms, 1))[:, None]
     return block

@@ -9,9 +9,8 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import asarray_like, column_sums, project
+from patchica.blocks.arithmetic import asarray_like, column_sums, namespace_of, project
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import TINY, Array
 from patchica.ica.contrasts import Contrast
@@ -84,7 +83,7 @@ def describe_pairs(sample: Blocks, rotation: Array, contrast: Contrast) -> PairS
 
 def _function_sums(rotation: Array, contrast: Contrast, block: Array) -> tuple[Array, Array]:
     y = project(rotation, block)
-    functions = array_namespace(y).concat([y, *contrast(y)], axis=1)
+    functions = namespace_of(y).concat([y, *contrast(y)], axis=1)
     return column_sums(functions), functions.T @ functions
 
 
@@ -115,7 +114,7 @@ def _is_series(sample: Blocks, rotation: Array) -> bool:
 def _lagged_products(rotation: Array, block: Array) -> tuple[Array]:
     y = project(rotation, block)
     products = [(y[lag:].T @ y[:-lag]).diagonal() for lag in _LAGS]
-    return (array_namespace(y).stack(products),)
+    return (namespace_of(y).stack(products),)
 
 
 def _contrast_sums(rotation: Array, contrast: Contrast, block: Array) -> tuple[Array, Array]:

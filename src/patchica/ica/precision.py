@@ -6,9 +6,8 @@ The values tell, and not the dtype: float32 data is often loaded as float64.
 from typing import Literal, NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import as_float64, asarray_like
+from patchica.blocks.arithmetic import as_float64, asarray_like, namespace_of
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 
@@ -68,7 +67,7 @@ class _PrecisionClues(NamedTuple):
 @np.errstate(over="ignore", invalid="ignore")
 def precision_clues(block: Array) -> Array:
     """Counts that add up over blocks, for `precision_of`."""
-    xp = array_namespace(block)
+    xp = namespace_of(block)
     values = as_float64(_sampled_rows(block))
     is_float = getattr(block.dtype, "kind", "f") == "f"  # PyTorch's blocks always are.
     itemsize = block.dtype.itemsize if is_float else np.float64().itemsize  # Integers are exact.

@@ -7,9 +7,8 @@ random problems of tests/source_kinds.py check them.
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import project
+from patchica.blocks.arithmetic import namespace_of, project
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import TINY, Array
 from patchica.ica.contrasts import GAUSSIAN_LOG_COSH_SPREAD, Contrast, noise_scale
@@ -102,7 +101,7 @@ def joint_kurtosis(white: Blocks, axes: Array, samples: float) -> float:
 
     def fourth_powers(block: Array) -> tuple[Array]:
         y = project(axes, block)
-        squared_norms = array_namespace(y).einsum("ij,ij->i", y, y)
+        squared_norms = namespace_of(y).einsum("ij,ij->i", y, y)
         return (squared_norms @ squared_norms,)
 
     n = white.rows

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from array_api_compat import array_namespace
 
-from patchica.blocks.arithmetic import centered_responses
+from patchica.blocks.arithmetic import centered_responses, namespace_of
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
@@ -25,7 +24,7 @@ class Whitening:
     def apply(self, block: Array, dtype: str = "float32") -> Array:
         """Whiten in float64, so that only the result is rounded."""
         white = centered_responses(self.mean, self.matrix, block)
-        xp = array_namespace(white)
+        xp = namespace_of(white)
         return xp.astype(white, getattr(xp, dtype), copy=False)
 
 

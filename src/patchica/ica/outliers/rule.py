@@ -11,10 +11,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from array_api_compat import array_namespace
 from scipy.special import ndtri
 
-from patchica.blocks.arithmetic import centered_responses
+from patchica.blocks.arithmetic import centered_responses, namespace_of
 from patchica.blocks.base import Blocks, Sums
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
@@ -44,7 +43,7 @@ class OutlierRule:
     @np.errstate(over="ignore")
     def distances(self, block: Array) -> Array:
         white = self.core.apply(block, "float64")
-        return array_namespace(white).einsum("ij,ij->i", white, white) ** 0.5
+        return namespace_of(white).einsum("ij,ij->i", white, white) ** 0.5
 
     def flags(self, block: Array) -> Array:
         """(rows, 1), true for the outliers."""

@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -177,15 +176,10 @@ def test_two_processes_compile_at_once_and_a_third_need_not(tmp_path):
     assert start(SMALLEST_KERNEL, NUMBA_CACHE_DIR=str(tmp_path)).communicate() == ("b''\n", "")
 
 
-class Nested(NamedTuple):
-    pair: tuple
-    number: int
+def test_neither_a_kernel_nor_what_it_calls_has_the_runtime_that_counts_references(sources):
+    @jit.inner
+    def allocate():
+        return np.zeros(1)[0]
 
-
-def test_borrowed_arrays_share_the_memory_and_hold_no_reference():
-    array, strided = np.zeros((2, 3)), np.zeros(4)[::2]
-    view, same = numba.njit(lambda nested: jit.borrowed(nested))(Nested((array, strided), 1)).pair
-    assert (view.ctypes.data, view.shape) == (array.ctypes.data, array.shape)
-    assert view is not array
-    assert view.base is None
-    assert same is strided
+    with pytest.raises(numba.errors.NumbaError, match="NRT required"):
+        jit.kernel(lambda: allocate())()

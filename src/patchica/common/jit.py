@@ -11,28 +11,45 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba import types
 from numba.core import event
-from numba.extending import intrinsic, overload, register_jitable
+from numba.core.compiler import Compiler
+from numba.extending import overload, register_jitable
 
 from patchica.common import jit_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-Arrays = TypeVar("Arrays")
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": True, "no_cfunc_wrapper": True}
-_INLINED = _OPTIONS | {"forceinline": True}
 _settings_lock = threading.Lock()
 
 # An unsigned index spares the test for a negative one.
 unsigned: Any = np.uint64
 
 
+class _WithoutReferenceCounts(Compiler):
+    """A pipeline that leaves out Numba's runtime, for a kernel and for all that it calls.
+
+    No kernel allocates, so arrays need no reference counts. These would cost more than the small
+    functions that arrays are passed to, and halve the coders' speed.
+    """
+
+    def __init__(self, *arguments: Any) -> None:
+        *_, flags, _ = arguments
+        flags.nrt = False
+        super().__init__(*arguments)
+
+
 def kernel(function: Function) -> Function:
     """For loops that Python calls. They release the GIL, and their machine code is cached."""
     folder = jit_cache.folder_for(_file_of(function))
     with _caching_in(folder):
-        compiled = numba.njit(nogil=True, cache=folder is not None, **_OPTIONS)(function)
+        compiled = numba.njit(
+            function,
+            nogil=True,
+            cache=folder is not None,
+            pipeline_class=_WithoutReferenceCounts,
+            **_OPTIONS,
+        )
 
     @functools.wraps(function)
     def call(*arguments: Any, **keywords: Any) -> Any:
@@ -54,40 +71,7 @@ def inner(function: Function) -> Function:
 
 def inlined(function: Function) -> Function:
     """For those whose call would cost more than their work. All that they call is inlined too."""
-    return register_jitable(**_INLINED)(function)
-
-
-def borrowed(arrays: Arrays) -> Arrays:
-    """A kernel's argument, with views that own no memory in place of its C-contiguous arrays.
-
-    Numba counts the references to an array whenever it is passed on, which takes longer than a
-    small function's work: the coders would run at half their speed. It counts none for such views.
-    The kernel's caller keeps the memory alive, so a kernel must not return one.
-    """
-    return arrays
-
-
-@overload(borrowed, jit_options=_INLINED, strict=False)  # type: ignore[untyped-decorator]
-def _compile_borrowed(arrays: Any) -> Any:
-    if isinstance(arrays, types.Array) and arrays.layout == "C":
-        return lambda arrays: numba.carray(_pointer(arrays, arrays.ctypes.data), arrays.shape)
-    if isinstance(arrays, types.BaseNamedTuple):
-        named_tuple = arrays.instance_class
-        return lambda arrays: named_tuple(*borrowed(arrays[:]))
-    if isinstance(arrays, types.BaseTuple) and len(arrays) > 0:
-        return lambda arrays: (borrowed(arrays[0]),) + borrowed(arrays[1:])  # noqa: RUF005
-    return lambda arrays: arrays
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _pointer(_: Any, array: Any, address: Any) -> Any:
-    """The address, as a pointer to elements like those of the array."""
-    pointer = types.CPointer(array.dtype)
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.inttoptr(arguments[1], context.get_value_type(pointer))
-
-    return pointer(array, address), generate
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 def _file_of(function: Callable[..., Any]) -> Path:

@@ -16,7 +16,7 @@ from patchica.codec.format.transform.reconstruction import has_top_right, predic
 from patchica.codec.format.transform.syntax import largest_block_at
 from patchica.codec.format.transform.workspace import Block, BlockCode, Workspace
 from patchica.common.arrays import Array
-from patchica.common.jit import borrowed, inner, kernel
+from patchica.common.jit import inner, kernel
 
 # Four blocks are taken to cost at least this many bits, so a cheaper block is not split. The data
 # on which this was tuned is not recorded.
@@ -48,8 +48,6 @@ def search_plane(
     search: PlaneSearch, work: Workspace, pending: PendingBlocks, indices: Array
 ) -> None:
     """Leave the choices in the plane's cells and in `indices`, as `code_plane` takes them."""
-    search, work = borrowed(search), borrowed(work)
-    pending, indices = borrowed(pending), borrowed(indices)
     height, width = work.plane.samples.shape
     cell = 0
     while cell < len(indices) // CELL**2:

@@ -28,7 +28,7 @@ from patchica.codec.format.predictive.network import learn, run_network, should_
 from patchica.codec.format.predictive.regression import Regression
 from patchica.codec.format.rangecoder import PROBABILITY_BITS, narrow
 from patchica.common.arrays import Array
-from patchica.common.jit import borrowed, inlined, kernel
+from patchica.common.jit import inlined, kernel
 
 # A sure candidate is asked about first, which spares all else. A likely one centres the cells.
 _SURE = int(63 / 64 * (1 << CHANCE_BITS))
@@ -54,7 +54,6 @@ def code_plane(
     coder: tuple[Array, Array], learners: Array, plane: SamplePlane, state: PlaneState
 ) -> None:
     """Code all samples. A writer's are replaced by those that a reader will get."""
-    coder, plane, state = borrowed(coder), borrowed(plane), borrowed(state)
     registers, stream = coder
     learner = learners[0]
     for y in range(plane.height):

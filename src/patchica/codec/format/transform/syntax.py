@@ -25,7 +25,7 @@ from patchica.codec.format.transform.logits import CODED, END, SPLIT, UNARY, Row
 from patchica.codec.format.transform.reconstruction import has_top_right, predict, reconstruct
 from patchica.codec.format.transform.workspace import Block, BlockCode, Workspace
 from patchica.common.arrays import Array
-from patchica.common.jit import borrowed, inlined, inner, kernel
+from patchica.common.jit import inlined, inner, kernel
 
 
 @inner
@@ -45,7 +45,6 @@ def code_plane(coder: DecisionCoder, work: Workspace, indices: Array) -> None:
     A writer has its choices in the plane's cells and in `indices`, 16 for each cell in coding
     order. A reader has zeros in both, and finds the choices there afterwards.
     """
-    coder, work, indices = borrowed(coder), borrowed(work), borrowed(indices)
     height, width = work.plane.samples.shape
     cell = 0
     while cell < len(indices) // CELL**2:

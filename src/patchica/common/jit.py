@@ -12,7 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
-from numba.core.compiler import Compiler
+from numba.core.compiler import Compiler, Flags
 from numba.extending import overload, register_jitable
 
 from patchica.common import jit_cache
@@ -34,7 +34,7 @@ class _WithoutReferenceCounts(Compiler):
     """
 
     def __init__(self, *arguments: Any) -> None:
-        *_, flags, _ = arguments
+        (flags,) = (each for each in arguments if isinstance(each, Flags))
         flags.nrt = False
         super().__init__(*arguments)
 
@@ -70,7 +70,10 @@ def inner(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """For those whose call would cost more than their work. All that they call is inlined too."""
+    """For those whose call would cost more than their work.
+
+    All that they call is inlined too, and compiled a second time for that, so keep them small.
+    """
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 

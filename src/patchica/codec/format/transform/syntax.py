@@ -55,7 +55,7 @@ def code_plane(coder: DecisionCoder, work: Workspace, indices: Array) -> None:
         cell += 4**level
 
 
-@inlined  # A call would test each of its arrays for a reference count.
+@inner
 def _code_block(coder: DecisionCoder, work: Workspace, largest: Block, indices: Array) -> int:
     """Split `largest` down to the block in its top left corner, code that, and return its level."""
     tables, plane, buffers = work

@@ -9,7 +9,7 @@ import pandas as pd
 
 from benchmarks.measuring import print_header, print_row
 from patchica import ICA, Model, read_image, sample_photographs
-from patchica.codec.encoder.errors import Errors
+from patchica.codec.encoder.errors import SampleErrors
 from patchica.codec.encoder.picture import encode_picture
 from patchica.codec.encoder.planes import without_alpha
 from patchica.codec.encoder.quality import quality_step
@@ -108,11 +108,11 @@ def _against_jpeg_2000(image: Array, model: Model, effort: Effort) -> list[float
     own = []
     for quality in _QUALITIES:
         chunks, decoded = encode_picture(pixels, quality_step(quality, _PEAK), model, effort)
-        own.append((len(chunks) + FRAME_BYTES, Errors.between(pixels, decoded).psnr(_PEAK)))
+        own.append((len(chunks) + FRAME_BYTES, SampleErrors.between(pixels, decoded).psnr(_PEAK)))
     rival = RIVALS["JPEG 2000"]
     theirs = []
     for data in (rival.encode(image, setting) for setting in _DECIBELS):
-        errors = Errors.between(image, rival.decode(data, image.ndim == 3))
+        errors = SampleErrors.between(image, rival.decode(data, image.ndim == 3))
         theirs.append((len(data), errors.psnr(_PEAK)))
     ours, reference = (pd.DataFrame(curve, columns=["rate", "psnr"]) for curve in (own, theirs))
     return [rate_difference(ours, reference, within) for within in _RANGES]

@@ -11,7 +11,7 @@ from patchica.blocks.local import LocalBlocks
 from patchica.common.threads import serial_blas
 from patchica.ica.solvers import solve
 from patchica.ica.whitening import fit_whitening
-from patchica.principal.jackknife import Groups
+from patchica.principal.jackknife import JackknifeGroups
 from patchica.principal.measurements import measure_patches
 from patchica.principal.orthogonal import orthogonal_ica
 from patchica.principal.rate_distortion import (
@@ -94,7 +94,7 @@ def test_orthogonal_ica_finds_a_sparse_basis_that_pca_cannot():
 def test_curves_meet_the_closed_form_of_a_fine_quantiser():
     training, held_out = np.random.default_rng(0).standard_normal((2, 20_000, 4))
     transforms = learn_transforms(training, (2, 2), None, np.random.default_rng(0), solve)
-    one_image = Groups.of_images(np.zeros(len(held_out)), held_out)
+    one_image = JackknifeGroups.of_images(np.zeros(len(held_out)), held_out)
     (curves,) = rate_distortion_curves(transforms, held_out, one_image, pixels=4, peak=1)
     finest = curves[curves["step"] == curves["step"].min()]
     assert finest["transform"].tolist() == ["dct", "pca", "ica", "orthogonal_ica"]

@@ -9,7 +9,7 @@ from patchica.cli.ranking import describe_ranks
 from patchica.common.progress import silent
 from patchica.ica.solvers import solve
 from patchica.jobs.differences import Contest
-from patchica.principal.jackknife import Groups, code_between_extremes
+from patchica.principal.jackknife import JackknifeGroups, code_between_extremes
 from patchica.principal.measurements import measure_patches
 from patchica.principal.quantization import marginal_entropy
 from patchica.principal.rate_distortion import rate_distortion_curves
@@ -51,7 +51,7 @@ def test_two_images_name_no_winner():
 def test_left_out_results_are_those_of_the_other_images(patches):
     X = patches[:3000].astype(float)
     image = np.argsort(np.argsort(X.std(1))) // 700
-    groups, transform = Groups.of_images(image, X), dct(X, (8, 8))[:6]
+    groups, transform = JackknifeGroups.of_images(image, X), dct(X, (8, 8))[:6]
     weights = transform.encode(X)
     rates, _ = code_between_extremes(weights, groups, 8)
     curves = rate_distortion_curves({"dct": transform}, X, groups, pixels=64, peak=1)
@@ -67,7 +67,7 @@ def test_left_out_results_are_those_of_the_other_images(patches):
 
 def test_left_out_tables_average_to_the_whole(patches):
     X = patches[:4000, :9]
-    groups = Groups.of_images(np.arange(len(X)) % 8, X)
+    groups = JackknifeGroups.of_images(np.arange(len(X)) % 8, X)
     measured = measure_patches(X, None, np.random.default_rng(0), solve, silent, groups)
     mean = sum(measured.left_out_quantization) / 8
     np.testing.assert_allclose(mean, measured.quantization.query("bits == 8")[mean.columns], 0.02)
@@ -75,7 +75,7 @@ def test_left_out_tables_average_to_the_whole(patches):
 
 def test_flat_images_do_not_count():
     patches = np.array([[0, 1], [5, 5], [2, 3], [7, 7]])
-    groups = Groups.of_images(np.arange(4), patches)
+    groups = JackknifeGroups.of_images(np.arange(4), patches)
     assert (groups.images, groups.count) == (2, 2)
 
 

@@ -18,7 +18,7 @@ from scipy.io import savemat
 import patchica
 from patchica import InputError
 from patchica.common.output import staged
-from patchica.jobs.coding import folders
+from patchica.jobs.coding import compressing
 
 PROFILE = ImageCms.ImageCmsProfile(ImageCms.createProfile("LAB")).tobytes()
 RNG = np.random.default_rng(0)
@@ -212,13 +212,13 @@ def test_a_bad_file_is_named_and_costs_no_other(photo):
 
 @pytest.mark.usefixtures("collection")
 def test_an_interrupted_run_resumes_and_takes_no_other_file_for_done(monkeypatch):
-    def interrupted(source, *rest, compress=folders.compress_file):
+    def interrupted(source, *rest, compress=compressing.compress_file):
         if source.name == "d.ppm":
             raise KeyboardInterrupt
         return compress(source, *rest)
 
     with monkeypatch.context() as patch:
-        patch.setattr(folders, "compress_file", interrupted)
+        patch.setattr(compressing, "compress_file", interrupted)
         assert run("compress in -o packed").exit_code == 130
     done = len(listing("packed"))
     assert f"; {done} done before" in run("compress in -o packed").stdout

@@ -201,7 +201,7 @@ def _save_all(image: Image.Image, file: IO[bytes], name: str | bytes) -> None:
 
 
 def _save_frames(frames: list[Image.Image], options: dict[str, Any], file: IO[bytes]) -> None:
-    from patchica.codec.encoder.compression import Request, to_bytes
+    from patchica.codec.encoder.compression import CodingRequest, to_bytes
 
     frames[0].load()  # This turns a TIFF upright, and removes its orientation tag.
     plain = [_plain(frame) for frame in frames]
@@ -218,7 +218,7 @@ def _save_frames(frames: list[Image.Image], options: dict[str, Any], file: IO[by
     info: dict[Any, Any] = {"exif": exif_of(frames[0])}
     metadata = _metadata_of(plain[0], info | frames[0].info | options)
     target = Target(**{option.name: options.get(option.name) for option in fields(Target)})
-    request = Request(target, options.get("model"), options.get("embed_model", False))
+    request = CodingRequest(target, options.get("model"), options.get("embed_model", False))
     file.write(to_bytes(upright(StoredImage.of(pixels, axes, metadata)), request))
 
 

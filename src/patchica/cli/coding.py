@@ -30,9 +30,8 @@ def compress(
     **settings: Any,
 ) -> None:
     """Compress an image or a folder: exactly, unless you ask for loss."""
-    from patchica.jobs.coding.files import compress_file, model_notes
+    from patchica.jobs.coding.compressing import compress_file, compress_folder, model_notes
     from patchica.jobs.coding.folder_runs import FolderRun
-    from patchica.jobs.coding.folders import compress_folder
 
     is_folder = image.is_dir()
     with long_job() as progress:
@@ -61,9 +60,8 @@ def decompress(
     **settings: Any,
 ) -> None:
     """Decompress a .pica file, or a folder of them into their own formats."""
-    from patchica.jobs.coding.files import decompress_file
+    from patchica.jobs.coding.decompressing import decompress_file, decompress_folder
     from patchica.jobs.coding.folder_runs import FolderRun
-    from patchica.jobs.coding.folders import decompress_folder
 
     is_folder, model = file.is_dir(), settings["model"]
     with long_job() as progress:

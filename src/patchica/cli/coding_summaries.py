@@ -7,7 +7,8 @@ from patchica.cli.summaries import aligned
 
 if TYPE_CHECKING:
     from patchica.images.formats.stored import Metadata
-    from patchica.jobs.coding.files import Compressed, Decompressed
+    from patchica.jobs.coding.compressing import Compressed
+    from patchica.jobs.coding.decompressing import Decompressed
     from patchica.jobs.coding.folder_runs import FolderRun
 
 _PLAIN_COLORS = ("grey", "grey with alpha", "RGB", "RGBA")

@@ -16,12 +16,12 @@ _ZIP_MAGIC = b"PK"
 
 def info(file: Annotated[Path, typer.Argument(help="A .pica or .npz file.")]) -> None:
     """Describe a basis, a codec model or a .pica file."""
-    from patchica.codec.format.container import MAGIC, Source
+    from patchica.codec.format.container import MAGIC, ByteSource
     from patchica.codec.format.contents import describe, read_contents
     from patchica.images.arrays import array_shapes
 
     with plain_messages():
-        source = Source.of_path(file)
+        source = ByteSource.of_path(file)
         start = source.read(0, len(MAGIC))
         if start.startswith(MAGIC) or file.suffix.lower() == ".pica":
             contents = read_contents(source)

@@ -11,7 +11,7 @@ from numpy.lib.npyio import NpzFile
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 
-Content = TypeVar("Content")
+Loaded = TypeVar("Loaded")
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class ArchiveFormat:
         return json.dumps({"format": self.name, "format_version": self.version, **meta})
 
     def read(
-        self, file: IO[bytes], name: str, build: Callable[[dict[str, Array], Any], Content]
-    ) -> Content:
+        self, file: IO[bytes], name: str, build: Callable[[dict[str, Array], Any], Loaded]
+    ) -> Loaded:
         """What `build` makes of the arrays and the metadata. Its `InputError` gives the cause."""
         try:
             if sum(member.file_size for member in ZipFile(file).infolist()) > self.max_bytes:

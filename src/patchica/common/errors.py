@@ -75,6 +75,10 @@ def some_names(names: Sequence[str], most: int = 5) -> str:
     return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
+def each_once(phrases: Iterable[str]) -> str:
+    return "; ".join(dict.fromkeys(phrases))
+
+
 def require_whole(name: str, value: object, minimum: int) -> None:
     """Refuse a setting that is not a whole number of at least `minimum`."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < minimum:

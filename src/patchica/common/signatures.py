@@ -11,15 +11,15 @@ import patchica
 from patchica.common.options import Option, Options, declared_options
 
 Arguments = ParamSpec("Arguments")
-Request = TypeVar("Request", bound=Options)
-Result = TypeVar("Result")
+Given = TypeVar("Given", bound=Options)
+Returned = TypeVar("Returned")
 
 _HELP_WIDTH = 88
 
 
 def takes(
-    request: Callable[Arguments, Request],
-) -> Callable[[Callable[[Request], Result]], Callable[Arguments, Result]]:
+    request: Callable[Arguments, Given],
+) -> Callable[[Callable[[Given], Returned]], Callable[Arguments, Returned]]:
     """Make a function of one `Options` record into a function of that record's fields.
 
     Type checkers and `inspect.signature` see each field as a parameter. The function's docstring
@@ -27,7 +27,7 @@ def takes(
     """
     kind: Any = request
 
-    def decorate(function: Callable[[Request], Result]) -> Callable[Arguments, Result]:
+    def decorate(function: Callable[[Given], Returned]) -> Callable[Arguments, Returned]:
         types = get_type_hints(kind, localns={"patchica": patchica})
         options = declared_options(kind)
         parameters = [option.parameter for option in options]
@@ -36,7 +36,7 @@ def takes(
         )
 
         @functools.wraps(function)
-        def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
             try:
                 signature.bind(*args, **kwargs)
             except TypeError as error:  # The record's own message would name the record.

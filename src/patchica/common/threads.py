@@ -18,7 +18,7 @@ import numpy as np
 from threadpoolctl import OpenBLASController, ThreadpoolController
 
 Item = TypeVar("Item")
-Result = TypeVar("Result")
+Output = TypeVar("Output")
 
 _WORKER = "patchica-worker"  # how the names of our threads begin
 _ITEMS_AHEAD_PER_THREAD = 2  # one that is running, and one that waits
@@ -92,10 +92,10 @@ if hasattr(os, "register_at_fork"):  # Windows does not fork.
 
 
 def map_in_order(
-    function: Callable[[Item], Result],
+    function: Callable[[Item], Output],
     items: Sequence[Item],
     on_stop: Callable[[], object] | None = None,
-) -> Iterator[Result]:
+) -> Iterator[Output]:
     """Yield `function(item)` for each item in order, working only a few items ahead.
 
     Within a worker, it runs on that worker alone, so the thread count holds. After an error or an
@@ -109,9 +109,9 @@ def map_in_order(
 
 
 def feed_in_order(
-    function: Callable[[Item], Result],
+    function: Callable[[Item], Output],
     items: Sequence[Item],
-    consume: Callable[[Result], object],
+    consume: Callable[[Output], object],
     serial: bool = False,
 ) -> None:
     """Pass each `function(item)` to `consume` in order, on whichever thread is free.
@@ -126,7 +126,7 @@ def feed_in_order(
         return
     lock = threading.Lock()
     waiting = deque(enumerate(items))
-    ready: dict[int, Result] = {}
+    ready: dict[int, Output] = {}
     next_index = 0  # of the result that `consume` gets next
 
     def work() -> None:
@@ -175,14 +175,14 @@ def _keep_freed_memory() -> None:
 
 
 def _map_on_pool(
-    function: Callable[[Item], Result],
+    function: Callable[[Item], Output],
     items: Iterable[Item],
     threads: int,
     on_stop: Callable[[], object] | None,
-) -> Iterator[Result]:
+) -> Iterator[Output]:
     _keep_freed_memory()
     pool = ThreadPoolExecutor(threads, _WORKER)
-    pending: deque[Future[Result]] = deque()
+    pending: deque[Future[Output]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(function, item))

@@ -219,7 +219,7 @@ class Separator(_LinearTransformer):
             warn_about([outliers_note(self.wild_rows_)])
         warn_about(fit.whitening.notes)
         if not solution.converged:
-            cure = "" if solution.doubts.arbitrary else " Raise max_iter."
+            cure = "" if solution.diagnosis.arbitrary else " Raise max_iter."
             warnings.warn(solution.convergence_note + cure, ConvergenceWarning, stacklevel=3)
         warn_about(solution.data_notes)
 
@@ -548,7 +548,8 @@ class PatchNormalizer(_LinearTransformer):
         ndarray of shape (n_patches, n_components_)
             The normalised patches, each with a random sign if `random_signs` is set.
         """
-        normalized = self.fit(X)._map_rows(self.normalization_.apply, X)
+        self.fit(X)
+        normalized = self._map_rows(self.normalization_.apply, X)
         return with_random_signs(normalized, self._rng()) if self.random_signs else normalized
 
     def inverse_transform(self, X: ArrayLike) -> Array:

@@ -50,7 +50,7 @@ class Normalization:
     def apply(self, patches: Array) -> Array:
         return project_patches(patches, self.matrix, self.fixed_norm)
 
-    def without_wild(self, patches: Blocks) -> Blocks:
+    def without_outliers(self, patches: Blocks) -> Blocks:
         return _within(patches, self.contrast_limit)
 
 

@@ -67,7 +67,7 @@ class Solution:
     iterations: int
     residual: float  # the largest relative gradient that is left
     converged: bool
-    doubts: Diagnosis
+    diagnosis: Diagnosis
 
     @classmethod
     def empty(cls, iterations: int) -> "Solution":
@@ -78,11 +78,11 @@ class Solution:
     @property
     def convergence_note(self) -> str:
         start = f"ICA did not converge in {self.iterations} iterations:"
-        if not self.doubts.mixed:
+        if not self.diagnosis.mixed:
             return f"{start} the gradient is still {self.residual:.1e}."
         return (
-            f"{start} {self.doubts.mixed} of the {len(self.rotation)} components are still "
-            f"mixtures, which {self.doubts.samples:,.0f} independent samples are too few to "
+            f"{start} {self.diagnosis.mixed} of the {len(self.rotation)} components are still "
+            f"mixtures, which {self.diagnosis.samples:,.0f} independent samples are too few to "
             "separate. Use more samples or fewer components."
         )
 
@@ -90,17 +90,17 @@ class Solution:
     def data_notes(self) -> list[str]:
         """What the data cannot give, however long the solver runs."""
         k = len(self.rotation)
-        samples = f"{self.doubts.samples:,.0f} independent samples"
-        if self.doubts.gaussian:
+        samples = f"{self.diagnosis.samples:,.0f} independent samples"
+        if self.diagnosis.gaussian:
             return [
-                f"{self.doubts.gaussian} of the {k} components cannot be told from Gaussian noise "
-                f"with {samples}, and ICA cannot separate Gaussian sources. Their directions are "
-                "arbitrary."
+                f"{self.diagnosis.gaussian} of the {k} components cannot be told from Gaussian "
+                f"noise with {samples}, and ICA cannot separate Gaussian sources. Their "
+                "directions are arbitrary."
             ]
-        if self.doubts.imprecise:
+        if self.diagnosis.imprecise:
             return [
-                f"{samples} are few for {k} components, so {self.doubts.imprecise} of them partly "
-                "fit noise. Use more samples or fewer components."
+                f"{samples} are few for {k} components, so {self.diagnosis.imprecise} of them "
+                "partly fit noise. Use more samples or fewer components."
             ]
         return []
 
@@ -172,7 +172,7 @@ def solve(
         iterations=optimum.iterations,
         residual=optimum.point.own_residual,
         converged=optimum.converged and not diagnosis.mixed,
-        doubts=diagnosis,
+        diagnosis=diagnosis,
     )
 
 

@@ -18,7 +18,7 @@ from patchica.common.arrays import GROUP_VALUES, Array, even_sizes, group_sizes
 from patchica.common.settings import Sampling
 from patchica.common.threads import map_in_order
 from patchica.images.cutting import ImageFindings, cut_patches
-from patchica.images.sources import Source
+from patchica.images.sources import ImageSource
 
 # Larger pools mix better, but their images are read again for each batch. Larger batches take more
 # memory. No data is recorded behind these sizes.
@@ -31,7 +31,7 @@ class Pool:
     """Images whose patches are mixed with each other."""
 
     number: int
-    sources: dict[int, Source]  # by their index in the collection
+    sources: dict[int, ImageSource]  # by their index in the collection
     shares: list[int]  # how many patches each image gives
     group_count: int
 
@@ -121,7 +121,7 @@ def fair_shares(positions: Array, sampling: Sampling) -> Array:
 
 
 def plan_batches(
-    sources: Sequence[Source], shares: Array, sampling: Sampling, workers: int
+    sources: Sequence[ImageSource], shares: Array, sampling: Sampling, workers: int
 ) -> list[Batch]:
     """Batches that read every image, and enough for this many `workers` if the groups allow."""
     pools = _pools(sources, shares, sampling)
@@ -135,7 +135,7 @@ def plan_batches(
     return batches
 
 
-def _pools(sources: Sequence[Source], shares: Array, sampling: Sampling) -> list[Pool]:
+def _pools(sources: Sequence[ImageSource], shares: Array, sampling: Sampling) -> list[Pool]:
     patch_count = int(shares.sum()) or sampling.patches
     count = max(1, min(len(sources) // _MIN_POOL_IMAGES, patch_count // _MIN_POOL_PATCHES))
     pools = []

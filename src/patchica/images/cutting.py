@@ -21,7 +21,7 @@ from patchica.images.preparing import (
     suits_float32,
     to_picture,
 )
-from patchica.images.sources import Source
+from patchica.images.sources import ImageSource
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class ImageFindings:
     digest: bytes  # of the prepared picture, which is the same however the image was saved
 
 
-def prepared_picture(source: Source, pixels: Array, sampling: Sampling) -> Array:
+def prepared_picture(source: ImageSource, pixels: Array, sampling: Sampling) -> Array:
     """The picture that patches are cut from, with NaN where it is masked."""
     factor = downscale_factor(sampling.downscale, *pixels.shape[:2])
     convert = partial(to_picture, pixels, factor, source.filler, sampling.color)
@@ -63,7 +63,7 @@ def prepared_picture(source: Source, pixels: Array, sampling: Sampling) -> Array
 
 
 def cut_patches(
-    source: Source, sampling: Sampling, index: int, share: int, part: slice
+    source: ImageSource, sampling: Sampling, index: int, share: int, part: slice
 ) -> tuple[Array, Array, ImageFindings]:
     """Choose `share` positions in the image of this `index`, and cut those that `part` selects.
 

@@ -95,14 +95,14 @@ class ArraySource:
         return _hash_of(pixels)
 
 
-Source = FileSource | ArraySource
+ImageSource = FileSource | ArraySource
 
 
 @dataclass(frozen=True)
 class ImageSet:
     """The images of a job, and what was left out on the way."""
 
-    sources: list[Source]
+    sources: list[ImageSource]
     notes: tuple[str, ...] = ()
     files: tuple[Path, ...] = ()  # also the skipped ones, which no output may replace either
 
@@ -165,7 +165,7 @@ def gather_sources(images: Images, reading: Reading) -> ImageSet:
     names = short_names([item for item in found if isinstance(item, Path)])
     arrays, decoders = ArrayCache(), DecoderCache()
 
-    def expand(item: Path | ArraySource) -> Sequence[Source]:
+    def expand(item: Path | ArraySource) -> Sequence[ImageSource]:
         if isinstance(item, ArraySource):
             return [item]
         try:
@@ -235,7 +235,7 @@ def _file_sources(path: Path, name: str, pages: list[FilePage | StackPage]) -> l
     return [FileSource(f"{name}[{i}]", path, page, alone=False) for i, page in enumerate(pages)]
 
 
-def _drops_channels(source: Source) -> bool:
+def _drops_channels(source: ImageSource) -> bool:
     page = source.page if isinstance(source, FileSource) else None
     return isinstance(page, FilePage) and page.sequence.drops_channels
 

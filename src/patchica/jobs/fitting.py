@@ -64,5 +64,5 @@ def solution_notes(solution: Solution, patches: int) -> list[str]:
         f"{patches:,} patches are few for {k} components, so the features partly fit noise. "
         "Inki has 1,400 patches for each."
     )
-    other_doubts = replace(solution.doubts, imprecise=0)  # The note above says as much.
-    return [scarce, *replace(solution, doubts=other_doubts).notes]
+    others = replace(solution.diagnosis, imprecise=0)  # The note above says as much.
+    return [scarce, *replace(solution, diagnosis=others).notes]

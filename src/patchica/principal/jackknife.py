@@ -17,7 +17,7 @@ _MOST_GROUPS = 24  # More would narrow an interval by 5% at most.
 
 
 @dataclass(frozen=True)
-class Groups:
+class JackknifeGroups:
     """Which patches are left out together. One image alone makes no group."""
 
     labels: Array  # (patches,)
@@ -25,7 +25,7 @@ class Groups:
     images: int  # how many have detail
 
     @classmethod
-    def of_images(cls, image: Array, patches: Array) -> "Groups":
+    def of_images(cls, image: Array, patches: Array) -> "JackknifeGroups":
         """From each patch's image. Flat images tell nothing, and join the groups of others."""
         detailed = np.unique(image[np.ptp(patches, axis=1) > 0])
         count = min(len(detailed), _MOST_GROUPS)
@@ -61,7 +61,9 @@ class Groups:
         return np.append(0, of_groups[: self.count])
 
 
-def code_between_extremes(weights: Array, groups: Groups, bits: int) -> tuple[Array, Array]:
+def code_between_extremes(
+    weights: Array, groups: JackknifeGroups, bits: int
+) -> tuple[Array, Array]:
     """The entropy and the mean squared error of each column under the paper's quantiser.
 
     Each is (1 + groups, columns). Without a group that holds an extreme, the bins are cut anew.

@@ -11,7 +11,7 @@ from patchica.common.progress import Progress, silent
 from patchica.ica.solvers import Solve, solve
 from patchica.ica.whitening import fit_whitening
 from patchica.principal.components import Components, fit_components
-from patchica.principal.jackknife import Groups
+from patchica.principal.jackknife import JackknifeGroups
 from patchica.principal.quantization import marginal_entropy
 from patchica.principal.subspaces import SubspaceCoder
 from patchica.principal.transform import Transform
@@ -36,7 +36,7 @@ def measure_patches(
     rng: np.random.Generator,
     solver: Solve = solve,
     progress: Progress = silent,
-    groups: Groups | None = None,
+    groups: JackknifeGroups | None = None,
 ) -> Measurements:
     """Rank the components of the first `k` dimensions of patches that are in random order."""
     progress("Ranking components", 0.0)

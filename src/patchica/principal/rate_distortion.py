@@ -12,7 +12,7 @@ from patchica.common.threads import map_in_order
 from patchica.ica.solvers import Solve
 from patchica.ica.whitening import fit_whitening
 from patchica.principal.components import fit_components
-from patchica.principal.jackknife import Groups
+from patchica.principal.jackknife import JackknifeGroups
 from patchica.principal.orthogonal import orthogonal_ica
 from patchica.principal.transform import Transform, dct
 
@@ -36,7 +36,11 @@ def learn_transforms(
 
 
 def rate_distortion_curves(
-    transforms: dict[str, Transform], patches: Array, groups: Groups, pixels: int, peak: float
+    transforms: dict[str, Transform],
+    patches: Array,
+    groups: JackknifeGroups,
+    pixels: int,
+    peak: float,
 ) -> list[pd.DataFrame]:
     """Code patches of so many `pixels` with one step for all components.
 
@@ -57,7 +61,7 @@ def _contrast(patches: Array) -> float:
     return float(np.sqrt(patches.var(1, dtype=np.float64).mean()))
 
 
-def _code(patches: Array, transform: Transform, steps: Array, groups: Groups) -> Array:
+def _code(patches: Array, transform: Transform, steps: Array, groups: JackknifeGroups) -> Array:
     """(steps, 2, 1 + groups): the bits of a patch, and the mean squared error."""
     unit = transform.with_unit_basis()
     weights = unit.encode(patches)

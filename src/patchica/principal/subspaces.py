@@ -15,7 +15,7 @@ from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress
 from patchica.ica.solvers import Solve
-from patchica.principal.jackknife import Groups, code_between_extremes
+from patchica.principal.jackknife import JackknifeGroups, code_between_extremes
 from patchica.principal.quantization import FULL_DEPTH, entropy, quantize_range
 from patchica.principal.transform import Transform
 
@@ -96,7 +96,7 @@ class SubspaceCoder:
         progress("Coding subspaces", 1.0)
         return pd.DataFrame(quantization), pd.DataFrame(dropping)
 
-    def left_out_tables(self, groups: Groups) -> list[pd.DataFrame]:
+    def left_out_tables(self, groups: JackknifeGroups) -> list[pd.DataFrame]:
         """The rows of `quantization` at 8 bits, without each group in turn.
 
         The errors of two components count as uncorrelated here. That moves all the tables alike,

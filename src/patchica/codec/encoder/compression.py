@@ -7,7 +7,7 @@ from typing import IO, Annotated, Self
 
 from numpy.typing import ArrayLike
 
-from patchica.codec.encoder.errors import Errors
+from patchica.codec.encoder.errors import SampleErrors
 from patchica.codec.encoder.lossy import LossyCoder, picture_groups
 from patchica.codec.encoder.slabs import encode_slabs, with_cuts
 from patchica.codec.format import container
@@ -37,7 +37,7 @@ _BPP_TOLERANCE = 1e-9  # relative: a file that meets its `bpp` to the byte must 
 
 
 @dataclass(frozen=True)
-class Request:
+class CodingRequest:
     """How to code: the options of `compress` that don't describe the image."""
 
     target: Target
@@ -56,12 +56,12 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Coded:
+class WrittenFile:
     """A file that was written, and how far a reader's samples will be from the originals."""
 
     size: int  # in bytes
     pixels: int
-    errors: Errors
+    errors: SampleErrors
     peak: int  # the highest level, as PSNR takes it
     notes: list[str]
 
@@ -123,12 +123,12 @@ def compress(arguments: _Arguments) -> bytes:
     >>> len(bounded) < len(exact)
     True
     """
-    request = Request.of(arguments)
+    request = CodingRequest.of(arguments)
     metadata = Metadata(icc_profile=arguments.icc_profile, exif=arguments.exif)
     return to_bytes(array_image(arguments.image, arguments.axes, "The image", metadata), request)
 
 
-def to_bytes(image: StoredImage, request: Request) -> bytes:
+def to_bytes(image: StoredImage, request: CodingRequest) -> bytes:
     file = io.BytesIO()
     coded = write_images(file, [image], request, "The image")
     warn_about([*request.notes, *coded.notes])
@@ -138,12 +138,12 @@ def to_bytes(image: StoredImage, request: Request) -> bytes:
 def write_images(
     file: IO[bytes],
     images: Sequence[StoredImage],
-    request: Request,
+    request: CodingRequest,
     name: str,
     *,
     origin: bytes = b"",
     progress: Progress = silent,
-) -> Coded:
+) -> WrittenFile:
     """Write a `.pica` file. `origin` is kept in it, for a later run to recognise it by."""
     target = request.target
     for image in images:
@@ -164,7 +164,7 @@ def write_images(
     pixels = sum(header.pixel_count for header in headers)
     overhead_bytes = container.FRAME_BYTES + len(file_start) + sum(map(len, image_starts))
     coder = _ImageCoder(target, model, 8 * overhead_bytes / pixels, name)
-    errors = Errors()
+    errors = SampleErrors()
 
     def chunks() -> Iterator[bytes]:
         nonlocal errors
@@ -178,7 +178,7 @@ def write_images(
 
     size = container.write_file(file, chunks())
     peak = max(header.peak for header in headers)
-    coded = Coded(size, pixels, errors, peak, _notes_on_exactness(headers, target, name))
+    coded = WrittenFile(size, pixels, errors, peak, _notes_on_exactness(headers, target, name))
     if target.bpp is not None and coded.bpp > target.bpp * (1 + _BPP_TOLERANCE):
         raise InputError(f"`bpp={target.bpp:g}` is out of reach: {name} takes {coded.bpp:.4g}.")
     return coded
@@ -195,7 +195,7 @@ class _ImageCoder:
 
     def slabs(
         self, image: StoredImage, header: ImageHeader, progress: Progress
-    ) -> Iterator[tuple[bytes, Errors]]:
+    ) -> Iterator[tuple[bytes, SampleErrors]]:
         no_data = image.metadata.no_data
         if no_data is not None:
             no_data -= lowest(image.dtype)

@@ -11,7 +11,7 @@ _SAMPLES_AT_ONCE = 1 << 20  # so that their float64 copies take little memory
 
 
 @dataclass(frozen=True)
-class Errors:
+class SampleErrors:
     """In the image's own units."""
 
     largest: int = 0
@@ -19,7 +19,7 @@ class Errors:
     count: int = 0  # of samples
 
     @classmethod
-    def between(cls, original: Array, decoded: Array) -> "Errors":
+    def between(cls, original: Array, decoded: Array) -> "SampleErrors":
         errors = cls()
         step = max(1, _SAMPLES_AT_ONCE // original[0].size)
         for start in range(0, len(original), step):
@@ -28,9 +28,9 @@ class Errors:
             errors += cls(int(sizes.max()), float(np.square(sizes).sum()), sizes.size)
         return errors
 
-    def __add__(self, other: "Errors") -> "Errors":
+    def __add__(self, other: "SampleErrors") -> "SampleErrors":
         largest = max(self.largest, other.largest)
-        return Errors(largest, self.squares + other.squares, self.count + other.count)
+        return SampleErrors(largest, self.squares + other.squares, self.count + other.count)
 
     @property
     def rms(self) -> float:

@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from patchica.codec.encoder.errors import Errors
+from patchica.codec.encoder.errors import SampleErrors
 from patchica.codec.encoder.picture import encode_picture
 from patchica.codec.encoder.planes import without_alpha
 from patchica.codec.encoder.quality import nearest_step, quality_step
@@ -47,14 +47,14 @@ class LossyCoder:
 
     def encode_pages(
         self, pages: Iterator[Array], target: Target, progress: Progress
-    ) -> Iterator[tuple[bytes, Errors]]:
+    ) -> Iterator[tuple[bytes, SampleErrors]]:
         for index, page in enumerate(pages):
             lossy = self._meet(page, target, share_of(progress, index, self.header.page_count))
             exact = None  # Graphics may take fewer bytes without any loss.
             if target.bpp is None:
                 exact = packed_slab(page[None], self.header, len(lossy.data))
             if exact:
-                yield exact, Errors(count=page.size)
+                yield exact, SampleErrors(count=page.size)
             else:
                 yield lossy.data, lossy.errors
 
@@ -137,9 +137,9 @@ class LossyCoder:
         chunks.append(restore(page, decoded, spared | (decoded == self.no_data)))
         data = b"".join([*chunks, pack_chunk(container.CHECK, check_of(decoded))])
 
-        errors = Errors()
+        errors = SampleErrors()
         for group in self.groups:  # Alpha is exact, and would flatter the mean.
-            errors += Errors.between(
+            errors += SampleErrors.between(
                 without_alpha(page[..., group]), without_alpha(decoded[..., group])
             )
         bpp = self.overhead + 8 * len(data) / page[..., 0].size

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from patchica.codec.encoder.errors import Errors
+from patchica.codec.encoder.errors import SampleErrors
 from patchica.codec.format.predictive.parts import MAX_COLORS, Alphabet, pack_part, place_samples
 from patchica.codec.format.predictive.planes import Plan, code_planes, first_weights
 from patchica.codec.format.rangecoder import write_stream
@@ -63,7 +63,7 @@ class _Representation:
         return list_bytes + (len(chunk) - list_bytes) * self.planes.size / trial.size
 
 
-def encode_part(levels: Array, bound: int, period: int) -> tuple[bytes, Errors]:
+def encode_part(levels: Array, bound: int, period: int) -> tuple[bytes, SampleErrors]:
     """(pages, h, w, channels) `levels` become those that a reader will get.
 
     Planes that lie `period` apart are of one channel.
@@ -75,10 +75,10 @@ def encode_part(levels: Array, bound: int, period: int) -> tuple[bytes, Errors]:
         best = min(choices, key=lambda choice: choice.estimated_size(rows))
     chunk, samples = best.code(best.planes)
     if not best.bound:
-        return chunk, Errors(count=levels.size)
+        return chunk, SampleErrors(count=levels.size)
     original = levels.copy()
     place_samples(samples, best.alphabets, levels)
-    return chunk, Errors.between(original, levels)
+    return chunk, SampleErrors.between(original, levels)
 
 
 def _representations(levels: Array, bound: int, period: int) -> list[_Representation]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from patchica.codec.encoder.errors import Errors
+from patchica.codec.encoder.errors import SampleErrors
 from patchica.codec.encoder.parts import encode_part
 from patchica.codec.format import container, packing
 from patchica.codec.format.container import pack_chunk
@@ -83,7 +83,7 @@ def _channel_pages(header: ImageHeader) -> int:
 
 def encode_slabs(
     header: ImageHeader, pages: Iterator[Array], no_data: int | None, progress: Progress
-) -> Iterator[tuple[bytes, Errors]]:
+) -> Iterator[tuple[bytes, SampleErrors]]:
     """Each slab's chunks and errors. `pages` and `no_data` are in levels."""
     sizes = header.slab_sizes
     slab = np.empty((sizes[0], *header.page_shape), header.level_dtype)
@@ -96,13 +96,13 @@ def encode_slabs(
 
 def _encode_slab(
     levels: Array, header: ImageHeader, no_data: int | None, progress: Progress
-) -> tuple[bytes, Errors]:
+) -> tuple[bytes, SampleErrors]:
     bound = header.max_error or 0
     areas = header.part_areas
     original = levels.copy() if bound else levels
     period = header.page_shape[2] * _channel_pages(header)
     chunks = []
-    errors = Errors()
+    errors = SampleErrors()
     progress(STAGE, 0.0)
     parts = map_in_order(lambda area: encode_part(levels[:, *area], bound, period), areas)
     for part, part_errors in parts:
@@ -112,11 +112,11 @@ def _encode_slab(
     if bound and no_data is not None:
         lost_or_made = (original == no_data) != (levels == no_data)
         chunks.append(restore(original, levels, lost_or_made))
-        errors = sum(map(Errors.between, original, levels), Errors())
+        errors = sum(map(SampleErrors.between, original, levels), SampleErrors())
 
     chunks.append(pack_chunk(container.CHECK, packing.check_of(levels)))
     if packed := packed_slab(original, header, sum(map(len, chunks))):
-        return packed, Errors(count=levels.size)
+        return packed, SampleErrors(count=levels.size)
     return b"".join(chunks), errors
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from patchica.codec.encoder.errors import Errors
+from patchica.codec.encoder.errors import SampleErrors
 from patchica.codec.encoder.quality import FINEST_STEP, nearest_step
 from patchica.codec.format.transform.layout import MAX_STEP
 from patchica.common.errors import InputError
@@ -17,7 +17,7 @@ class EncodedPage:
     """A page's chunks at one step, and what a reader will get from them."""
 
     data: bytes
-    errors: Errors
+    errors: SampleErrors
     psnr: float
     bpp: float  # with its share of the rest of the file
 

@@ -36,7 +36,7 @@ class MalformedError(Exception):
 
 
 @dataclass(frozen=True)
-class Source:
+class ByteSource:
     """The bytes of a file, read as they are needed."""
 
     name: str
@@ -44,11 +44,11 @@ class Source:
     read: Callable[[int, int], bytes]  # from a position and a length
 
     @classmethod
-    def of_bytes(cls, data: bytes, name: str = "The data") -> "Source":
+    def of_bytes(cls, data: bytes, name: str = "The data") -> "ByteSource":
         return cls(name, len(data), lambda start, length: data[start : start + length])
 
     @classmethod
-    def of_path(cls, path: Path) -> "Source":
+    def of_path(cls, path: Path) -> "ByteSource":
         def read(start: int, length: int) -> bytes:
             with path.open("rb") as file:
                 file.seek(start)
@@ -64,7 +64,7 @@ class Chunk:
     """Where the bytes that follow a tag lie in their file."""
 
     tag: bytes
-    source: Source
+    source: ByteSource
     start: int
     length: int
 
@@ -99,7 +99,7 @@ def read_number(file: IO[bytes]) -> int:
     raise MalformedError("a number")
 
 
-def read_chunks(source: Source, position: int, end: int) -> Iterator[Chunk]:
+def read_chunks(source: ByteSource, position: int, end: int) -> Iterator[Chunk]:
     while position < end:
         head = io.BytesIO(source.read(position, 1 + _MAX_DIGITS))
         tag = head.read(1)
@@ -129,7 +129,7 @@ def write_file(file: IO[bytes], chunks: Iterable[bytes]) -> int:
     return length
 
 
-def check_frame(source: Source) -> tuple[int, int]:
+def check_frame(source: ByteSource) -> tuple[int, int]:
     """Refuse a file that is foreign or damaged. Returns its version, and where its body starts."""
     name = source.name
     start = source.read(0, FRAME_BYTES)
@@ -157,7 +157,7 @@ def check_frame(source: Source) -> tuple[int, int]:
     return version, end
 
 
-def _is_intact(source: Source) -> bool:
+def _is_intact(source: ByteSource) -> bool:
     end = source.size - CHECKSUM_BYTES
     checksum = 0
     for start in range(0, end, _READ_AT_ONCE):

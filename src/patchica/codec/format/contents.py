@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from patchica.codec.format import container
-from patchica.codec.format.container import Chunk, MalformedError, Source
+from patchica.codec.format.container import ByteSource, Chunk, MalformedError
 from patchica.codec.format.headers import ImageHeader, check_size, full_range
 from patchica.codec.format.metadata import unpack_metadata
 from patchica.codec.format.transform.header import MAX_HEADER_BYTES, PictureHeader
@@ -17,7 +17,7 @@ from patchica.images.formats.stored import Metadata
 
 
 @dataclass
-class Picture:
+class CodedPicture:
     """Up to four channels of one page, coded with loss."""
 
     header: PictureHeader
@@ -31,7 +31,7 @@ class Slab:
 
     parts: list[Chunk] = field(default_factory=list)
     packed: Chunk | None = None
-    pictures: list[Picture] = field(default_factory=list)
+    pictures: list[CodedPicture] = field(default_factory=list)
     restored: Chunk | None = None  # samples that replace the decoded ones
     check: bytes | None = None  # the checksum of the decoded samples
 
@@ -45,10 +45,10 @@ class CodedImage:
 
 
 @dataclass
-class Contents:
+class FileContents:
     """A file's chunks, sorted by what they belong to."""
 
-    source: Source
+    source: ByteSource
     images: list[CodedImage] = field(default_factory=list)
     model: Chunk | None = None
     origin: bytes | None = None  # by which a folder's run recognises its own output
@@ -77,15 +77,15 @@ def naming_damage(name: str) -> Iterator[None]:
         raise InputError(f"{name} is damaged: {error} is invalid.") from None
 
 
-def read_contents(source: Source) -> Contents:
+def read_contents(source: ByteSource) -> FileContents:
     version, position = container.check_frame(source)
-    contents = Contents(source)
+    contents = FileContents(source)
     slab = Slab()
     with naming_damage(source.name):
         if version == 1:  # It is one picture, whose header stands in for the image's too.
             header = PictureHeader.unpack(source.read(position, MAX_HEADER_BYTES))
             position += len(header.pack())
-            slab.pictures.append(Picture(header))
+            slab.pictures.append(CodedPicture(header))
             contents.images.append(CodedImage(_version_1_header(header, source.name), [slab]))
         end = source.size - container.CHECKSUM_BYTES
         for chunk in container.read_chunks(source, position, end):
@@ -106,7 +106,7 @@ def _version_1_header(picture: PictureHeader, name: str) -> ImageHeader:
     return ImageHeader(shape, axes, dtype, full_range(dtype), max_error=None)
 
 
-def _file_chunk(chunk: Chunk, contents: Contents, slab: Slab) -> Slab:
+def _file_chunk(chunk: Chunk, contents: FileContents, slab: Slab) -> Slab:
     """Put a chunk where it belongs. Returns the slab that the next one belongs to."""
     try:
         match chunk.tag:
@@ -122,7 +122,7 @@ def _file_chunk(chunk: Chunk, contents: Contents, slab: Slab) -> Slab:
             case container.PACKED:
                 slab.packed = chunk
             case container.PICTURE:
-                slab.pictures.append(Picture(PictureHeader.unpack(chunk.read())))
+                slab.pictures.append(CodedPicture(PictureHeader.unpack(chunk.read())))
             case container.TILE:
                 slab.pictures[-1].tiles.append(chunk)
             case container.ALPHA:
@@ -168,7 +168,7 @@ def _matches_header(slab: Slab, image: ImageHeader) -> bool:
     return image.slab_pages == 1 and filled == channels
 
 
-def describe(contents: Contents, index: int) -> dict[str, Any]:
+def describe(contents: FileContents, index: int) -> dict[str, Any]:
     """What `pica_info` returns."""
     image = contents.image(index)
     header = image.header
@@ -232,4 +232,4 @@ def pica_info(data: bytes, name: str = "The data", *, index: int = 0) -> dict[st
     >>> info["shape"], info["axes"], info["max_error"]
     ((20, 30, 3), 'hwc', 0)
     """
-    return describe(read_contents(Source.of_bytes(bytes(memoryview(data)), name)), index)
+    return describe(read_contents(ByteSource.of_bytes(bytes(memoryview(data)), name)), index)

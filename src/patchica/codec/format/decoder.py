@@ -9,8 +9,14 @@ from typing import Annotated
 import numpy as np
 
 from patchica.codec.format import packing
-from patchica.codec.format.container import Chunk, Source
-from patchica.codec.format.contents import CodedImage, Contents, Slab, naming_damage, read_contents
+from patchica.codec.format.container import ByteSource, Chunk
+from patchica.codec.format.contents import (
+    CodedImage,
+    FileContents,
+    Slab,
+    naming_damage,
+    read_contents,
+)
 from patchica.codec.format.headers import ImageHeader
 from patchica.codec.format.model import Model, chosen_model, find_shipped, read_model
 from patchica.codec.format.predictive.parts import decode_part
@@ -66,13 +72,13 @@ def decompress(arguments: _Arguments) -> Array:
     array([[-1000,     0,    40],
            [ -990,     3,  1200]], dtype=int16)
     """
-    contents = read_contents(Source.of_bytes(bytes(memoryview(arguments.data))))
+    contents = read_contents(ByteSource.of_bytes(bytes(memoryview(arguments.data))))
     contents.image(arguments.index)  # It refuses an index that is missing or out of range.
     return stored_images(contents, arguments.model)[arguments.index or 0].array()
 
 
 def stored_images(
-    contents: Contents, choice: ModelChoice, progress: Progress = silent
+    contents: FileContents, choice: ModelChoice, progress: Progress = silent
 ) -> list[StoredImage]:
     """The file's images, which are decoded slab by slab as their pages are asked for."""
     models = {identity: _model(identity, contents, choice) for identity in contents.model_ids}
@@ -125,7 +131,7 @@ def _decode_slab(
     return levels
 
 
-def _model(wanted: str, contents: Contents, choice: ModelChoice) -> Model:
+def _model(wanted: str, contents: FileContents, choice: ModelChoice) -> Model:
     name = contents.source.name
     if choice is not None:
         model = chosen_model(choice)

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from patchica.codec.format import container
-from patchica.codec.format.container import Chunk, MalformedError, Source, pack_chunk
+from patchica.codec.format.container import ByteSource, Chunk, MalformedError, pack_chunk
 from patchica.common.errors import InputError
 from patchica.images.formats.stored import Alpha, Color, Metadata, Resolution, Unit
 
@@ -53,7 +53,7 @@ def unpack_metadata(chunks: list[Chunk]) -> Metadata:
             inflater = zlib.decompressobj(_NO_HEADER)
             inner = inflater.decompress(found[container.METADATA], MAX_METADATA_BYTES + 1)
             _require(inflater.eof)
-            for chunk in container.read_chunks(Source.of_bytes(inner), 0, len(inner)):
+            for chunk in container.read_chunks(ByteSource.of_bytes(inner), 0, len(inner)):
                 found[chunk.tag] = chunk.read()
         metadata = _from_fields(json.loads(found.get(container.FIELDS, "{}")))
         if container.PALETTE in found:

@@ -186,7 +186,7 @@ class OutlierSearch:
         if like_patches or before.max() < _SLIGHT_DEPENDENCE:
             return None
         solution = self.settings.solver(inliers.white, self.rng)
-        mostly_noise = solution.doubts.arbitrary > k / 2
+        mostly_noise = solution.diagnosis.arbitrary > k / 2
         if mostly_noise or not self._was_distorted(rule, inliers, solution):
             return None
         if inliers.dependence(solution.rotation).mean() >= before.mean() / _DEPENDENCE_REDUCTION:
@@ -209,7 +209,7 @@ class OutlierSearch:
         is_quiet = inliers.full_spreads[has_events].max() < _QUIET_SPREAD
         # Nor can the two fits agree on sources that have events, or whose direction is arbitrary.
         along = rule.count(self.data, inliers.filters(solution)).along
-        excused = np.count_nonzero(along >= _MIN_EVENTS) + solution.doubts.arbitrary
+        excused = np.count_nonzero(along >= _MIN_EVENTS) + solution.diagnosis.arbitrary
         return bool(missed > excused and (too_many_sources or is_quiet))
 
     def _inliers(self, rule: OutlierRule) -> _Inliers:

@@ -6,17 +6,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from patchica.common.errors import InputError, collected_notes
 from patchica.common.output import SCRATCH, check_writable
 from patchica.common.progress import Progress
 from patchica.common.threads import map_in_order
-from patchica.jobs.coding.files import Compressed, Decompressed
 
-Written = TypeVar("Written", Compressed, Decompressed)
-
+SUFFIX = ".pica"
 _LARGE_BYTES = 1 << 22  # A larger file gets all the threads, and a smaller one gets one.
+
+
+class _HasNotes(Protocol):
+    @property
+    def notes(self) -> list[str]: ...
+
+
+Written = TypeVar("Written", bound=_HasNotes)
 
 
 @dataclass(frozen=True)

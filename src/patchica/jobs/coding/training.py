@@ -19,7 +19,7 @@ from patchica.common.settings import Reading, Watched
 from patchica.common.signatures import takes
 from patchica.common.threads import map_in_order, serial_blas
 from patchica.images.copies import Copies, digest_of
-from patchica.images.sources import ImageInput, Source, gather_sources
+from patchica.images.sources import ImageInput, ImageSource, gather_sources
 from patchica.jobs.coding.settings import TrainingSettings
 from patchica.jobs.provenance import recorded, versions
 
@@ -90,7 +90,7 @@ def _levels(pixels: Array, name: str) -> Array:
 
 
 def _read(
-    sources: list[Source], rng: np.random.Generator, progress: Progress, notes: list[str]
+    sources: list[ImageSource], rng: np.random.Generator, progress: Progress, notes: list[str]
 ) -> tuple[list[Array], list[TrainingInput]]:
     """A random window of each image that has room for blocks, small enough to keep them all."""
     chosen = rng.permutation(len(sources))[: _MOST_PIXELS // CROP**2]

@@ -103,7 +103,7 @@ def learn_basis(
     # The component that explains most comes first, and each one's strongest pixel is positive.
     features = solution.rotation @ normalization.inverse.T
     signs = np.where(features.max(1) >= -features.min(1), 1.0, -1.0)
-    patches = normalization.without_wild(patches)
+    patches = normalization.without_outliers(patches)
     order, measures = rank_components(patches, features, solution.rotation @ normalization.matrix)
     del patches  # The responses below take as much memory again.
     rotation = (signs[:, None] * solution.rotation)[order]

@@ -17,11 +17,11 @@ class PaperSummary:
     verdicts: Verdicts = field(metadata=FLATTENED)
 
 
-Summary = TypeVar("Summary", bound=PaperSummary)
+SomePaperSummary = TypeVar("SomePaperSummary", bound=PaperSummary)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Reproduction(Result[Summary]):
+class Reproduction(Result[SomePaperSummary]):
     data_files: ClassVar[DataFiles["Reproduction[PaperSummary]"]] = {
         "claims.csv": lambda found: found.claims,
         "checks.csv": lambda found: found.checks,

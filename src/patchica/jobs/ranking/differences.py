@@ -4,7 +4,7 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.jobs.differences import Contest, Difference
-from patchica.principal.jackknife import Groups, code_between_extremes
+from patchica.principal.jackknife import JackknifeGroups, code_between_extremes
 from patchica.principal.measurements import Measurements
 from patchica.principal.quantization import FULL_DEPTH
 from patchica.principal.transform import Transform
@@ -17,7 +17,9 @@ _SUBSPACE_CONTESTS = {
 }
 
 
-def entropy_difference(measured: Measurements, patches: Array, groups: Groups) -> Difference:
+def entropy_difference(
+    measured: Measurements, patches: Array, groups: JackknifeGroups
+) -> Difference:
     def mean_entropy(transform: Transform) -> Array:
         weights = transform.filters.astype(np.float32) @ centered.T
         return code_between_extremes(weights.T, groups, FULL_DEPTH)[0].mean(1)
@@ -28,7 +30,7 @@ def entropy_difference(measured: Measurements, patches: Array, groups: Groups) -
     return Contest("Mean entropy", "ICA", "whitened PCA").judge(change, left_out, groups.images)
 
 
-def subspace_differences(measured: Measurements, groups: Groups) -> dict[str, Difference]:
+def subspace_differences(measured: Measurements, groups: JackknifeGroups) -> dict[str, Difference]:
     """Means over the sizes k."""
     whole = measured.quantization[measured.quantization["bits"] == FULL_DEPTH]
     rows = {}

@@ -8,7 +8,7 @@ from patchica.common.arrays import Array
 from patchica.common.settings import Sampling
 from patchica.images.cutting import prepared_picture
 from patchica.images.sampling import Sample
-from patchica.images.sources import Source
+from patchica.images.sources import ImageSource
 
 _LARGEST_SIDE = 192  # Seven of them fit across a page.
 
@@ -19,7 +19,9 @@ class ExamplePicture:
     patch_size: int
 
 
-def example_picture(sources: list[Source], sample: Sample, settings: Sampling) -> ExamplePicture:
+def example_picture(
+    sources: list[ImageSource], sample: Sample, settings: Sampling
+) -> ExamplePicture:
     """The middle of the first image that has detail. Masked pixels take the mean."""
     has_detail = np.ptp(sample.patches, axis=1) > 0
     first = sources[sample.origins[has_detail, 0].min()]

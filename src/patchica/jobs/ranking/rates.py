@@ -13,7 +13,7 @@ from patchica.images.splitting import split_sample
 from patchica.jobs.differences import MIN_IMAGES, Contest, Difference
 from patchica.jobs.fitting import solver_for
 from patchica.jobs.ranking.settings import RankingSettings
-from patchica.principal.jackknife import Groups
+from patchica.principal.jackknife import JackknifeGroups
 from patchica.principal.rate_distortion import (
     learn_pca_and_ica,
     learn_transforms,
@@ -63,7 +63,7 @@ def compare_rates(
     k, solver = settings.components, solver_for(settings)
     transforms = learn_transforms(training, settings.shape, k, rng, solver)
     progress(_STAGE, 0.5)
-    groups = Groups.of_images(sample.origins[halves.held_out, 0], held_out)
+    groups = JackknifeGroups.of_images(sample.origins[halves.held_out, 0], held_out)
     pixels, peak = settings.patch_size**2, float(np.ptp(sample.patches))
     curves = rate_distortion_curves(transforms, held_out, groups, pixels, peak)
     progress(_STAGE, 0.7)
@@ -92,7 +92,7 @@ def _repeat_ica(
         part.patches[training], settings.components, rng, solver_for(settings)
     )
     coded = part.patches[held_out]
-    as_one = Groups.of_images(np.zeros(len(coded)), coded)
+    as_one = JackknifeGroups.of_images(np.zeros(len(coded)), coded)
     (curves,) = rate_distortion_curves(learned, coded, as_one, pixels=1, peak=1.0)
     return _against_pca(curves, "ica")
 

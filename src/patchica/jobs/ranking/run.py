@@ -28,7 +28,7 @@ from patchica.jobs.ranking.summary import (
     RankingSummary,
 )
 from patchica.principal.components import Components
-from patchica.principal.jackknife import Groups
+from patchica.principal.jackknife import JackknifeGroups
 from patchica.principal.measurements import Measurements, measure_patches
 
 
@@ -80,7 +80,7 @@ def _rank(
         raise InputError("Every patch is flat. Use images with detail.")
     halves = Halves.of(sample, settings, rng)
     notes += sample.remarks
-    groups = Groups.of_images(sample.origins[:, 0], patches)
+    groups = JackknifeGroups.of_images(sample.origins[:, 0], patches)
     solver = solver_for(settings)
     measured = measure_patches(patches, settings.components, rng, solver, progress, groups)
     found = measured.components.ordered(settings.order)

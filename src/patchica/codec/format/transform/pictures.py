@@ -3,7 +3,7 @@
 import numpy as np
 
 from patchica.codec.format.container import Chunk
-from patchica.codec.format.contents import Picture
+from patchica.codec.format.contents import CodedPicture
 from patchica.codec.format.model import Model
 from patchica.codec.format.transform.alpha import unpack_alpha
 from patchica.codec.format.transform.canvas import Canvas
@@ -14,7 +14,7 @@ from patchica.common.arrays import Area, Array, tile_areas
 from patchica.common.threads import run_all
 
 
-def decode_picture(picture: Picture, model: Model, pixels: Array) -> None:
+def decode_picture(picture: CodedPicture, model: Model, pixels: Array) -> None:
     """Fill (H, W, channels) `pixels`."""
     header = picture.header
     for alpha in picture.alphas:

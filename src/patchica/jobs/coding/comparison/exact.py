@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from patchica.codec.encoder.compression import Request, write_images
+from patchica.codec.encoder.compression import CodingRequest, write_images
 from patchica.codec.settings import Target
 from patchica.common.arrays import Array
 from patchica.common.errors import DamagedFileError, InputError, collected_notes, warn_about
@@ -101,7 +101,7 @@ def _measure(name: str, images: list[StoredImage], bound: int) -> Iterator[tuple
     samples = sum(math.prod(image.shape) for image in images)
     for error, rivals in ((0, EXACT_RIVALS), (bound, BOUNDED_RIVALS)):
         with TemporaryFile() as file:
-            ours = write_images(file, images, Request(Target(max_error=error)), name).size
+            ours = write_images(file, images, CodingRequest(Target(max_error=error)), name).size
         for codec, size in ({OURS: ours} | rival_sizes(images, rivals, error)).items():
             yield name, codec, error, samples, size
 

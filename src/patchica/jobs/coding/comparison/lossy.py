@@ -17,7 +17,7 @@ from patchica.common.progress import Progress
 from patchica.common.threads import map_in_order
 from patchica.images.copies import Copies, digest_of
 from patchica.images.preparing import to_picture
-from patchica.images.sources import Images, Source, gather_sources
+from patchica.images.sources import Images, ImageSource, gather_sources
 from patchica.jobs.coding.comparison.crops import Crop, crops_at_equal_size
 from patchica.jobs.coding.comparison.lossy_rivals import RIVALS, psnr
 from patchica.jobs.coding.comparison.result import Comparison
@@ -37,7 +37,7 @@ def compare_lossy(images: Images, settings: ComparisonSettings, progress: Progre
     gathered = gather_sources(images, settings)
     model, grey = chosen_model(settings.model), bool(settings.grey)
 
-    def crops(source: Source) -> list[Crop]:
+    def crops(source: ImageSource) -> list[Crop]:
         return crops_at_equal_size(source.name, _pixels(source, grey), model)
 
     with collected_notes(gathered.notes) as notes:
@@ -64,7 +64,7 @@ def compare_lossy(images: Images, settings: ComparisonSettings, progress: Progre
     return Comparison(table, shown, summary=summary, input_files=gathered.files)
 
 
-def _distinct(sources: list[Source], grey: bool, notes: list[str]) -> list[Source]:
+def _distinct(sources: list[ImageSource], grey: bool, notes: list[str]) -> list[ImageSource]:
     """All are read here, so that a bad file shows before the long work."""
     digests = map_in_order(lambda source: digest_of([_pixels(source, grey)]), sources)
     copies, pairs = Copies(), zip(sources, digests, strict=True)
@@ -73,7 +73,7 @@ def _distinct(sources: list[Source], grey: bool, notes: list[str]) -> list[Sourc
     return distinct
 
 
-def _pixels(source: Source, grey: bool) -> Array:
+def _pixels(source: ImageSource, grey: bool) -> Array:
     pixels = without_alpha(np.asarray(source.pixels()))
     if pixels.dtype != np.uint8:
         raise InputError(
@@ -87,7 +87,7 @@ def _pixels(source: Source, grey: bool) -> Array:
     return np.ascontiguousarray(pixels)
 
 
-def _curves(source: Source, model: Model, grey: bool) -> pd.DataFrame:
+def _curves(source: ImageSource, model: Model, grey: bool) -> pd.DataFrame:
     pixels = _pixels(source, grey)
 
     def measure(job: tuple[str, float]) -> tuple[object, ...]:

@@ -11,7 +11,7 @@ from patchica.common.progress import Progress, silent
 from patchica.images.copies import Copies, digest_of
 from patchica.images.cutting import prepared_picture
 from patchica.images.sampling import Sample
-from patchica.images.sources import ImageSet, Source
+from patchica.images.sources import ImageSet, ImageSource
 from patchica.jobs.fitting import draw_enough, solver_for
 from patchica.jobs.papers.arlt_brause import published
 from patchica.jobs.papers.arlt_brause.letter_claims import LETTER_CLAIMS
@@ -95,7 +95,7 @@ def reproduce_arlt_brause(
     )
 
 
-def _run_trial(sources: list[Source], settings: RankingSettings, progress: Progress) -> _Trial:
+def _run_trial(sources: list[ImageSource], settings: RankingSettings, progress: Progress) -> _Trial:
     rng, stage = np.random.default_rng(settings.seed), f"Seed {settings.seed}"
     letters = run_letters(rng)
     photographs: list[_Photograph] = []
@@ -111,8 +111,8 @@ def _run_trial(sources: list[Source], settings: RankingSettings, progress: Progr
 
 
 def _usable_photographs(
-    sources: list[Source], settings: RankingSettings
-) -> tuple[list[Source], list[str]]:
+    sources: list[ImageSource], settings: RankingSettings
+) -> tuple[list[ImageSource], list[str]]:
     """Up to a dozen, from all over the collection, less those that can't stand alone."""
     spread = np.linspace(0, len(sources) - 1, min(len(sources), _MOST_PHOTOGRAPHS)).astype(int)
     usable, notes, copies = [], [], Copies()

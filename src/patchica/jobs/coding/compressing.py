@@ -1,40 +1,37 @@
-"""The codec, from file to file."""
+"""Compressing a file, or a folder. A second run skips what the first one finished."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from patchica.codec.encoder.compression import Coded, Request, write_images
-from patchica.codec.format.container import Source
-from patchica.codec.format.contents import CodedImage, read_contents
-from patchica.codec.format.decoder import stored_images
+from patchica.codec.encoder.compression import CodingRequest, WrittenFile, write_images
+from patchica.codec.format.container import ByteSource
+from patchica.codec.format.contents import read_contents
 from patchica.codec.format.model import chosen_model, find_shipped
-from patchica.common.errors import InputError, UnfitFormatError
+from patchica.codec.settings import Target
+from patchica.common.errors import InputError, each_once
 from patchica.common.output import check_file, staged
 from patchica.common.progress import Progress
 from patchica.images.formats import files
 from patchica.images.formats.losses import scale_of
+from patchica.jobs.coding.folder_runs import SUFFIX, FolderRun, list_folder, run_on_files
 from patchica.jobs.coding.settings import FileCompression
+
+_ORIGIN_BYTES = 8  # of the hash by which a file recognises its source and options
 
 
 @dataclass(frozen=True)
 class Compressed:
     output: Path
     source_size: int
-    coded: Coded
-    notes: list[str]
-
-
-@dataclass(frozen=True)
-class Decompressed:
-    output: Path
-    images: list[CodedImage]
+    coded: WrittenFile
     notes: list[str]
 
 
 def model_notes(options: FileCompression, output: Path) -> list[str]:
     """What the user should know of the model that they named."""
-    notes = Request.of(options).notes
+    notes = CodingRequest.of(options).notes
     is_apart = options.model is not None and options.uses_model and not options.embed_model
     if is_apart and not find_shipped(chosen_model(options.model).id):
         notes.append(
@@ -63,12 +60,12 @@ def compress_file(
     images = files.read_stored(source, options.strip, options.axes)
     with staged(output, force) as draft, draft.open("w+b") as file:
         coded = write_images(
-            file, images, Request.of(options), str(source), origin=origin, progress=progress
+            file, images, CodingRequest.of(options), str(source), origin=origin, progress=progress
         )
 
     notes, size = list(coded.notes), source.stat().st_size
     if lost := [name for image in images for name in image.not_kept]:
-        notes.append(f"Not kept of {source}: {_listed(lost)}.")
+        notes.append(f"Not kept of {source}: {each_once(lost)}.")
     if options.axes and images[0].metadata.suffix != ".npy":
         notes.append(f"`axes` was not used for {source}, which states its own.")
     scales = {scale_of(image.metadata) for image in images} - {1}
@@ -82,22 +79,32 @@ def compress_file(
     return Compressed(output, size, coded, notes)
 
 
-def decompress_file(
-    source: Path, output: Path, model: Path | None, force: bool, progress: Progress
-) -> Decompressed:
-    coded = Source.of_path(source)  # First, for the same reason as in `compress_file`.
-    files.check_written_format(output)
-    check_file(output, force, [source, model or source])
-    contents = read_contents(coded)
-    images = stored_images(contents, model, progress)
-    with staged(output, force) as draft:
-        try:
-            lost = files.write_stored(draft, output, images)
-        except UnfitFormatError as error:
-            raise InputError(f"Cannot write {output}. {error}") from error
-    notes = [f"{output} cannot hold {_listed(lost)}, which {source} has."] if lost else []
-    return Decompressed(output, contents.images, notes)
+def compress_folder(
+    folder: Path, output: Path, options: FileCompression, force: bool, progress: Progress
+) -> FolderRun[Compressed]:
+    """a/b.tif becomes a/b.tif.pica."""
+    listing = list_folder(folder, output, files.image_suffix, "images")
+    model_id = None
+    if options.uses_model:
+        model = chosen_model(options.model)
+        model_id = model.id, options.embed_model
+        options = replace(options, model=model)
+    # Stored files hold a hash of this text, so a change to it would stop their runs from resuming.
+    settings = repr((vars(options.only(Target)), model_id, options.axes, options.strip))
 
+    def compress(source: Path, own: Progress) -> Compressed | None:
+        target = output / f"{source.relative_to(folder)}{SUFFIX}"
+        with source.open("rb") as file:
+            digest = hashlib.file_digest(file, lambda: hashlib.sha256(settings.encode()))
+        origin = digest.digest()[:_ORIGIN_BYTES]
+        if target.is_file() and not force:
+            with suppress(InputError):
+                if read_contents(ByteSource.of_path(target)).origin == origin:
+                    return None
+            raise InputError(
+                f"{target} already exists, and is not {source} with these options. Pass "
+                "`force=True` to replace it."
+            )
+        return compress_file(source, target, options, force, own, origin)
 
-def _listed(names: Sequence[str]) -> str:
-    return "; ".join(dict.fromkeys(names))
+    return run_on_files(compress, listing, "Compressing", progress)

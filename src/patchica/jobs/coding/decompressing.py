@@ -1,69 +1,48 @@
-"""The codec, from folder to folder. A second run skips what the first one finished."""
+"""Decompressing a file, or a folder. A second run skips what the first one finished."""
 
 import filecmp
-import hashlib
 from collections import Counter
-from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from patchica.codec.format.container import Source
-from patchica.codec.format.contents import CodedImage, Contents, read_contents
+from patchica.codec.format.container import ByteSource
+from patchica.codec.format.contents import CodedImage, FileContents, read_contents
 from patchica.codec.format.decoder import stored_images
 from patchica.codec.format.headers import to_levels
-from patchica.codec.format.model import chosen_model
 from patchica.codec.format.packing import check_of
-from patchica.codec.settings import Target
-from patchica.common.errors import InputError
-from patchica.common.output import scratch_folder
+from patchica.common.errors import InputError, UnfitFormatError, each_once
+from patchica.common.output import check_file, scratch_folder, staged
 from patchica.common.progress import Progress
 from patchica.images.formats import files
 from patchica.images.formats.stored import StoredImage
-from patchica.jobs.coding.files import (
-    Compressed,
-    Decompressed,
-    compress_file,
-    decompress_file,
-)
-from patchica.jobs.coding.folder_runs import FolderRun, list_folder, run_on_files
-from patchica.jobs.coding.settings import FileCompression
-
-SUFFIX = ".pica"
-_ORIGIN_BYTES = 8  # of the hash by which a file recognises its source and options
+from patchica.jobs.coding.folder_runs import SUFFIX, FolderRun, list_folder, run_on_files
 
 
-def compress_folder(
-    folder: Path, output: Path, options: FileCompression, force: bool, progress: Progress
-) -> FolderRun[Compressed]:
-    """a/b.tif becomes a/b.tif.pica."""
-    listing = list_folder(folder, output, files.image_suffix, "images")
-    model_id = None
-    if options.uses_model:
-        model = chosen_model(options.model)
-        model_id = model.id, options.embed_model
-        options = replace(options, model=model)
-    # Stored files hold a hash of this text, so a change to it would stop their runs from resuming.
-    settings = repr((vars(options.only(Target)), model_id, options.axes, options.strip))
+@dataclass(frozen=True)
+class Decompressed:
+    output: Path
+    images: list[CodedImage]
+    notes: list[str]
 
-    def compress(source: Path, own: Progress) -> Compressed | None:
-        target = output / f"{source.relative_to(folder)}{SUFFIX}"
-        with source.open("rb") as file:
-            digest = hashlib.file_digest(file, lambda: hashlib.sha256(settings.encode()))
-        origin = digest.digest()[:_ORIGIN_BYTES]
-        if target.is_file() and not force:
-            with suppress(InputError):
-                if read_contents(Source.of_path(target)).origin == origin:
-                    return None
-            raise InputError(
-                f"{target} already exists, and is not {source} with these options. Pass "
-                "`force=True` to replace it."
-            )
-        return compress_file(source, target, options, force, own, origin)
 
-    return run_on_files(compress, listing, "Compressing", progress)
+def decompress_file(
+    source: Path, output: Path, model: Path | None, force: bool, progress: Progress
+) -> Decompressed:
+    coded = ByteSource.of_path(source)  # First, for the same reason as in `compress_file`.
+    files.check_written_format(output)
+    check_file(output, force, [source, model or source])
+    contents = read_contents(coded)
+    images = stored_images(contents, model, progress)
+    with staged(output, force) as draft:
+        try:
+            lost = files.write_stored(draft, output, images)
+        except UnfitFormatError as error:
+            raise InputError(f"Cannot write {output}. {error}") from error
+    notes = [f"{output} cannot hold {each_once(lost)}, which {source} has."] if lost else []
+    return Decompressed(output, contents.images, notes)
 
 
 def decompress_folder(
@@ -74,7 +53,7 @@ def decompress_folder(
     stems = Counter(_stem(source.with_suffix("")) for source in listing.sources)
 
     def decompress(source: Path, own: Progress) -> Decompressed | None:
-        contents, name = read_contents(Source.of_path(source)), source.with_suffix("")
+        contents, name = read_contents(ByteSource.of_path(source)), source.with_suffix("")
         images = contents.images
         suffix = images[0].metadata.suffix or _plain_suffix(images)
         if not files.is_written_as(name, suffix):
@@ -107,7 +86,7 @@ def _plain_suffix(images: list[CodedImage]) -> str:
     return ".png" if len(images) == 1 and is_picture and is_plain else ".tif"
 
 
-def _is_written(path: Path, contents: Contents, model: Path | None) -> bool:
+def _is_written(path: Path, contents: FileContents, model: Path | None) -> bool:
     """Whether decompressing would give this very file. Its own samples spare the decoding."""
     images = stored_images(contents, model)
     try:

@@ -7,8 +7,8 @@ from .codec.format.model import Model as Model
 from .codec.format.model import load_model as load_model
 from .common.errors import DataWarning as DataWarning
 from .common.errors import InputError as InputError
-from .ica.estimators import ICA as ICA
-from .ica.estimators import PatchNormalizer as PatchNormalizer
+from .ica.estimator import ICA as ICA
+from .ica.patch_normalizer import PatchNormalizer as PatchNormalizer
 from .images.reading import read_image as read_image
 from .images.sampling import sample_patches as sample_patches
 from .images.sources import sample_photographs as sample_photographs

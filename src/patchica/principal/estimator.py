@@ -14,8 +14,8 @@ from patchica.common.errors import InputError, require_choice, require_whole, wa
 from patchica.common.masks import without_masked_rows
 from patchica.common.settings import ContrastName, Order, Solver
 from patchica.common.threads import serial_blas
-from patchica.ica.estimators import RandomState, Separator, Unmixing
 from patchica.ica.optimizing import MAX_ITERATIONS, TOLERANCE
+from patchica.ica.transformers import RandomState, Separator, Unmixing
 from patchica.ica.whitening import fit_whitening
 from patchica.principal.components import Components, fit_components
 from patchica.principal.transform import Transform

@@ -1,0 +1,226 @@
+"""ICA as a scikit-learn transformer."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from array_api_compat import is_dask_array
+from numpy.typing import ArrayLike
+from sklearn.utils.validation import check_is_fitted
+
+from patchica.blocks.arithmetic import column_sums
+from patchica.blocks.backends import blocks_of
+from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError
+from patchica.common.masks import without_masked_rows
+from patchica.common.settings import ContrastName, Solver
+from patchica.common.threads import serial_blas
+from patchica.ica.geometry import canonical_signs
+from patchica.ica.optimizing import MAX_ITERATIONS, TOLERANCE
+from patchica.ica.transformers import (
+    FLOATS,
+    MIN_SAMPLES,
+    RandomState,
+    Separator,
+    Unmixing,
+    stand_in,
+)
+from patchica.ica.whitening import fit_whitening
+
+# The mean's share of the second moment along its own direction. No data for this is on record.
+_LARGE_MEAN = 0.5
+
+
+class ICA(Separator):
+    """Independent component analysis, of sub- and super-Gaussian sources together.
+
+    The data is whitened, and then rotated until its components are as far from Gaussian as they can
+    be. Sources have unit variance. The least Gaussian comes first, and each has the sign that makes
+    its strongest correlation with a column positive.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        How many principal components to keep and rotate. By default, the rank of the data.
+    solver : {"lbfgs", "fastica", "hebbian"}, default="lbfgs"
+        How to find the rotation. "lbfgs", a quasi-Newton method [1]_, is the fastest. "fastica" is
+        the symmetric fixed-point iteration [2]_, and "hebbian" a hierarchical network [3]_.
+    fun : {"logcosh", "exp", "cube"}, default="logcosh"
+        The contrast, which measures non-Gaussianity. "logcosh" has the derivative tanh and suits
+        most sources, "exp" is the least moved by outliers, and "cube" gives the kurtosis.
+    center : bool, default=True
+        Whether to subtract the mean. False keeps the fixed norm that `PatchNormalizer` gives.
+    max_iter : int, default=1000
+        The most steps that the solver takes, counting the cheap ones on subsets of the rows.
+    tol : float, default=1e-3
+        The largest relative gradient that counts as converged. Below 1e-5, the solver works in
+        float64 and not in float32.
+    random_state : int, RandomState or Generator, optional
+        Seeds the solver's start and its subsets. An int gives the same result each time.
+    device : str, optional
+        A PyTorch device, such as "cuda", for the whitening and the passes over the data.
+
+    Attributes
+    ----------
+    components_ : ndarray of shape (n_components_, n_features)
+        The filters, which give the sources from the data less `mean_`.
+    mixing_ : ndarray of shape (n_features, n_components_)
+        The basis vectors, which give the data less `mean_` from the sources.
+    mean_ : ndarray of shape (n_features,)
+        The mean of the data, or zeros with ``center=False``.
+    non_gaussianity_ : ndarray of shape (n_components_,)
+        How far each source's mean log cosh is from a Gaussian's. The sum is the default objective.
+    n_components_ : int
+        How many components there are. That is at most the rank of the data.
+    n_iter_ : int
+        How many steps the solver took.
+    converged_ : bool
+        False if `max_iter` ran out, or if some components are still mixtures.
+    wild_rows_ : ndarray of int
+        The indices of the outliers: rows so far out that the fit left them out.
+    n_features_in_ : int
+        How many columns the training data had.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if it was a table that had any.
+
+    Warns
+    -----
+    DataWarning
+        If outliers were left out, the rank is in doubt, or the data cannot determine some sources.
+    sklearn.exceptions.ConvergenceWarning
+        If `converged_` is false.
+
+    See Also
+    --------
+    PrincipalICA : Orders the components by their importance.
+    PatchNormalizer : Prepares image patches for ICA.
+    learn : The whole way from images to a basis.
+
+    References
+    ----------
+    .. [1] P. Ablin, J.-F. Cardoso and A. Gramfort, "Faster ICA under Orthogonal Constraint",
+       ICASSP, 2018.
+    .. [2] A. Hyvärinen, "Fast and Robust Fixed-Point Algorithms for Independent Component
+       Analysis", IEEE Transactions on Neural Networks, 1999.
+    .. [3] A. Hyvärinen and E. Oja, "Independent Component Analysis by General Non-Linear
+       Hebbian-Like Learning Rules", Helsinki University of Technology, Report A41, 1996.
+
+    Examples
+    --------
+    Five columns that are mixtures of two sources give back those two:
+
+    >>> import numpy as np
+    >>> import patchica
+    >>> rng = np.random.default_rng(0)
+    >>> sources = np.column_stack([rng.laplace(size=5000), rng.uniform(size=5000)])
+    >>> X = sources @ rng.normal(size=(2, 5))
+    >>> found = patchica.ICA(random_state=0).fit_transform(X)
+    >>> found.shape
+    (5000, 2)
+    >>> correlations = np.corrcoef(sources.T, found.T)[:2, 2:]
+    >>> np.abs(correlations).max(axis=1).round(2)
+    array([1., 1.])
+    """
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        solver: Solver = "lbfgs",
+        fun: ContrastName = "logcosh",
+        center: bool = True,
+        max_iter: int = MAX_ITERATIONS,
+        tol: float = TOLERANCE,
+        random_state: RandomState = None,
+        device: str | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.solver = solver
+        self.fun = fun
+        self.center = center
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+        self.device = device
+
+    def fit(self, X: ArrayLike, y: None = None) -> Self:
+        """Find the independent components of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The data, which is never modified. Rows with a masked value are left out. A memory map
+            is read block by block, and its white copy is kept on disk. A Dask array stays with the
+            workers of the current client.
+        y : None
+            Ignored. Pipelines pass it.
+
+        Returns
+        -------
+        ICA
+            This estimator, fitted.
+        """
+        self._check_settings()
+        X, unmasked_rows = without_masked_rows(X)
+        matrix = self._training_matrix(X)
+        with serial_blas, blocks_of(matrix, self.device) as data:
+            fit, outliers = self._fit_without_outliers(data, self._separate, self.center)
+        self.non_gaussianity_ = fit.solution.non_gaussianity
+        self._finish(fit, outliers, unmasked_rows)
+        return self
+
+    def _separate(self, data: Blocks, rng: np.random.Generator) -> Unmixing:
+        whitening = fit_whitening(data, self.n_components, center=self.center)
+        white = data.map(partial(whitening.apply, dtype=self._pass_dtype))
+        if not self.center:
+            whitening = replace(whitening, notes=whitening.notes + _mean_notes(white))
+        solution = self._solve(white, rng)
+        mixing = whitening.inverse @ solution.rotation.T
+        signs = canonical_signs(mixing)
+        filters = signs[:, None] * solution.rotation @ whitening.matrix
+        return Unmixing(whitening, filters, mixing * signs, solution)
+
+    def inverse_transform(self, X: ArrayLike) -> Array:
+        """Mix sources back into data.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components_)
+            Sources, as `transform` gives them.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            The data, less what lay outside the principal components that were kept.
+        """
+        check_is_fitted(self)
+        return self._mix(X, self.mean_)
+
+    def _training_matrix(self, X: Any) -> Any:
+        # The whitening finds NaN, without a pass of its own over data that may be large.
+        is_float_matrix = type(X) is np.ndarray and X.dtype in FLOATS and X.ndim == 2
+        if is_float_matrix and len(X) >= MIN_SAMPLES and X.size:
+            # scikit-learn's checks would take a tenth of a small fit, and find nothing.
+            self.n_features_in_ = X.shape[1]
+            self.__dict__.pop("feature_names_in_", None)
+            return X
+        if not is_dask_array(X):
+            return self._training_data(X, dtype="numeric", ensure_all_finite=False)
+        if np.isnan(X.shape).any():
+            X = X.copy().compute_chunk_sizes()
+        if np.ma.isMaskedArray(X[:1].compute()):
+            raise InputError("The Dask array has a mask. Leave out the masked rows, and fill it.")
+        self._training_data(stand_in(X), dtype="numeric")
+        return X
+
+
+def _mean_notes(white: Blocks) -> tuple[str, ...]:
+    mean = white.sum(lambda block: (column_sums(block),))[0] / white.rows
+    if mean @ mean < _LARGE_MEAN:
+        return ()
+    return (
+        "The data's mean is large, and with center=False it takes a component from the sources. "
+        "Use center=True, unless the mean is one of them.",
+    )

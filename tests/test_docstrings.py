@@ -25,7 +25,16 @@ EXAMPLES = [name for name, each in EVERYTHING.items() if ">>>" in (each.__doc__ 
 # A docstring exists, its sections are known and in order, and it describes what is returned.
 FORM = {"GL06", "GL07", "GL08", "SS01", "SS03", "RT01", "RT03"}
 PARAMETERS = {"PR01", "PR02", "PR03", "PR04", "PR07", "PR10"}
-RECORDS = {"Analysis", "Basis", "Comparison", "DataWarning", "InputError", "Model", "Ranks"}
+RECORDS = {
+    "Analysis",
+    "Basis",
+    "Comparison",
+    "DataWarning",
+    "InputError",
+    "Model",
+    "Ranks",
+    "ExactComparison",
+}
 METHODS_OF_PAPERS = "ICA PatchNormalizer PrincipalICA analyze fit_gabors learn rank reproduce"
 
 

@@ -12,6 +12,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import OpenImageIO
 import pytest
 import typer.main
 from commands import run
@@ -232,3 +233,72 @@ def test_an_interrupted_folder_gives_the_notes_of_its_finished_files(tmp_path, m
     result = run(f"compress {tmp_path} -o {tmp_path}/packed")
     assert result.exit_code == 130
     assert "Warning: Not kept of a.png: a thumbnail." in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "options"),
+    [
+        ("sample_patches", [np.eye(3)], {"size": 8}),
+        ("reproduce", ["inki"], {"patch_size": 3}),
+        ("reproduce", ["inki"], {"patch_size": 40}),
+        ("reproduce", ["inki"], {"patches": 100}),
+        ("reproduce", ["arlt-brause"], {"patches": 100}),
+        ("reproduce", ["inki"], {"patch_size": 4, "patches": 200}),
+        ("read_image", ["cube.npy"], {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::patchica.DataWarning")
+def test_a_cure_names_only_options_that_the_function_has(
+    name, arguments, options, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    np.save("cube.npy", np.zeros((40, 40, 40)))
+    function = getattr(patchica, name)
+    with pytest.raises(patchica.InputError) as raised:
+        function(*arguments, **options)
+    _, cure = str(raised.value).split(". ", 1)
+    assert set(re.findall(r"`(\w+)[=`]", cure)) <= set(inspect.signature(function).parameters)
+
+
+def test_read_image_takes_the_axes_that_it_asks_for(tmp_path):
+    cube = np.arange(40.0**3).reshape(40, 40, 40)
+    np.save(tmp_path / "cube.npy", cube)
+    np.testing.assert_array_equal(
+        patchica.read_image(tmp_path / "cube.npy", axes="hwk"), cube[..., 0]
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "option", "value"),
+    [
+        ("analyze", "threshold", "3"),
+        ("compress", "quality", "75"),
+        ("train", "amount", "1"),
+        ("learn", "axes", ["h", "w"]),
+    ],
+)
+def test_a_value_of_the_wrong_type_is_refused_by_name(name, option, value):
+    with pytest.raises(patchica.InputError, match=f"^`{option}` "):
+        getattr(patchica, name)(np.eye(20, dtype=np.uint8), **{option: value})
+
+
+def test_where_nothing_can_be_read_the_files_that_were_not_tried_are_named(with_a_damaged_file):
+    (with_a_damaged_file / "small.png").rename(with_a_damaged_file / "phone.heic")
+    said = run(f"learn {with_a_damaged_file} -o {with_a_damaged_file}/b.npz --skip-damaged").stderr
+    assert re.fullmatch("Warning: .*HEIC.*\nError: All the files are damaged.*\n", said, re.I)
+
+
+def test_a_large_grey_image_is_not_blamed_for_small_colour_ones(photo):
+    with (
+        pytest.warns(patchica.DataWarning, match="leaves out the grey array 0"),
+        pytest.raises(patchica.InputError, match="the largest, array 1, is 5×5"),
+    ):
+        patchica.learn([photo[..., 0], photo[:5, :5]], color=True)
+
+
+def test_a_command_that_loads_openimageio_ends_in_silence(photo, tmp_path):
+    path = str(tmp_path / "photo.exr")
+    OpenImageIO.ImageBuf(photo[:64, :64].astype(np.float32)).write(path)
+    options = ["-o", tmp_path / "b.npz", "--patch-size", "2", "--patches", "2000"]
+    command = [sys.executable, "-m", "patchica", "learn", path, *options]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stderr == ""

@@ -7,8 +7,8 @@ from .codec.format.model import Model as Model
 from .codec.format.model import load_model as load_model
 from .common.errors import DataWarning as DataWarning
 from .common.errors import InputError as InputError
-from .ica.estimator import ICA as ICA
-from .ica.patch_normalizer import PatchNormalizer as PatchNormalizer
+from .ica.estimators import ICA as ICA
+from .ica.estimators import PatchNormalizer as PatchNormalizer
 from .images.reading import read_image as read_image
 from .images.sampling import sample_patches as sample_patches
 from .images.sources import sample_photographs as sample_photographs
@@ -16,6 +16,7 @@ from .jobs.analysis.result import Analysis as Analysis
 from .jobs.analysis.run import analyze as analyze
 from .jobs.banks.run import fit_gabors as fit_gabors
 from .jobs.coding.comparison.result import Comparison as Comparison
+from .jobs.coding.comparison.result import ExactComparison as ExactComparison
 from .jobs.coding.comparison.run import compare as compare
 from .jobs.coding.training import train as train
 from .jobs.learning.run import learn as learn

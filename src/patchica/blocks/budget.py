@@ -34,7 +34,7 @@ def backend_within_budget(
     if allowed is not None and allowed < least:
         megabytes = math.ceil(least / (_ROUNDED_TO_MEGABYTES * _MEGABYTE)) * _ROUNDED_TO_MEGABYTES
         raise InputError(
-            f"`memory={machines.memory!r}` is too little: even with the patches on disk, this job "
+            f"`memory='{machines.memory}'` is too little: even with the patches on disk, this job "
             f"needs {megabytes}MB. Allow more, or use a smaller `patch_size`."
         )
     with_patches = least + _COPIES * _BYTES_PER_VALUE * values * settings.patches

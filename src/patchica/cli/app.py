@@ -1,6 +1,7 @@
 """The program. Each command imports its job when it runs, so that `--help` is quick."""
 
 import gc
+import sys
 from typing import Annotated
 
 import typer
@@ -37,7 +38,10 @@ def main() -> None:
     try:
         app(prog_name="patchica")
     finally:
-        gc.freeze()  # Python's last search for cycles, through Numba and SciPy, takes 0.25 s.
+        # Python's last search for cycles, through Numba and SciPy, takes a quarter of a second.
+        # Without it, OpenImageIO would print that it has leaked.
+        if "OpenImageIO" not in sys.modules:
+            gc.freeze()
 
 
 def _show_version(asked: bool) -> None:

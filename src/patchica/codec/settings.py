@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Union
 
 import patchica
-from patchica.common.errors import InputError, require_whole
+from patchica.common.errors import InputError, require_number, require_whole
 from patchica.common.options import About, Options
 
 # By its public name, which loads on use: the command line reads this module for `--help`.
@@ -39,10 +39,11 @@ class Target(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if (
-            sum(value is not None for value in (self.quality, self.psnr, self.bpp, self.max_error))
-            > 1
-        ):
+        lossy = {"quality": self.quality, "psnr": self.psnr, "bpp": self.bpp}
+        given = {name: value for name, value in lossy.items() if value is not None}
+        for name, value in given.items():
+            require_number(f"`{name}`", value)
+        if len(given) > 1 or (given and self.max_error is not None):
             raise InputError("Give only one of `max_error`, `quality`, `psnr` and `bpp`.")
         if self.max_error is not None:
             require_whole("`max_error`", self.max_error, 0)
@@ -50,9 +51,9 @@ class Target(Options):
                 raise InputError(f"`max_error` must be at most {MAX_ERROR}, not {self.max_error}.")
         if self.quality is not None and not 0 <= self.quality <= 100:
             raise InputError(f"`quality` must be from 0 to 100, not {self.quality}.")
-        for name, value in (("psnr", self.psnr), ("bpp", self.bpp)):
-            if value is not None and not 0 < value < math.inf:
-                raise InputError(f"`{name}` must be a positive number, not {value}.")
+        for name in ("psnr", "bpp"):
+            if name in given and not 0 < given[name] < math.inf:
+                raise InputError(f"`{name}` must be a positive number, not {given[name]}.")
 
     @property
     def uses_model(self) -> bool:

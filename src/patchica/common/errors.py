@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from numbers import Integral
+from typing import SupportsFloat
 
 
 class InputError(ValueError):
@@ -83,6 +84,11 @@ def require_whole(name: str, value: object, minimum: int) -> None:
     """Refuse a setting that is not a whole number of at least `minimum`."""
     if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < minimum:
         raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+
+
+def require_number(name: str, value: object) -> None:
+    if not isinstance(value, SupportsFloat):
+        raise InputError(f"{name} must be a number, not {value!r}.")
 
 
 def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

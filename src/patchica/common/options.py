@@ -15,7 +15,7 @@ from typing import Annotated, Any, TypeVar, get_args, get_origin
 
 Part = TypeVar("Part", bound="Options")
 
-_MENTION = re.compile(r"(?<![^\s(])`(?P<name>[a-z_.]+)(=(?P<value>[^`]+))?`(?=[.,:;)]*(\s|$))")
+_MENTION = re.compile(r"(?<![^\s(])`(?P<name>[a-z0-9_.]+)(=(?P<value>[^`]+))?`(?=[.,:;)]*(\s|$))")
 
 # A file's name may hold backticks too, so only these names are spelt anew.
 _option_names = {"force"}
@@ -33,6 +33,9 @@ class About:
 @dataclass(frozen=True)
 class Options:
     """The base of all groups of options. A subclass checks its values in `__post_init__`."""
+
+    # Fields that the user of this job cannot set, so that no message may advise them.
+    fixed = frozenset[str]()
 
     def __init_subclass__(cls) -> None:
         _option_names.update(inspect.get_annotations(cls))

@@ -23,27 +23,34 @@ _SIZE = re.compile(r"(?P<number>\d+\.?\d*) ?(?:(?P<prefix>[kmgt])(?P<binary>i?))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reading(Options):
-    """How files become images."""
+class ArrayReading(Options):
+    """How an array in a file becomes images."""
 
     key: Annotated[str | None, About("Which array of a .mat file.", rare=True)] = None
     axes: Annotated[
         str | None,
         About(
-            "Of a stack in a file: k images, h rows, w columns, c channels, as in hwk.", rare=True
+            "The axes of a .npy or .mat array: k images, h rows, w columns, c channels, as in hwk.",
+            rare=True,
         ),
     ] = None
-    skip_damaged: Annotated[bool, About("Leave out damaged files, and list them.", rare=True)] = (
-        False
-    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.axes is not None and not is_layout(self.axes):
+        if self.axes is not None and not (isinstance(self.axes, str) and is_layout(self.axes)):
             raise InputError(
                 "`axes` takes a letter for each axis, such as khw, hwk or hwc (k images, h rows, "
                 f"w columns, c channels), and not {self.axes!r}."
             )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading(ArrayReading):
+    """How a collection of files becomes images."""
+
+    skip_damaged: Annotated[bool, About("Leave out damaged files, and list them.", rare=True)] = (
+        False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

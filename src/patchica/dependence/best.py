@@ -28,7 +28,7 @@ _PAIRS_AT_ONCE = 10_000  # Each pair expands to hundreds of terms, and there may
 
 
 @dataclass(frozen=True)
-class _Scaling:
+class _Standardizer:
     """Standardises the unsigned columns, and scales the signed ones about zero."""
 
     unsigned: int
@@ -38,7 +38,7 @@ class _Scaling:
     high: Array
 
     @classmethod
-    def of(cls, descriptors: Array, unsigned: int) -> "_Scaling":
+    def of(cls, descriptors: Array, unsigned: int) -> "_Standardizer":
         is_unsigned = np.arange(descriptors.shape[1]) < unsigned
         center = descriptors.mean(0) * is_unsigned
         scale = np.sqrt(np.square(descriptors - center).mean(0)) + _LEAST_SCALE
@@ -53,7 +53,7 @@ class _Scaling:
 
 @dataclass(frozen=True)
 class BestModel(ABC):
-    scaling: _Scaling
+    scaling: _Standardizer
     weights: Array
 
     def predict(self, descriptors: Array) -> Array:
@@ -79,7 +79,7 @@ class VarianceModel(BestModel):
 
 def fit_variance(descriptors: Array, variance: Array, unsigned: int) -> VarianceModel:
     """Least squares on the raw statistic, from a fit to its logarithm."""
-    scaling, typical = _Scaling.of(descriptors, unsigned), float(variance.mean())
+    scaling, typical = _Standardizer.of(descriptors, unsigned), float(variance.mean())
     design, target = _quadratic(*scaling.split(descriptors)), variance / typical
     weights = _ridge(design, np.log(target), np.sqrt(target))
     for _ in range(_GAUSS_NEWTON_STEPS):
@@ -107,7 +107,7 @@ class MeanModel(BestModel):
 
 
 def fit_mean(descriptors: Array, signed_mean: Array, unsigned: int) -> MeanModel:
-    scaling = _Scaling.of(descriptors, unsigned)
+    scaling = _Standardizer.of(descriptors, unsigned)
     even, signed = scaling.split(descriptors)
     modulators = np.linalg.eigh(even.T @ even).eigenvectors[:, -_MODULATORS:]
     design = _modulated(even @ modulators, signed)

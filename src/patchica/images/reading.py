@@ -6,28 +6,34 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.common.settings import Reading
+from patchica.common.options import About
+from patchica.common.settings import ArrayReading
+from patchica.common.signatures import takes
 from patchica.images.appearance import appearance
 from patchica.images.formats.files import STACK_SUFFIXES, is_fits, list_pages
 from patchica.images.formats.pages import DecodedPage, PageSequence
 from patchica.images.stacks import ArrayCache, Stack
 
 
-def read_image(path: str | os.PathLike[str]) -> Array:
+@dataclass(frozen=True)
+class _Arguments(ArrayReading):
+    path: Annotated[
+        str | os.PathLike[str],
+        About("An image file, or a .npy or .mat file with an image or a stack.", takes="path"),
+    ]
+
+
+@takes(_Arguments)
+def read_image(arguments: _Arguments) -> Array:
     """Read the first picture in an image file, upright and in the file's own dtype.
 
     That is the first page, frame, slice or band that is not a thumbnail. Samples with fewer bits
     than their dtype are scaled to its range, and FITS files give their physical values.
-
-    Parameters
-    ----------
-    path : str or path
-        An image file, or a .npy or .mat file that holds an image or a stack of them.
 
     Returns
     -------
@@ -48,9 +54,9 @@ def read_image(path: str | os.PathLike[str]) -> Array:
     >>> image.shape, image.dtype
     ((512, 512, 3), dtype('uint8'))
     """
-    file = Path(path)
+    file = Path(arguments.path)
     if file.suffix.lower() in STACK_SUFFIXES:
-        return Stack.open(file, Reading(), ArrayCache()).image(file, 0)
+        return Stack.open(file, arguments, ArrayCache()).image(file, 0)
     pixels = FilePage(list_pages(file)[0], 0, DecoderCache()).pixels(file)
     if np.ma.is_masked(pixels) and is_fits(file):  # As astropy gives it.
         return np.ma.filled(pixels.astype(np.result_type(pixels.dtype, np.float32)), np.nan)

@@ -78,6 +78,10 @@ class _Arguments(Channels, Preparation, Reading, ImageInput):
         require_whole("`count`", self.count, 1)
 
 
+class _SamplingBySize(Sampling):
+    fixed = frozenset({"patch_size"})  # `sample_patches` calls it `size`.
+
+
 @takes(_Arguments)
 def sample_patches(arguments: _Arguments) -> Array:
     """Cut square patches at distinct random positions.
@@ -98,7 +102,7 @@ def sample_patches(arguments: _Arguments) -> Array:
     >>> patchica.sample_patches(patchica.sample_photographs(), size=8, count=1000).shape
     (1000, 64)
     """
-    sampling = arguments.only(Sampling, patch_size=arguments.size, patches=arguments.count)
+    sampling = arguments.only(_SamplingBySize, patch_size=arguments.size, patches=arguments.count)
     images = gather_sources(arguments.images, sampling)
     with collected_notes(images.notes) as notes:
         sample = draw_sample(images, sampling)
@@ -109,6 +113,7 @@ def sample_patches(arguments: _Arguments) -> Array:
 def draw_sample(images: ImageSet, sampling: Sampling, progress: Progress = silent) -> Sample:
     """Cut the patches into memory, and shuffle them across their groups."""
     (patches, origins), info = cut_in_batches(images, sampling, _run_in_memory, 1, progress)
+    # The key gives a stream of its own, apart from those of the images and of the groups.
     rng = np.random.default_rng(np.random.SeedSequence(sampling.seed, spawn_key=[0, 0]))
     order = rng.permutation(sum(map(len, patches)))
     places = _mixed(origins, order)
@@ -147,7 +152,8 @@ def cut_in_batches(
         uses = [each.use for each in findings]
         fair = fair_shares(np.array([use.positions for use in uses]), sampling)
         if not fair.any():
-            raise _nothing_to_cut(uses, sampling.patch_size)
+            with collected_notes([*notes, *_grey_notes(findings)]):
+                raise _nothing_to_cut(findings, sampling)
         if np.array_equal(fair, shares):
             left_out = [*notes, *_left_out(findings)]
             return patches, SampleInfo(uses, indices, left_out, _remarks(findings, sampling))
@@ -188,7 +194,8 @@ def _mixed(groups: list[Array], order: Array) -> Array:
     return whole
 
 
-def _nothing_to_cut(uses: list[ImageUse], size: int) -> InputError:
+def _nothing_to_cut(findings: list[ImageFindings], sampling: Sampling) -> InputError:
+    size, uses = sampling.patch_size, [each.use for each in findings if not each.lacks_color]
     largest = max(uses, key=lambda use: min(use.height, use.width) // use.downscale)
     width, height = largest.width // largest.downscale, largest.height // largest.downscale
     if min(width, height) >= size:
@@ -197,20 +204,22 @@ def _nothing_to_cut(uses: list[ImageUse], size: int) -> InputError:
             "one. Use images with opaque areas. If its alpha is a band of data, save it as a TIFF "
             "with photometric minisblack."
         )
+    smaller = "" if "patch_size" in sampling.fixed else " or a smaller `patch_size`"
     downscaled = " after `downscale`" if largest.downscale > 1 else ""
     return InputError(
         f"The images are smaller than a {size}×{size} patch: the largest, {largest.name}, is "
-        f"{width}×{height}{downscaled}. Use larger images or a smaller `patch_size`."
+        f"{width}×{height}{downscaled}. Use larger images{smaller}."
     )
 
 
 def _left_out(findings: list[ImageFindings]) -> list[str]:
     hidden = [each.use.name for each in findings if not (each.use.positions or each.lacks_color)]
+    return [*_naming("No patch fits into the visible part of", hidden), *_grey_notes(findings)]
+
+
+def _grey_notes(findings: list[ImageFindings]) -> list[str]:
     grey = [each.use.name for each in findings if each.lacks_color]
-    return [
-        *_naming("No patch fits into the visible part of", hidden),
-        *_naming("`color=True` leaves out the grey", grey),
-    ]
+    return _naming("`color=True` leaves out the grey", grey)
 
 
 def _naming(remark: str, names: list[str]) -> list[str]:

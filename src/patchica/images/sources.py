@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.common.errors import DamagedFileError, InputError, some_names
+from patchica.common.errors import DamagedFileError, InputError, collected_notes, some_names
 from patchica.common.options import About, Options
 from patchica.common.settings import Reading
 from patchica.common.threads import map_in_order
@@ -183,7 +183,8 @@ def gather_sources(images: Images, reading: Reading) -> ImageSet:
     sources = [source for own in pages.values() for source in own]
     skipped = [name for path, name in names.items() if not pages[path]]
     if not sources:
-        raise InputError(f"All the files are damaged, such as {skipped[0]}.")
+        with collected_notes(notes):  # They may tell of files that were not even tried.
+            raise InputError(f"All the files are damaged, such as {skipped[0]}.")
     if skipped:
         notes.append(f"Skipped as damaged: {', '.join(skipped)}.")
     reduced = [name for path, name in names.items() if any(map(_drops_channels, pages[path]))]

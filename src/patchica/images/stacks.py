@@ -21,7 +21,7 @@ from patchica.common.layouts import (
     likely_layouts,
     only_layout,
 )
-from patchica.common.settings import Reading
+from patchica.common.settings import ArrayReading
 from patchica.images import matlab
 from patchica.images.arrays import (
     MAX_VALUES,
@@ -90,7 +90,7 @@ class Stack:
     cache: ArrayCache = field(repr=False, compare=False)
 
     @classmethod
-    def open(cls, path: Path, reading: Reading, cache: ArrayCache) -> Self:
+    def open(cls, path: Path, reading: ArrayReading, cache: ArrayCache) -> Self:
         """Reads only the file's headers."""
         shapes = array_shapes(path)
         is_npy = path.suffix.lower() == ".npy"

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from patchica.blocks.base import Blocks
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Separation
@@ -34,20 +35,36 @@ def draw_enough(
 
 
 def require_asked(settings: Separation) -> None:
-    require_patches(settings.patches, settings.dimension, "`patches` asks for", "more `patches`")
+    if settings.patches < _needed_patches(settings.dimension):
+        origin = f"`patches` asks for {settings.patches:,}"
+        raise _too_few_patches(settings, settings.dimension, origin, "more `patches`")
 
 
 def require_found(count: int, settings: Separation) -> None:
-    require_patches(count, settings.dimension, "the images have", "more or larger images")
+    if count < _needed_patches(settings.dimension):
+        origin = f"the images have {count:,}"
+        raise _too_few_patches(settings, settings.dimension, origin, "more or larger images")
 
 
-def require_patches(count: int, dimension: int, origin: str, cure: str) -> None:
-    needed = MIN_PATCHES_PER_COMPONENT * dimension
-    if count < needed:
-        raise InputError(
-            f"Too few patches: {dimension} components need at least {needed:,}, and {origin} "
-            f"{count:,}. Use {cure}, a smaller `patch_size` or fewer `components`."
-        )
+def require_left(white: Blocks, settings: Separation) -> None:
+    if white.rows < _needed_patches(white.columns):
+        origin = f"flat and repeated ones leave {white.rows:,}"
+        raise _too_few_patches(settings, white.columns, origin, "images with detail")
+
+
+def _needed_patches(components: int) -> int:
+    return MIN_PATCHES_PER_COMPONENT * components
+
+
+def _too_few_patches(settings: Separation, components: int, origin: str, cure: str) -> InputError:
+    if "components" in settings.fixed:
+        cures = f"{cure} or a smaller `patch_size`"
+    else:
+        cures = f"{cure}, a smaller `patch_size` or fewer `components`"
+    return InputError(
+        f"Too few patches: {components} components need at least {_needed_patches(components):,}, "
+        f"and {origin}. Use {cures}."
+    )
 
 
 def solver_for(settings: Separation, progress: Progress = silent) -> Solve:

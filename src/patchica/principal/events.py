@@ -91,15 +91,19 @@ def rotation_towards(white: Array, high: Array) -> Array:
 
 
 def _search(white: Array) -> tuple[Array, int]:
-    """A fixed-point iteration on skew²/12 + kurtosis²/48, until no further source emerges."""
+    """A fixed-point iteration, until no further source emerges.
+
+    Its contrast is skew²/12 + kurtosis²/48, the expansion of negentropy in cumulants.
+    """
     rotation = np.eye(white.shape[1])
     best, best_step = 0.0, 0
     for step in range(1, _MAX_STEPS + 1):
         y = white @ rotation.T
         squares = y * y
         skew, kurtosis = (squares * y).mean(0), (squares * squares).mean(0) - 3
-        pull = (squares * (3 * skew + kurtosis * y)).T @ white / len(y)
-        rotation = nearest_orthonormal(pull - 3 * kurtosis[:, None] * rotation)
+        # Six times the contrast's gradient, and then the part of it that a Gaussian would give.
+        gradient = (squares * (3 * skew + kurtosis * y)).T @ white / len(y)
+        rotation = nearest_orthonormal(gradient - 3 * kurtosis[:, None] * rotation)
         # A component counts as a whole source once it has the contrast that any event has.
         emerged = np.minimum((skew**2 / 12 + kurtosis**2 / 48) / _WEAKEST_CONTRAST, 1).sum()
         if emerged > best + _MIN_PROGRESS:
@@ -180,6 +184,7 @@ def _best_split(y: Array) -> Array:
     below = np.arange(1, len(y))[:, None] / len(y)
     between = (np.cumsum(ordered - y.mean(0), axis=0)[:-1] / len(y)) ** 2 / (below * (1 - below))
     within = np.maximum(y.var(0) - between, np.finfo(float).tiny)
+    # The negative log likelihood of that split, for one sample and less a constant.
     cost = np.log(within) / 2 + entr(below) + entr(1 - below)
     return y > np.take_along_axis(ordered, cost.argmin(0)[None], axis=0)
 

@@ -13,7 +13,7 @@ from patchica.gabor.function import draw_gabors
 from patchica.report.colors import VERMILION
 
 _MOST_SHOWN = 1024  # More would be too small to see.
-_LIMIT = 1.1  # A tile that is 1 throughout still shows on the white page.
+_WHITE = 1.1  # The value that is drawn white. It lies past 1, so that no tile merges with the page.
 _MOST_COLUMN_LABELS, _MOST_ROW_LABELS = 17, 25
 _TITLE_INCHES, _LABEL_INCHES = 0.6, 0.5
 
@@ -29,9 +29,8 @@ def gabor_fits(bank: Array, table: pd.DataFrame, name: str, underlined: str) -> 
     height, width = bank.shape[1:3]
     seam = np.full_like(bank[:, :, :1], np.nan, float)
     tiles = np.concatenate([bank, seam, draw_gabors(table, (height, width))], axis=2) / peaks(bank)
-    columns = math.ceil(
-        math.sqrt(len(tiles) * 2 / 3)
-    )  # A pair is wide, so the figure is about 4:3.
+    # A tile and its fit are twice as wide as high, so this makes the figure about 4:3.
+    columns = math.ceil(math.sqrt(len(tiles) * 2 / 3))
     gap = max(2, width // 3)
     figure, axes = _mosaic(tiles, columns, gap, inches=10)
 
@@ -70,7 +69,7 @@ def draw_tiles(axes: Axes, tiles: Array, columns: int, gap: int) -> None:
     padded = np.pad(tiles.reshape(*tiles.shape[:3], -1), padding, constant_values=np.nan)
     grid = padded.reshape(rows, columns, *padded.shape[1:]).swapaxes(1, 2)
     picture = grid.reshape(rows * padded.shape[1], columns * padded.shape[2], -1) * np.ones(3)
-    brightness = np.nan_to_num(np.clip((picture / _LIMIT + 1) / 2, 0, 1), nan=1)
+    brightness = np.nan_to_num(np.clip((picture / _WHITE + 1) / 2, 0, 1), nan=1)
     axes.imshow(np.round(255 * brightness).astype(np.uint8), interpolation="none")
     axes.set_frame_on(False)
 

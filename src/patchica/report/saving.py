@@ -69,7 +69,7 @@ class Saveable:
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Result(Saveable, Generic[Summary]):
-    """One that has a `results.json`. The type of its `summary` is that file's schema."""
+    """One with `results` for `data_files` to write. The type of its `summary` is their schema."""
 
     summary: Summary
 

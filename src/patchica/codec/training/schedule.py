@@ -93,7 +93,7 @@ class _Trainer:
         self, images: Sequence[Array], model: Model, schedule: Schedule, rng: np.random.Generator
     ) -> None:
         self.model = model
-        self.from_scratch = not model.arrays["logits"].any()
+        self.from_scratch = not model.arrays["logits"].any()  # as in a `blank_model`
         self._schedule, self._rng = schedule, rng
         # A general model should know every orientation, and a special one only its collection's.
         self._sampler = CropSampler(images, augment=self.from_scratch, rng=rng)

@@ -49,7 +49,7 @@ def follow_paper(
     k, threshold = responses.columns, settings.threshold
     check_components(k, settings)
     conditionals, coverage = conditional_statistics(responses, threshold)
-    notes += _check_active_sets(conditionals, threshold)
+    notes += _check_active_sets(conditionals, settings)
     control = control_statistics(responses, threshold, settings.normalize)
 
     both = fit_bank(np.concatenate([basis.basis, basis.filters]), progress)
@@ -103,16 +103,19 @@ def _pair_table(selected: SelectedPairs, products: dict[str, ProductFit]) -> pd.
 
 def check_components(components: int, settings: InkiSettings) -> None:
     """Refuse a number of components whose dependencies cannot be modelled."""
+    can_choose = "components" not in settings.fixed
     if components < MIN_COMPONENTS:
+        more = ", more `components`" if can_choose else ""
         raise InputError(
             f"Too few components to model their dependencies: {components}, and it takes "
-            f"{MIN_COMPONENTS}. Use a larger `patch_size`, more `components` or images with more "
-            "detail; `patchica.learn` has no such limit."
+            f"{MIN_COMPONENTS}. Use a larger `patch_size`{more} or images with more detail; "
+            "`patchica.learn` has no such limit."
         )
     if components > MAX_COMPONENTS:
+        cure = "Keep fewer with `components`" if can_choose else "Use a smaller `patch_size`"
         raise InputError(
             f"Too many components to model their pairs: {components}, and the limit is "
-            f"{MAX_COMPONENTS}. Keep fewer with `components`; `patchica.learn` has no such limit."
+            f"{MAX_COMPONENTS}. {cure}; `patchica.learn` has no such limit."
         )
     threshold = settings.threshold
     if settings.normalize and threshold**2 >= components:
@@ -122,17 +125,20 @@ def check_components(components: int, settings: InkiSettings) -> None:
         )
 
 
-def _check_active_sets(observed: Conditionals, threshold: float) -> list[str]:
-    sizes = observed.set_sizes
+def _check_active_sets(observed: Conditionals, settings: InkiSettings) -> list[str]:
+    sizes, threshold = observed.set_sizes, settings.threshold
+    can_lower = "threshold" not in settings.fixed
     enough = int((sizes >= MIN_SET_SIZE).sum())
     if not sizes.any():
-        raise InputError(f"No patch reaches `threshold={threshold:g}`. Lower it; the paper uses 3.")
+        cure = "Lower it; the paper uses 3" if can_lower else "Use a larger `patch_size`"
+        raise InputError(f"No patch reaches `threshold={threshold:g}`. {cure}.")
     state = (
         f"At `threshold={threshold:g}`, only {enough} of the {len(sizes)} components are active in "
         f"{MIN_SET_SIZE} or more patches"
     )
     if enough < MIN_FEATURES:
-        raise InputError(f"{state}, too few to model. Lower it, or use more `patches`.")
+        cure = "Lower it, or use more `patches`" if can_lower else "Use more `patches`"
+        raise InputError(f"{state}, too few to model. {cure}.")
     if repetitive := int(observed.repetitive[sizes >= MIN_SET_SIZE].sum()):
         raise InputError(
             f"For {repetitive} of the {len(sizes)} components, the active patches repeat a few "

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Annotated
 
-from patchica.common.errors import InputError, require_whole
+from patchica.common.errors import InputError, require_number, require_whole
 from patchica.common.options import About
 from patchica.jobs.learning.settings import LearningSettings
 
@@ -19,6 +19,7 @@ class InkiSettings(LearningSettings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_number("`threshold`", self.threshold)
         if not 0 <= self.threshold < math.inf:
             raise InputError(f"`threshold` must be a number of at least 0, not {self.threshold}.")
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from patchica.codec.settings import Compression
-from patchica.common.errors import InputError
+from patchica.common.errors import InputError, require_number
 from patchica.common.options import About, Options
 from patchica.common.settings import Seeding
 
@@ -29,6 +29,7 @@ class _Extent(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        require_number("`amount`", self.amount)
         if not _LEAST_AMOUNT <= self.amount <= _MOST_AMOUNT:
             raise InputError(
                 f"`amount` must be from {_LEAST_AMOUNT} to {_MOST_AMOUNT}, not {self.amount}."

@@ -22,7 +22,7 @@ from patchica.images.sources import ImageInput, ImageSet, gather_sources
 from patchica.jobs.fitting import (
     require_asked,
     require_found,
-    require_patches,
+    require_left,
     solution_notes,
     solver_for,
 )
@@ -92,7 +92,7 @@ def learn_basis(
     normalization, white = fit_normalization(
         patches, settings.dimension, settings.normalize, progress
     )
-    require_patches(white.rows, white.columns, "flat and repeated ones leave", "images with detail")
+    require_left(white, settings)
     notes += [*sample.remarks, *normalization.notes]
 
     rng = np.random.default_rng(settings.seed)

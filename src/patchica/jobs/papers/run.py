@@ -8,7 +8,7 @@ from patchica.common.options import About
 from patchica.common.settings import Watched
 from patchica.common.signatures import takes
 from patchica.common.threads import serial_blas
-from patchica.images.sources import Images, gather_sources, sample_photographs
+from patchica.images.sources import Images, sample_photographs
 from patchica.jobs.papers.arlt_brause.result import ArltBrauseReproduction
 from patchica.jobs.papers.arlt_brause.run import reproduce_arlt_brause
 from patchica.jobs.papers.inki.result import InkiReproduction
@@ -66,4 +66,4 @@ def reproduce(arguments: _Arguments) -> InkiReproduction | ArltBrauseReproductio
     images = sample_photographs() if arguments.images is None else arguments.images
     job = reproduce_inki if arguments.paper == "inki" else reproduce_arlt_brause
     with serial_blas:
-        return job(gather_sources(images, arguments), arguments, arguments.progress)
+        return job(images, arguments, arguments.progress)

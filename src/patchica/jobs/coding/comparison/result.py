@@ -53,7 +53,22 @@ class Comparison(Result[LossySummary]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ExactComparison(Result[ExactSummary]):
-    """What `compare` found with `exact`. `sizes` has a row for each file, as in ``sizes.csv``."""
+    """What `compare` found of exact and bounded-error files. In a notebook it shows as its report.
+
+    Attributes
+    ----------
+    sizes : DataFrame
+        A row for each coded file with its size, as in ``sizes.csv``.
+    summary : ExactSummary
+        The differences in size, as records. ``results`` has the same as a dict.
+
+    Examples
+    --------
+    >>> import patchica
+    >>> image = patchica.read_image(patchica.sample_photographs()[0])[:64, :64]
+    >>> [table.title for table in patchica.compare(image, exact=True).summary.tables]
+    ['Exact', 'Off by at most 2']
+    """
 
     sizes: pd.DataFrame
 

@@ -11,8 +11,8 @@ from patchica.common.progress import Progress, silent
 from patchica.images.copies import Copies, digest_of
 from patchica.images.cutting import prepared_picture
 from patchica.images.sampling import Sample
-from patchica.images.sources import ImageSet, ImageSource
-from patchica.jobs.fitting import draw_enough, solver_for
+from patchica.images.sources import Images, ImageSet, ImageSource, gather_sources
+from patchica.jobs.fitting import draw_enough, require_asked, solver_for
 from patchica.jobs.papers.arlt_brause import published
 from patchica.jobs.papers.arlt_brause.letter_claims import LETTER_CLAIMS
 from patchica.jobs.papers.arlt_brause.photograph_claims import PHOTOGRAPH_CLAIMS
@@ -33,6 +33,10 @@ CLAIMS: list[Claim[Any]] = [*LETTER_CLAIMS, *PHOTOGRAPH_CLAIMS]
 
 _MOST_PHOTOGRAPHS = 12  # Each takes a fit of its own for each seed.
 _MIN_RANK = 25  # Section 5 takes 21 components, and a few more.
+
+
+class _PapersSettings(RankingSettings):
+    fixed = frozenset({"components"})
 
 
 @dataclass(frozen=True)
@@ -61,11 +65,13 @@ class _Trial:
 
 
 def reproduce_arlt_brause(
-    images: ImageSet, chosen: PaperSettings, progress: Progress
+    inputs: Images, chosen: PaperSettings, progress: Progress
 ) -> ArltBrauseReproduction:
-    settings = chosen.first_run(RankingSettings(patches=published.PATCHES))
+    settings = chosen.first_run(_PapersSettings(patches=published.PATCHES))
     if settings.full_rank < _MIN_RANK:
         raise InputError("Section 5 of the paper needs a `patch_size` of at least 5.")
+    require_asked(settings)
+    images = gather_sources(inputs, settings)
     with collected_notes(images.notes) as notes:
         sources, left_out = _usable_photographs(images.sources, settings)
         notes += left_out

@@ -64,7 +64,11 @@ def correlation(first: Array, second: Array) -> float:
 
 
 def _curve_table(found: PaperFindings) -> pd.DataFrame:
-    """`peak` is the highest knot's place from 0 to 1, and `share` the range over the four's sum."""
+    """A row for each statistic's curve of each descriptor.
+
+    `peak` is the place of its highest knot, from 0 to 1. `range` is its highest log value less its
+    lowest, and `share` is that as a part of the four curves' ranges together.
+    """
     tables = {}
     for statistic, model in found.models.items():
         places, ranges = np.linspace(0, 1, model.knots.shape[1]), np.ptp(model.log_curves, axis=1)
@@ -74,7 +78,10 @@ def _curve_table(found: PaperFindings) -> pd.DataFrame:
 
 
 def _likeness(found: PaperFindings) -> pd.Series:
-    """Over the pairs, so that the ends of an axis count as little as the data there."""
+    """For each descriptor, the correlation of the variance's curve with the mean's.
+
+    It is taken over the pairs, so that the ends of an axis count as little as the data there.
+    """
 
     def likeness(index: int) -> float:
         values = found.pairs[DESCRIPTORS[index]].to_numpy()

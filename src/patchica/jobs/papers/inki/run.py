@@ -5,7 +5,7 @@ from dataclasses import replace
 from patchica.blocks.local import LocalBackend
 from patchica.common.errors import collected_notes, warn_about
 from patchica.common.progress import Progress, part_of
-from patchica.images.sources import ImageSet
+from patchica.images.sources import Images, ImageSet, gather_sources
 from patchica.jobs.analysis.findings import PaperFindings
 from patchica.jobs.analysis.paper import check_components, follow_paper
 from patchica.jobs.analysis.settings import InkiSettings
@@ -29,10 +29,15 @@ from patchica.jobs.provenance import Provenance
 CLAIMS = [*PATCH_CLAIMS, *MODEL_CLAIMS]
 
 
-def reproduce_inki(images: ImageSet, chosen: PaperSettings, progress: Progress) -> InkiReproduction:
-    settings = chosen.first_run(InkiSettings())
+class _PapersSettings(InkiSettings):
+    fixed = frozenset({"components", "threshold"})
+
+
+def reproduce_inki(inputs: Images, chosen: PaperSettings, progress: Progress) -> InkiReproduction:
+    settings = chosen.first_run(_PapersSettings())
     check_components(settings.dimension, settings)
     require_asked(settings)
+    images = gather_sources(inputs, settings)
     shown, learning, first_notes = run_trial(images, settings, progress)
     measures = [take_measures(CLAIMS, shown)]
     notes = list(first_notes)

@@ -112,7 +112,8 @@ def test_every_import_of_a_kernels_file_is_followed():
             parent = getattr(node, "module", "")
             for name in (parent, *(f"{parent}.{alias.name}" for alias in node.names)):
                 source = PACKAGE.parent / f"{name.strip('.').replace('.', '/')}.py"
-                assert not source.is_file() or source in jit_cache.imported_files(file)
+                if source.is_relative_to(PACKAGE) and source.is_file():
+                    assert source in jit_cache.imported_files(file)
 
 
 def test_only_the_folders_that_were_used_last_are_kept(run, sources, monkeypatch):

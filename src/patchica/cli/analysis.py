@@ -1,12 +1,13 @@
 """`patchica analyze`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import patchica
 from patchica.cli import options
+from patchica.cli.image_jobs import ImageCommand
 from patchica.cli.summaries import aligned, describe_basis
-from patchica.cli.terminal import long_job, point_to_report, say
-from patchica.common.output import check_folder
+from patchica.cli.terminal import point_to_report, say
 from patchica.common.settings import Machines
 from patchica.jobs.analysis.settings import AnalysisSettings
 
@@ -24,11 +25,8 @@ def analyze(
     **settings: Any,
 ) -> None:
     """Learn a basis, fit Gabors and model the dependencies."""
-    with long_job(can_skip=True) as progress:
-        places, files = options.chosen_images(images, sample)
-        check_folder(output, patchica.Analysis.output_files(), force, files)
-        found = patchica.analyze(places, progress=progress, **settings)
-        found.save(output, force=force, progress=progress)
+    command = ImageCommand(images, sample, output, force)
+    found = command.into_folder(partial(patchica.analyze, **settings), patchica.Analysis)
     say(describe_basis(found.basis))
     say(describe_analysis(found.summary))
     point_to_report(output)

@@ -1,5 +1,6 @@
 """`patchica compress`, `decompress` and `train`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -7,11 +8,11 @@ import typer
 
 import patchica
 from patchica.cli import coding_summaries, options
+from patchica.cli.image_jobs import ImageCommand
 from patchica.cli.summaries import describe_model
 from patchica.cli.terminal import long_job, say, say_error, say_warning
 from patchica.codec.settings import Decompression
 from patchica.common.errors import collected_notes, some_names
-from patchica.common.output import check_file
 from patchica.common.settings import Reading
 from patchica.jobs.coding.settings import FileCompression, TrainingSettings
 
@@ -99,10 +100,7 @@ def train(
     **settings: Any,
 ) -> None:
     """Learn a codec model for a collection of images."""
-    with long_job(can_skip=True) as progress:
-        places, files = options.chosen_images(images, sample)
-        check_file(output, force, files)
-        model = patchica.train(places, progress=progress, **settings)
-        model.save(output, force=force)
+    command = ImageCommand(images, sample, output, force)
+    model = command.into_file(partial(patchica.train, **settings))
     say(describe_model(model))
     say(f"\nWrote {output}")

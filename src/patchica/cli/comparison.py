@@ -1,12 +1,13 @@
 """`patchica compare`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import patchica
 from patchica.cli import options
+from patchica.cli.image_jobs import ImageCommand
 from patchica.cli.summaries import describe_differences
-from patchica.cli.terminal import long_job, point_to_report, say
-from patchica.common.output import check_folder
+from patchica.cli.terminal import point_to_report, say
 from patchica.jobs.coding.comparison.settings import ComparisonSettings
 
 if TYPE_CHECKING:
@@ -26,11 +27,8 @@ def compare(
     from patchica.jobs.coding.comparison.result import Comparison, ExactComparison
 
     kind = ExactComparison if settings["exact"] else Comparison
-    with long_job(can_skip=True) as progress:
-        places, files = options.chosen_images(images, sample)
-        check_folder(output, kind.output_files(), force, files)
-        found = patchica.compare(places, progress=progress, **settings)
-        found.save(output, force=force, progress=progress)
+    command = ImageCommand(images, sample, output, force)
+    found = command.into_folder(partial(patchica.compare, **settings), kind)
     if isinstance(found, ExactComparison):
         say(describe_exact_comparison(found.summary))
     else:

@@ -1,12 +1,13 @@
 """`patchica learn`."""
 
+from functools import partial
 from typing import Any
 
 import patchica
 from patchica.cli import options
+from patchica.cli.image_jobs import ImageCommand
 from patchica.cli.summaries import describe_basis
-from patchica.cli.terminal import long_job, say
-from patchica.common.output import check_file
+from patchica.cli.terminal import say
 from patchica.common.settings import Machines
 from patchica.jobs.learning.settings import LearningSettings
 
@@ -21,10 +22,7 @@ def learn(
     **settings: Any,
 ) -> None:
     """Learn only the basis."""
-    with long_job(can_skip=True) as progress:
-        places, files = options.chosen_images(images, sample)
-        check_file(output, force, files)
-        basis = patchica.learn(places, progress=progress, **settings)
-        basis.save(output, force=force)
+    command = ImageCommand(images, sample, output, force)
+    basis = command.into_file(partial(patchica.learn, **settings))
     say(describe_basis(basis))
     say(f"\nWrote {output}")

@@ -7,8 +7,6 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-import patchica
-from patchica.common.errors import InputError
 from patchica.common.options import Option, Options, declared_options, flag, with_flags
 
 Command = TypeVar("Command", bound=Callable[..., None])
@@ -69,15 +67,3 @@ def _typer_parameter(option: Option) -> inspect.Parameter:
     flags = [flag(name), *_OTHER_SPELLINGS.get(name, [])] if parameter.default is False else []
     shown = typer.Option(*flags, help=with_flags(option.about.meaning), **_DETAILS.get(name, {}))
     return parameter.replace(annotation=Annotated[_TYPES.get(name, parameter.annotation), shown])
-
-
-def chosen_images(images: list[str] | None, sample: bool) -> tuple[list[str], list[Path]]:
-    """What to pass to a job, and the files that this stands for."""
-    from patchica.images.finding import find_images
-
-    if sample and images:
-        raise InputError("Give either IMAGES or --sample, not both.")
-    if not (sample or images):
-        raise InputError("No images given. Name files, folders or glob patterns, or pass --sample.")
-    places = images or [str(path) for path in patchica.sample_photographs()]
-    return places, [file for place in places for file in find_images(place).files]

@@ -1,6 +1,7 @@
 """`patchica reproduce`."""
 
 from collections import Counter
+from functools import partial
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -10,8 +11,8 @@ import typer
 
 import patchica
 from patchica.cli import options
-from patchica.cli.terminal import long_job, point_to_report, say
-from patchica.common.output import check_folder
+from patchica.cli.image_jobs import ImageCommand
+from patchica.cli.terminal import point_to_report, say
 from patchica.jobs.papers.settings import Paper, PaperSettings
 
 if TYPE_CHECKING:
@@ -43,11 +44,8 @@ def reproduce(
 
     output = output or Path("out", paper)
     kind = InkiReproduction if paper == "inki" else ArltBrauseReproduction
-    with long_job(can_skip=True) as progress:
-        places, files = options.chosen_images(images, sample or not images)
-        check_folder(output, kind.output_files(), force, files)
-        found = patchica.reproduce(paper, places, progress=progress, **settings)
-        found.save(output, force=force, progress=progress)
+    command = ImageCommand(images, sample or not images, output, force)
+    found = command.into_folder(partial(patchica.reproduce, paper, **settings), kind)
     say(describe_verdicts(found.summary.verdicts))
     point_to_report(output)
 

@@ -1,12 +1,13 @@
 """`patchica rank`."""
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import patchica
 from patchica.cli import options
+from patchica.cli.image_jobs import ImageCommand
 from patchica.cli.summaries import aligned, describe_basis, describe_differences
-from patchica.cli.terminal import long_job, point_to_report, say
-from patchica.common.output import check_folder
+from patchica.cli.terminal import point_to_report, say
 from patchica.jobs.ranking.settings import RankingSettings
 
 if TYPE_CHECKING:
@@ -23,11 +24,8 @@ def rank(
     **settings: Any,
 ) -> None:
     """Rank the components, and measure how well they code."""
-    with long_job(can_skip=True) as progress:
-        places, files = options.chosen_images(images, sample)
-        check_folder(output, patchica.Ranks.output_files(), force, files)
-        found = patchica.rank(places, progress=progress, **settings)
-        found.save(output, force=force, progress=progress)
+    command = ImageCommand(images, sample, output, force)
+    found = command.into_folder(partial(patchica.rank, **settings), patchica.Ranks)
     say(describe_basis(found.basis))
     say(describe_ranks(found.summary))
     point_to_report(output)

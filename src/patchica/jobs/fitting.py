@@ -35,35 +35,31 @@ def draw_enough(
 
 
 def require_asked(settings: Separation) -> None:
-    if settings.patches < _needed_patches(settings.dimension):
-        origin = f"`patches` asks for {settings.patches:,}"
-        raise _too_few_patches(settings, settings.dimension, origin, "more `patches`")
+    count, k = settings.patches, settings.dimension
+    _require_patches(count, k, settings, "`patches` asks for", "more `patches`")
 
 
 def require_found(count: int, settings: Separation) -> None:
-    if count < _needed_patches(settings.dimension):
-        origin = f"the images have {count:,}"
-        raise _too_few_patches(settings, settings.dimension, origin, "more or larger images")
+    k = settings.dimension
+    _require_patches(count, k, settings, "the images have", "more or larger images")
 
 
 def require_left(white: Blocks, settings: Separation) -> None:
-    if white.rows < _needed_patches(white.columns):
-        origin = f"flat and repeated ones leave {white.rows:,}"
-        raise _too_few_patches(settings, white.columns, origin, "images with detail")
+    count, k = white.rows, white.columns
+    _require_patches(count, k, settings, "flat and repeated ones leave", "images with detail")
 
 
-def _needed_patches(components: int) -> int:
-    return MIN_PATCHES_PER_COMPONENT * components
-
-
-def _too_few_patches(settings: Separation, components: int, origin: str, cure: str) -> InputError:
+def _require_patches(count: int, k: int, settings: Separation, origin: str, cure: str) -> None:
+    needed = MIN_PATCHES_PER_COMPONENT * k
+    if count >= needed:
+        return
     if "components" in settings.fixed:
         cures = f"{cure} or a smaller `patch_size`"
     else:
         cures = f"{cure}, a smaller `patch_size` or fewer `components`"
-    return InputError(
-        f"Too few patches: {components} components need at least {_needed_patches(components):,}, "
-        f"and {origin}. Use {cures}."
+    raise InputError(
+        f"Too few patches: {k} components need at least {needed:,}, and {origin} {count:,}. "
+        f"Use {cures}."
     )
 
 

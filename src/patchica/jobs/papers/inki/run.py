@@ -38,9 +38,8 @@ def reproduce_inki(inputs: Images, chosen: PaperSettings, progress: Progress) ->
     check_components(settings.dimension, settings)
     require_asked(settings)
     images = gather_sources(inputs, settings)
-    shown, learning, first_notes = run_trial(images, settings, progress)
+    shown, learning, notes = run_trial(images, settings, progress)
     measures = [take_measures(CLAIMS, shown)]
-    notes = list(first_notes)
     for seed in range(settings.seed + 1, settings.seed + chosen.seeds):
         trial, own_learning, _ = run_trial(images, replace(settings, seed=seed), progress)
         measures.append(take_measures(CLAIMS, trial))

@@ -1,10 +1,13 @@
 import json
+import shutil
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
 from scipy.stats import kurtosis
 
+import patchica
 from patchica import DataWarning, InputError, learn, load_basis, sample_patches
 
 GOLDEN = Path(__file__).parent / "golden"
@@ -158,3 +161,12 @@ def test_hot_pixels_have_no_part_in_the_components_measures(photo, value):
     expected = learn(masked, **options).meta["components"]
     assert found["principal_together"] == pytest.approx(expected["principal_together"], abs=0.005)
     assert max(found["kurtosis"]) < 2 * max(expected["kurtosis"])
+
+
+def test_an_array_larger_than_any_basis_is_refused_by_its_header(folder, tmp_path):
+    path = shutil.copy(folder / "basis.npz", tmp_path)
+    with ZipFile(path, "a") as archive, archive.open("mean.npy", "w") as member:
+        header = {"descr": "|u1", "fortran_order": False, "shape": (200_000_000,)}
+        np.lib.format.write_array_header_1_0(member, header)
+    with pytest.raises(patchica.InputError, match="larger than any basis"):
+        patchica.load_basis(path)

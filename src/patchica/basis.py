@@ -1,8 +1,11 @@
 """A learned basis, and its file."""
 
 import io
+import math
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +20,10 @@ from patchica.common.masks import keeping_mask
 from patchica.common.output import save_file
 from patchica.common.settings import MAX_PATCH_SIZE
 from patchica.ica.normalization import project_patches
+from patchica.images.arrays import array_shapes
 
-_MAX_PATCH_VALUES = 3 * MAX_PATCH_SIZE**2
-_MAX_MATRIX_BYTES = 8 * _MAX_PATCH_VALUES**2
+_MAX_MATRIX_VALUES = (3 * MAX_PATCH_SIZE**2) ** 2
+_MAX_MATRIX_BYTES = 8 * _MAX_MATRIX_VALUES
 
 # Room for the features, the filters, and as much again for the list of inputs.
 _FORMAT = ArchiveFormat("patchica-basis", "basis", version=1, max_bytes=3 * _MAX_MATRIX_BYTES)
@@ -185,10 +189,12 @@ def load_basis(path: str | os.PathLike[str]) -> Basis:
     if not Path(path).is_file():
         raise InputError(f"{path} is not a file. Name a basis, such as basis.npz.")
     with Path(path).open("rb") as file:
-        return _FORMAT.read(file, str(path), _checked_basis)
+        return _FORMAT.read(file, str(path), partial(_checked_basis, Path(path)))
 
 
-def _checked_basis(arrays: dict[str, Array], meta: dict[str, Any]) -> Basis:
+def _checked_basis(path: Path, arrays: Mapping[str, Array], meta: dict[str, Any]) -> Basis:
+    if max(map(math.prod, array_shapes(path, ".npz").values())) > _MAX_MATRIX_VALUES:
+        raise InputError("its arrays are larger than any basis")
     loaded = Basis(arrays["basis"], arrays["filters"], meta, arrays.get("mean"))
     shape = loaded.basis.shape
     is_stack = len(shape) >= 3 and shape[3:] in ((), (3,)) and loaded.basis.size > 0

@@ -28,9 +28,12 @@ class ArchiveFormat:
         return json.dumps({"format": self.name, "format_version": self.version, **meta})
 
     def read(
-        self, file: IO[bytes], name: str, build: Callable[[dict[str, Array], Any], Loaded]
+        self, file: IO[bytes], name: str, build: Callable[[Mapping[str, Array], Any], Loaded]
     ) -> Loaded:
-        """What `build` makes of the arrays and the metadata. Its `InputError` gives the cause."""
+        """What `build` makes of the arrays and the metadata. Its `InputError` gives the cause.
+
+        An array is read only when `build` asks for it.
+        """
         try:
             if sum(member.file_size for member in ZipFile(file).infolist()) > self.max_bytes:
                 raise InputError(f"its arrays take more than {self.max_bytes // 10**6:,} MB")
@@ -40,7 +43,7 @@ class ArchiveFormat:
                 raise InputError("it is another kind of file")
             version = meta.pop("format_version")
             if version <= self.version:
-                return build({key: archive[key] for key in archive if key != "meta"}, meta)
+                return build(archive, meta)
         except Exception as error:  # A damaged archive can raise nearly anything.
             cause = f": {error}" if isinstance(error, InputError) else ""
             raise InputError(

@@ -138,9 +138,9 @@ def read_model(file: IO[bytes], name: str) -> Model:
     return _FORMAT.read(file, name, _checked_model)
 
 
-def _checked_model(arrays: dict[str, Array], meta: dict[str, Any]) -> Model:
+def _checked_model(arrays: Mapping[str, Array], meta: dict[str, Any]) -> Model:
     identity = meta.pop("id")
-    model = Model(arrays, meta)
+    model = Model({key: arrays[key] for key in arrays if key != "meta"}, meta)
     if model.id != identity:
         raise InputError("its tables don't match their hash")
     return model

@@ -131,7 +131,7 @@ def test_force_replaces_our_files_and_leaves_the_users(analysis, folder, tmp_pat
 @pytest.mark.parametrize("fault", [KeyboardInterrupt, OSError])
 @undrawn
 def test_a_fault_while_writing_changes_nothing(analysis, tmp_path, monkeypatch, fault):
-    def fail(findings):
+    def fail(canvas, findings):
         raise fault
 
     monkeypatch.setitem(Analysis.report.figures, "link", fail)

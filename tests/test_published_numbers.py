@@ -9,9 +9,7 @@ from scipy.stats import kurtosis
 
 from patchica import DataWarning, InputError, analyze, fit_gabors, read_image
 from patchica.gabor.quality import bank_notes
-from patchica.jobs.analysis import model_figures
 from patchica.jobs.analysis.verdicts import most_needed
-from patchica.report.tuning import tuning_figure
 
 ROWS, COLUMNS = np.indices((200, 200))
 
@@ -76,9 +74,9 @@ def test_images_of_a_few_patterns_get_one_message(images):
 
 def test_one_outlier_does_not_flatten_the_shape_plot(analysis):
     fits = analysis.features.copy()
-    usual = tuning_figure({"Features": fits}).axes[3].get_ylim()
+    usual = analysis.plot("tuning").axes[3].get_ylim()
     fits.loc[fits.query("reliable")["ny"].idxmax(), "ny"] = 50
-    axes = tuning_figure({"Features": fits}).axes[3]
+    axes = replace(analysis, features=fits).plot("tuning").axes[3]
     assert axes.get_ylim()[1] <= usual[1] < 4
     drawn = sum(len(line.get_xdata()) for line in axes.lines if line.get_marker() in "o^")
     assert drawn == fits["reliable"].sum()
@@ -87,4 +85,4 @@ def test_one_outlier_does_not_flatten_the_shape_plot(analysis):
 def test_a_mean_near_zero_does_not_stretch_the_link_plot(analysis):
     pairs = analysis.pairs.copy()
     pairs.loc[0, "mean"] = 1e-9
-    assert model_figures.link(replace(analysis, pairs=pairs)).axes[0].get_ylim()[0] > 1e-4
+    assert replace(analysis, pairs=pairs).plot("link").axes[0].get_ylim()[0] > 1e-4

@@ -11,22 +11,23 @@ from typing import Any, Generic, TypeVar
 
 import matplotlib.style
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from matplotlib.figure import Figure
 
 from patchica.common.progress import Progress
+from patchica.drawing.canvas import STYLE, Canvas
 
 Record = TypeVar("Record")
 
 # Without a date, and with a fixed salt for the ids, the same run gives the same bytes.
 _METADATA: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}}
-_STYLE = {
+_FILE_STYLE = STYLE | {
     "savefig.dpi": 160,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "grid.color": "0.92",
     "svg.fonttype": "none",  # Text stays text, which an author can edit.
     "svg.hashsalt": "patchica",
 }
+
+
+class NoSuchFigureError(Exception):
+    """This record lacks what one of its kind's figures shows. The message is the reason."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Report(Generic[Record]):
     """How one kind of record is shown: a template, its figures, and the values that it reads."""
 
     template: str  # its path in the package
-    figures: Mapping[str, Callable[[Record], Figure | None]]  # None where it doesn't apply
+    figures: Mapping[str, Callable[[Canvas, Record], None]]
     values: Callable[[Record], dict[str, Any]]
 
     @property
@@ -68,10 +69,13 @@ class Report(Generic[Record]):
     ) -> Iterator[tuple[str, dict[str, bytes]]]:
         for name, draw in self.figures.items():
             files = {kind: BytesIO() for kind in kinds}
-            with matplotlib.style.context(["default", _STYLE]):
-                figure = draw(record)
-                if figure is None:
+            with matplotlib.style.context(["default", _FILE_STYLE]):
+                canvas = Canvas()
+                try:
+                    draw(canvas, record)
+                except NoSuchFigureError:
                     continue
+                figure = canvas.figure
                 # Left to `savefig`, the layout would cost one more drawing for each file.
                 if engine := figure.get_layout_engine():
                     engine.execute(figure)

@@ -1,4 +1,4 @@
-"""What the results of all jobs with a report can do: be saved, and show in a notebook."""
+"""What each result with a report can do: be saved, be plotted, and show in a notebook."""
 
 import json
 import os
@@ -9,12 +9,15 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from patchica.basis import Basis
+from patchica.common.errors import InputError, require_choice
 from patchica.common.output import check_folder, staged
 from patchica.common.progress import Progress, silent
 from patchica.common.records import as_json
-from patchica.report.rendering import Record, Report
+from patchica.drawing.canvas import UserAxes, plot
+from patchica.report.rendering import NoSuchFigureError, Record, Report
 
 Summary = TypeVar("Summary")
 
@@ -62,6 +65,28 @@ class Saveable:
             outdated = [name for name in self.output_files() if not (draft / name).exists()]
         for name in outdated:  # Such as a figure that only an earlier run's options gave.
             Path(folder, name).unlink(missing_ok=True)
+
+    def plot(self, name: str, ax: UserAxes = None) -> Figure:
+        """Draw one of the report's figures.
+
+        Parameters
+        ----------
+        name : str
+            The figure's name in the saved ``figures/``, without a suffix.
+        ax : Axes or sequence of Axes, optional
+            Where to draw. A figure of several panels takes one for each, or divides a single one
+            among them. By default it gets a new pyplot figure.
+
+        Returns
+        -------
+        Figure
+            The Matplotlib figure that it was drawn in.
+        """
+        require_choice("The figure", name, tuple(self.report.figures))
+        try:
+            return plot(lambda canvas: self.report.figures[name](canvas, self), ax)
+        except NoSuchFigureError as error:
+            raise InputError(f"This result has no figure {name!r}: {error}.") from None
 
     def _repr_html_(self) -> str:
         return self.report.framed(self)

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from patchica.common.arrays import Array
-from patchica.report.colors import BLUE, VERMILION
+from patchica.drawing.canvas import Canvas
+from patchica.drawing.colors import BLUE, VERMILION
 
 Banks = Mapping[str, pd.DataFrame]
 
@@ -27,10 +27,9 @@ _PAST_MEDIAN, _PAST_NINE_TENTHS = 3, 1.5
 _MARGIN = 1.1
 
 
-def tuning_figure(banks: Banks) -> Figure:
+def tuning_figure(canvas: Canvas, banks: Banks) -> None:
     """Histograms of the bandwidths and the aspect ratio, and the shape plot: a row a bank."""
-    figure = Figure((10, 0.5 + 2.3 * len(banks)), layout="tight")
-    rows = figure.subplots(len(banks), 4, sharex="col", squeeze=False)
+    rows = canvas.grid((10, 0.5 + 2.3 * len(banks)), len(banks), 4, sharex="col")
     reliable = {name: fits[fits["reliable"]] for name, fits in banks.items()}
     all_fits = pd.concat(reliable)
     limits = np.array([_shape_limit(all_fits[name].to_numpy()) for name in ("nx", "ny")])
@@ -47,7 +46,6 @@ def tuning_figure(banks: Banks) -> Figure:
     aspect.set_xlabel("Aspect ratio, length to width")
     aspect.set_xticks([-2, 0, 2, 4], ["¼", "1", "4", "16"])
     shape.set_xlabel("nx: width in cycles")
-    return figure
 
 
 def _histogram(axes: Axes, values: Array, edges: Array, color: str) -> None:
@@ -77,10 +75,10 @@ def _shape_plot(axes: Axes, fits: pd.DataFrame, limits: Array, color: str) -> No
     axes.set(xlim=(0, limits[0]), ylim=(0, limits[1]), ylabel="ny: length in cycles")
 
 
-def tiling_figure(banks: Banks, shape: tuple[int, ...]) -> Figure:
+def tiling_figure(canvas: Canvas, banks: Banks, shape: tuple[int, ...]) -> None:
     """Where each bank lies in the patch, and all of them in the frequency plane."""
-    figure = Figure((10, 3.5) if len(banks) > 1 else (9, 4.2), layout="constrained")
-    *spaces, spectrum = figure.subplots(1, len(banks) + 1)
+    inches = (10, 3.5) if len(banks) > 1 else (9, 4.2)
+    *spaces, spectrum = canvas.grid(inches, 1, len(banks) + 1, layout="constrained")[0]
     for space, (name, table) in zip(spaces, banks.items(), strict=True):
         fits = table[table["reliable"]]
         lines = _stripes(fits)
@@ -93,13 +91,12 @@ def tiling_figure(banks: Banks, shape: tuple[int, ...]) -> Figure:
         for each, alpha, label in ((waves, 0.9, name), (-waves, 0.25, None)):
             style = {"color": _COLORS[name], "markersize": 3, "alpha": alpha}
             spectrum.plot(each.real, each.imag, "o", label=label, **style)
-    figure.colorbar(lines, ax=spaces, label="Frequency, cycles per pixel", shrink=0.75)
+    canvas.figure.colorbar(lines, ax=spaces, label="Frequency, cycles per pixel", shrink=0.75)
     spectrum.set(xlim=(-0.5, 0.5), ylim=(0.5, -0.5), aspect="equal")
     spectrum.set(xlabel="Along x, cycles per pixel", ylabel="Along y, cycles per pixel")
     spectrum.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
     spectrum.yaxis.set_label_position("right")  # Away from that of the colour bar.
     spectrum.grid()
-    return figure
 
 
 def _stripes(fits: pd.DataFrame) -> LineCollection:

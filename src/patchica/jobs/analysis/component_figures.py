@@ -1,54 +1,57 @@
 """Figures that show each component of an analysis."""
 
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from patchica.drawing.canvas import Canvas
+from patchica.drawing.colors import BLUE
+from patchica.drawing.mosaics import square_mosaic
 from patchica.gabor.tuning import filter_fits
 from patchica.jobs.analysis.findings import Findings
-from patchica.report.colors import BLUE
-from patchica.report.mosaics import gabor_fits, square_mosaic
+from patchica.report.fits import gabor_fits
+from patchica.report.rendering import NoSuchFigureError
 from patchica.report.tuning import Banks, tiling_figure, tuning_figure
 
 
-def features(findings: Findings) -> Figure:
+def features(canvas: Canvas, findings: Findings) -> None:
     """The paper's Fig. 1, left."""
-    return square_mosaic(findings.basis.basis, "Features")
+    square_mosaic(canvas, findings.basis.basis, "Features")
 
 
-def filters(findings: Findings) -> Figure:
-    return square_mosaic(findings.basis.filters, "Filters (receptive fields)")
+def filters(canvas: Canvas, findings: Findings) -> None:
+    square_mosaic(canvas, findings.basis.filters, "Filters (receptive fields)")
 
 
-def mean_patches(findings: Findings, threshold: float) -> Figure:
+def mean_patches(canvas: Canvas, findings: Findings, threshold: float) -> None:
     """The paper's Fig. 1, right."""
-    return square_mosaic(findings.mean_patches, f"Mean patches at α = {threshold:g}")
+    square_mosaic(canvas, findings.mean_patches, f"Mean patches at α = {threshold:g}")
 
 
-def fits_to_features(findings: Findings) -> Figure:
-    return gabor_fits(findings.basis.basis, findings.features, "Features", "selected")
+def fits_to_features(canvas: Canvas, findings: Findings) -> None:
+    gabor_fits(canvas, findings.basis.basis, findings.features, "Features", "selected")
 
 
-def fits_to_filters(findings: Findings) -> Figure:
-    return gabor_fits(findings.basis.filters, filter_fits(findings.features), "Filters", "reliable")
+def fits_to_filters(canvas: Canvas, findings: Findings) -> None:
+    gabor_fits(
+        canvas, findings.basis.filters, filter_fits(findings.features), "Filters", "reliable"
+    )
 
 
-def tuning(findings: Findings) -> Figure:
-    return tuning_figure(_both_banks(findings))
+def tuning(canvas: Canvas, findings: Findings) -> None:
+    tuning_figure(canvas, _both_banks(findings))
 
 
-def tiling(findings: Findings) -> Figure:
-    return tiling_figure(_both_banks(findings), findings.basis.shape)
+def tiling(canvas: Canvas, findings: Findings) -> None:
+    tiling_figure(canvas, _both_banks(findings), findings.basis.shape)
 
 
 def _both_banks(findings: Findings) -> Banks:
     return {"Features": findings.features, "Filters": filter_fits(findings.features)}
 
 
-def explained_variance(findings: Findings) -> Figure:
+def explained_variance(canvas: Canvas, findings: Findings) -> None:
     """What each component explains alone, and what the first ones do together, beside PCA's."""
-    figure = Figure((9, 3.4), layout="tight")
-    each, together = figure.subplots(1, 2)
+    each, together = canvas.row((9, 3.4), 2)
     shares, measures = findings.basis.explained_variance, findings.basis.meta["components"]
     each.stairs(shares, np.arange(len(shares) + 1) - 0.5, fill=True, color=BLUE)
     each.set(xlabel="Component", ylabel="Variance lost without it")
@@ -59,15 +62,12 @@ def explained_variance(findings: Findings) -> Figure:
     together.grid()
     for axes in (each, together):
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    return figure
 
 
-def stability(findings: Findings) -> Figure | None:
+def stability(canvas: Canvas, findings: Findings) -> None:
     if "stability" not in findings.features:
-        return None
-    figure = Figure((9, 2.8), layout="tight")
-    axes = figure.subplots()
+        raise NoSuchFigureError("it takes `runs` of 2 or more")
+    axes = canvas.axes((9, 2.8))
     axes.plot(findings.features["stability"], "o", color=BLUE, markersize=3)
     axes.set(xlabel="Component", ylabel="Stability index", ylim=(0, 1))
     axes.grid()
-    return figure

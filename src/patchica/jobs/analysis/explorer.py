@@ -15,9 +15,9 @@ from matplotlib.ticker import MaxNLocator
 from patchica.common.arrays import Array
 from patchica.dependence.modelling import STATISTICS
 from patchica.dependence.partners import BINS, REACH, Partners
+from patchica.drawing.mosaics import peak_scaled, peaks
 from patchica.gabor.function import draw_gabors
 from patchica.jobs.analysis.findings import Findings
-from patchica.report.mosaics import peak_scaled, peaks
 from patchica.report.rendering import formatted
 
 # Levels of grey. A basis of many pixels gets fewer, which deflate better.

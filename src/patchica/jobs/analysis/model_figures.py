@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator
 
 from patchica.common.arrays import Array
@@ -16,8 +15,10 @@ from patchica.dependence.bands import BandedModel
 from patchica.dependence.descriptors import DESCRIPTORS
 from patchica.dependence.shape_modelling import READABLE
 from patchica.dependence.thresholds import AtThreshold
+from patchica.drawing.canvas import Canvas
+from patchica.drawing.colors import BLUE, VERMILION
 from patchica.jobs.analysis.findings import Findings
-from patchica.report.colors import BLUE, VERMILION
+from patchica.report.rendering import NoSuchFigureError
 
 
 class _Style(NamedTuple):
@@ -55,10 +56,9 @@ _DEPTH_UNDER_LINK = 20  # as a factor
 _OPAQUE_DOTS = 900  # More dots than this are drawn paler, so that their density shows.
 
 
-def curves(findings: Findings) -> Figure:
+def curves(canvas: Canvas, findings: Findings) -> None:
     """The paper's Fig. 2. The panels share a scale, as a curve's range shows its weight."""
-    figure = Figure((9, 6.2), layout="tight")
-    panels = figure.subplots(2, 2, sharey=True).ravel()
+    panels = canvas.grid((9, 6.2), 2, 2, sharey=True).ravel()
     for index, (descriptor, axes) in enumerate(zip(DESCRIPTORS, panels, strict=True)):
         for statistic, model in findings.models.items():
             _draw_curve(axes, model, index, statistic)
@@ -69,20 +69,16 @@ def curves(findings: Findings) -> Figure:
     orientation.set_xticks(np.sin(np.radians(_ANGLES)), _ANGLES)
     orientation.legend(loc="upper right")
     width.set_ylim(_curve_limits(findings.models.values()))
-    return figure
 
 
-def readable_curves(models: dict[str, BandedModel]) -> Figure:
-    figure = Figure((10, 5), layout="tight")
-    for row, (statistic, model) in zip(
-        figure.subplots(2, 4, sharey="row"), models.items(), strict=True
-    ):
+def readable_curves(canvas: Canvas, models: dict[str, BandedModel]) -> None:
+    rows = canvas.grid((10, 5), 2, 4, sharey="row")
+    for row, (statistic, model) in zip(rows, models.items(), strict=True):
         for index, (descriptor, axes) in enumerate(zip(READABLE[statistic], row, strict=True)):
             _draw_curve(axes, model, index, statistic)
             _draw_rug(axes, model, index)
             axes.set_xlabel(AXIS_LABELS[descriptor])
         row[0].set(ylabel=f"{STYLES[statistic].label}: ln f", ylim=_curve_limits([model]))
-    return figure
 
 
 def _draw_curve(axes: Axes, model: BandedModel, index: int, statistic: str) -> None:
@@ -120,16 +116,16 @@ def _curve_limits(models: Iterable[BandedModel]) -> tuple[float, float]:
     return -1.35 * depth, 0.25 * depth
 
 
-def thresholds(records: list[AtThreshold] | None) -> Figure | None:
+def thresholds(canvas: Canvas, records: list[AtThreshold] | None) -> None:
     if not records:
-        return None
-    figure = Figure((9, 5.6), layout="tight")
+        raise NoSuchFigureError("it takes `full=True`")
     alphas = [record.threshold for record in records]
     statistics = {
         "variance": [record.variance for record in records],
         "mean": [record.mean for record in records],
     }
-    for (left, right), (name, own) in zip(figure.subplots(2, 2), statistics.items(), strict=True):
+    rows = canvas.grid((9, 5.6), 2, 2)
+    for (left, right), (name, own) in zip(rows, statistics.items(), strict=True):
         strengths = {
             "99th percentile": [each.strongest for each in own],
             "Median": [each.median for each in own],
@@ -142,7 +138,6 @@ def thresholds(records: list[AtThreshold] | None) -> Figure | None:
         style = STYLES[name]
         _draw_series(left, alphas, strengths, style.color, style.measure.replace(", ", ",\n"))
         _draw_series(right, alphas, errors, style.color, "Held-out error")
-    return figure
 
 
 def _draw_series(
@@ -158,11 +153,10 @@ def _draw_series(
     axes.grid()
 
 
-def link(findings: Findings) -> Figure:
+def link(canvas: Canvas, findings: Findings) -> None:
     """The paper's Fig. 3."""
-    figure = Figure((9, 4.2), layout="tight")
     descriptors = findings.pairs[list(DESCRIPTORS)].to_numpy()
-    for statistic, axes in zip(("mean", "variance"), figure.subplots(1, 2), strict=True):
+    for statistic, axes in zip(("mean", "variance"), canvas.row((9, 4.2), 2), strict=True):
         label, color, _, _ = STYLES[statistic]
         model, observed = findings.models[statistic], findings.pairs[statistic].to_numpy()
         log_product = model.log_product(descriptors)
@@ -178,7 +172,6 @@ def link(findings: Findings) -> Figure:
         if not shown.all():
             hidden = f"{np.count_nonzero(~shown):,} of {len(shown):,} pairs lie off the scale"
             axes.set_title(hidden, loc="right", fontsize=8, color="0.35")
-    return figure
 
 
 def log_scale(axes: Axes, statistic: str) -> None:

@@ -82,8 +82,8 @@ class Analysis(Findings, Result[AnalysisSummary]):
         figures={
             "filters": component_figures.filters,
             "features": component_figures.features,
-            "mean_patches": lambda found: component_figures.mean_patches(
-                found, found.summary.activation.threshold
+            "mean_patches": lambda canvas, found: component_figures.mean_patches(
+                canvas, found, found.summary.activation.threshold
             ),
             "ranking": component_figures.explained_variance,
             "stability": component_figures.stability,
@@ -93,10 +93,12 @@ class Analysis(Findings, Result[AnalysisSummary]):
             "tiling": component_figures.tiling,
             "curves": model_figures.curves,
             "link": model_figures.link,
-            "readable_curves": lambda found: model_figures.readable_curves(
-                found.shape_models.readable
+            "readable_curves": lambda canvas, found: model_figures.readable_curves(
+                canvas, found.shape_models.readable
             ),
-            "thresholds": lambda found: model_figures.thresholds(found.summary.thresholds),
+            "thresholds": lambda canvas, found: model_figures.thresholds(
+                canvas, found.summary.thresholds
+            ),
         },
         values=_report_values,
     )

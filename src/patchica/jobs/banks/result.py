@@ -7,7 +7,7 @@ import pandas as pd
 
 from patchica.gabor.quality import bank_notes
 from patchica.jobs.banks.run import Bank
-from patchica.report.mosaics import gabor_fits
+from patchica.report.fits import gabor_fits
 from patchica.report.rendering import Report
 from patchica.report.saving import DataFiles, Saveable
 from patchica.report.tuning import tiling_figure, tuning_figure
@@ -32,12 +32,12 @@ class BankFits(Saveable):
     report: ClassVar[Report["BankFits"]] = Report(
         template="jobs/banks/templates/bank.html",
         figures={
-            "gabor_fits": lambda found: gabor_fits(
-                found.bank.filters, found.fits, found.bank.title, "reliable"
+            "gabor_fits": lambda canvas, found: gabor_fits(
+                canvas, found.bank.filters, found.fits, found.bank.title, "reliable"
             ),
-            "tuning": lambda found: tuning_figure({found.bank.title: found.fits}),
-            "tiling": lambda found: tiling_figure(
-                {found.bank.title: found.fits}, found.bank.filters.shape[1:]
+            "tuning": lambda canvas, found: tuning_figure(canvas, {found.bank.title: found.fits}),
+            "tiling": lambda canvas, found: tiling_figure(
+                canvas, {found.bank.title: found.fits}, found.bank.filters.shape[1:]
             ),
         },
         values=_report_values,

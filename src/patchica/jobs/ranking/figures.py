@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from patchica.drawing.canvas import Canvas
+from patchica.drawing.colors import BLUE, GREEN, ORANGE, PURPLE, SKY_BLUE, VERMILION
 from patchica.jobs.ranking.picture import ExamplePicture
 from patchica.principal.measurements import Measurements
 from patchica.principal.subspaces import quantizer_curve
 from patchica.principal.truncation import reconstruct_picture
-from patchica.report.colors import BLUE, GREEN, ORANGE, PURPLE, SKY_BLUE, VERMILION
 
 # Label, colour and line.
 _STYLES = {
@@ -27,10 +27,9 @@ _STYLES = {
 }
 
 
-def truncation(measurements: Measurements) -> Figure:
+def truncation(canvas: Canvas, measurements: Measurements) -> None:
     """The paper's Fig. 2, also on a log scale, since the first component may dwarf the rest."""
-    figure = Figure((9, 3.8), layout="tight")
-    linear, logarithmic = figure.subplots(1, 2)
+    linear, logarithmic = canvas.row((9, 3.8), 2)
     errors = measurements.truncation.set_index("kept")
     for name in measurements.orderings:
         label, color, line = _STYLES[name]
@@ -39,18 +38,16 @@ def truncation(measurements: Measurements) -> Figure:
     for axes in (linear, logarithmic):
         axes.set(xlabel="Components kept", ylabel="Mean squared error, full scale²")
         axes.grid()
-    figure.legend(loc="upper center", ncols=3, frameon=False, bbox_to_anchor=(0.5, 1.0))
-    figure.set_layout_engine("tight", rect=(0, 0, 1, 0.87))
-    return figure
+    linear.legend(loc="upper right", fontsize=8)
 
 
-def reconstructions(measurements: Measurements, picture: ExamplePicture) -> Figure:
+def reconstructions(canvas: Canvas, measurements: Measurements, picture: ExamplePicture) -> None:
     """A column for each order, and a row for each number of components kept."""
     orderings, pixels = measurements.orderings, picture.pixels
     k = len(measurements.pca_entropy)
     counts = sorted({max(1, k // share) for share in (16, 4, 2)})
-    figure = Figure((10, 0.6 + 9.6 / (1 + len(orderings)) * len(counts)), layout="tight")
-    grid = figure.subplots(len(counts), 1 + len(orderings), squeeze=False)
+    rows, columns = len(counts), 1 + len(orderings)
+    grid = canvas.grid((10, 0.6 + 9.6 * rows / columns), rows, columns)
     low, span = pixels.min(), np.ptp(pixels) or 1
     for row, kept in zip(grid, counts, strict=True):
         coded = [
@@ -63,12 +60,10 @@ def reconstructions(measurements: Measurements, picture: ExamplePicture) -> Figu
         row[0].set_ylabel(f"{kept} of {k} kept")
     for axes, title in zip(grid[0], ["Original", *(_STYLES[n][0] for n in orderings)], strict=True):
         axes.set_title(title, fontsize=9)
-    return figure
 
 
-def entropies(measurements: Measurements) -> Figure:
-    figure = Figure((9, 3.4), layout="tight")
-    axes = figure.subplots()
+def entropies(canvas: Canvas, measurements: Measurements) -> None:
+    axes = canvas.axes((9, 3.4))
     series = [
         ("Whitened PCA", _STYLES["pca"][1], "s-", measurements.pca_entropy),
         ("ICA", _STYLES["ica"][1], "o--", measurements.components.entropy),
@@ -79,13 +74,11 @@ def entropies(measurements: Measurements) -> Figure:
     axes.set(xlabel="Components, by falling entropy", ylabel="Entropy in bits", ylim=(0, 8))
     axes.legend(loc="lower left")
     axes.grid()
-    return figure
 
 
-def rate_distortion(curves: pd.DataFrame) -> Figure:
+def rate_distortion(canvas: Canvas, curves: pd.DataFrame) -> None:
     """The curves, and each one's rate against PCA's at the same error."""
-    figure = Figure((9, 3.8), layout="tight")
-    whole, relative = figure.subplots(1, 2)
+    whole, relative = canvas.row((9, 3.8), 2)
     pca = curves[(curves["transform"] == "pca") & (curves["rate"] > 0)].sort_values("psnr")
     for name, curve in curves.groupby("transform", sort=False):
         label, color, line = _STYLES[str(name)]
@@ -102,14 +95,13 @@ def rate_distortion(curves: pd.DataFrame) -> Figure:
     relative.yaxis.set_major_formatter(PercentFormatter(1))
     whole.grid()
     relative.grid()
-    return figure
 
 
-def subspaces(measurements: Measurements) -> Figure:
+def subspaces(canvas: Canvas, measurements: Measurements) -> None:
     """Section 5's coders at each bit depth, for the smallest size k and the largest."""
-    figure = Figure((9, 3.6), layout="tight")
     table = measurements.quantization
-    for k, axes in zip(table["k"].iloc[[0, -1]], figure.subplots(1, 2, sharey=True), strict=True):
+    panels = canvas.row((9, 3.6), 2, sharey=True)
+    for k, axes in zip(table["k"].iloc[[0, -1]], panels, strict=True):
         rows = table[table["k"] == k]
         for name in ("pca", "ica"):
             label, color, line = _STYLES[name]
@@ -119,6 +111,5 @@ def subspaces(measurements: Measurements) -> Figure:
                 axes.annotate(str(bits), place, (-9, 4), textcoords="offset points", color=color)
         axes.set(title=f"k = {k}", xlabel="Rate in bits a patch")
         axes.grid()
-    figure.axes[0].set_ylabel("PSNR of the quantiser in dB")
-    figure.axes[0].legend()
-    return figure
+    panels[0].set_ylabel("PSNR of the quantiser in dB")
+    panels[0].legend()

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 import pandas as pd
 
 from patchica.basis import Basis
+from patchica.drawing.mosaics import square_mosaic
 from patchica.jobs.ranking import figures
 from patchica.jobs.ranking.picture import ExamplePicture
 from patchica.jobs.ranking.summary import RankingSummary
 from patchica.principal.measurements import Measurements
-from patchica.report.mosaics import square_mosaic
 from patchica.report.rendering import Report
 from patchica.report.saving import DataFiles, Result
 
@@ -68,13 +68,17 @@ class Ranks(Result[RankingSummary]):
     report: ClassVar[Report["Ranks"]] = Report(
         template="jobs/ranking/templates/ranks.html",
         figures={
-            "features": lambda found: square_mosaic(found.basis.basis, "Ranked basis"),
-            "truncation": lambda found: figures.truncation(found.measurements),
-            "reconstructions": lambda found: figures.reconstructions(
-                found.measurements, found.picture
+            "features": lambda canvas, found: square_mosaic(
+                canvas, found.basis.basis, "Ranked basis"
             ),
-            "entropies": lambda found: figures.entropies(found.measurements),
-            "rate_distortion": lambda found: figures.rate_distortion(found.rate_distortion),
+            "truncation": lambda canvas, found: figures.truncation(canvas, found.measurements),
+            "reconstructions": lambda canvas, found: figures.reconstructions(
+                canvas, found.measurements, found.picture
+            ),
+            "entropies": lambda canvas, found: figures.entropies(canvas, found.measurements),
+            "rate_distortion": lambda canvas, found: figures.rate_distortion(
+                canvas, found.rate_distortion
+            ),
         },
         values=_report_values,
     )

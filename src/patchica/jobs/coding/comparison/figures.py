@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from patchica.drawing.canvas import Canvas
+from patchica.drawing.colors import BLUE, GREEN, PURPLE, VERMILION
 from patchica.jobs.coding.comparison.crops import Crop
 from patchica.jobs.coding.comparison.summary import OURS, SizeTable
-from patchica.report.colors import BLUE, GREEN, PURPLE, VERMILION
 
 _STYLES = {
     OURS: (VERMILION, "o-"),
@@ -18,9 +18,8 @@ _STYLES = {
 }
 
 
-def curves(files: pd.DataFrame) -> Figure:
-    figure = Figure((10, 4.2), layout="tight")
-    panels = figure.subplots(1, 2)
+def curves(canvas: Canvas, files: pd.DataFrame) -> None:
+    panels = canvas.row((10, 4.2), 2)
     means = files.groupby(["codec", "setting"])[["bpp", "psnr", "ssim"]].mean()
     labels = {"psnr": "PSNR in dB", "ssim": "SSIM"}
     for axes, (measure, label) in zip(panels, labels.items(), strict=True):
@@ -33,30 +32,26 @@ def curves(files: pd.DataFrame) -> Figure:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid()
     panels[0].legend()
-    return figure
 
 
-def crops(rows: list[list[Crop]]) -> Figure:
-    figure = Figure((12, 2.4 * len(rows)), layout="tight")
+def crops(canvas: Canvas, rows: list[list[Crop]]) -> None:
     for panels, row in zip(
-        figure.subplots(len(rows), len(rows[0]), squeeze=False), rows, strict=True
+        canvas.grid((12, 2.4 * len(rows)), len(rows), len(rows[0])), rows, strict=True
     ):
         for axes, crop in zip(panels, row, strict=True):
             axes.imshow(np.atleast_3d(crop.pixels) * np.ones(3, np.uint8), interpolation="none")
             title = f"{crop.name}\n{crop.size:,} bytes, {crop.psnr:.1f} dB"
             axes.set_title("Original" if crop is row[0] else title, fontsize=9)
             axes.set_axis_off()
-    return figure
 
 
-def exact_sizes(tables: list[SizeTable]) -> Figure:
+def exact_sizes(canvas: Canvas, tables: list[SizeTable]) -> None:
     changes = {
         f"{rival}, {table.title.lower()}": [row.against[rival] for row in table.images]
         for table in tables
         for rival in table.rivals
     }
-    figure = Figure((9, 3), layout="tight")
-    axes = figure.subplots()
+    axes = canvas.axes((9, 3))
     for row, own in enumerate(changes.values()):
         axes.plot(own, [row] * len(own), "o", color=_STYLES[OURS][0], alpha=0.6)
     axes.axvline(0, color="0.3", linewidth=1)
@@ -64,4 +59,3 @@ def exact_sizes(tables: list[SizeTable]) -> Figure:
     axes.set(xlabel="Size against the rival's", ylim=(len(changes) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.grid()
-    return figure

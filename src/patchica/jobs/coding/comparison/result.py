@@ -44,8 +44,8 @@ class Comparison(Result[LossySummary]):
     report: ClassVar[Report["Comparison"]] = Report(
         template="jobs/coding/comparison/templates/comparison.html",
         figures={
-            "curves": lambda found: figures.curves(found.curves),
-            "crops": lambda found: figures.crops(found.crops),
+            "curves": lambda canvas, found: figures.curves(canvas, found.curves),
+            "crops": lambda canvas, found: figures.crops(canvas, found.crops),
         },
         values=lambda found: found.results | {"shown": [row[0].name for row in found.crops]},
     )
@@ -78,6 +78,6 @@ class ExactComparison(Result[ExactSummary]):
     }
     report: ClassVar[Report["ExactComparison"]] = Report(
         template="jobs/coding/comparison/templates/exact_comparison.html",
-        figures={"sizes": lambda found: figures.exact_sizes(found.summary.tables)},
+        figures={"sizes": lambda canvas, found: figures.exact_sizes(canvas, found.summary.tables)},
         values=lambda found: found.results,
     )

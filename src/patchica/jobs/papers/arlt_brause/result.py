@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from patchica.common.arrays import Array
 from patchica.common.records import FLATTENED
+from patchica.drawing.mosaics import square_mosaic
 from patchica.jobs.papers.arlt_brause import figures
 from patchica.jobs.papers.arlt_brause.published import PublishedLetter
 from patchica.jobs.papers.result import PaperSummary, Reproduction
@@ -14,7 +15,6 @@ from patchica.jobs.ranking.picture import ExamplePicture
 from patchica.jobs.ranking.settings import RankingSettings
 from patchica.principal.letter_experiment import LetterRuns
 from patchica.principal.measurements import Measurements
-from patchica.report.mosaics import square_mosaic
 from patchica.report.rendering import Report
 
 
@@ -47,15 +47,25 @@ class ArltBrauseReproduction(Reproduction[ArltBrauseSummary]):
     report: ClassVar[Report["ArltBrauseReproduction"]] = Report(
         template="jobs/papers/arlt_brause/templates/arlt_brause.html",
         figures={
-            "letters": lambda found: figures.primitives(found.letters.papers),
-            "distributions": lambda found: figures.distributions(found.letters.papers),
-            "features": lambda found: square_mosaic(found.features, "Basis of the photograph"),
-            "entropies": lambda found: ranking_figures.entropies(found.measurements),
-            "truncation": lambda found: ranking_figures.truncation(found.measurements),
-            "reconstructions": lambda found: ranking_figures.reconstructions(
-                found.measurements, found.picture
+            "letters": lambda canvas, found: figures.primitives(canvas, found.letters.papers),
+            "distributions": lambda canvas, found: figures.distributions(
+                canvas, found.letters.papers
             ),
-            "subspaces": lambda found: ranking_figures.subspaces(found.measurements),
+            "features": lambda canvas, found: square_mosaic(
+                canvas, found.features, "Basis of the photograph"
+            ),
+            "entropies": lambda canvas, found: ranking_figures.entropies(
+                canvas, found.measurements
+            ),
+            "truncation": lambda canvas, found: ranking_figures.truncation(
+                canvas, found.measurements
+            ),
+            "reconstructions": lambda canvas, found: ranking_figures.reconstructions(
+                canvas, found.measurements, found.picture
+            ),
+            "subspaces": lambda canvas, found: ranking_figures.subspaces(
+                canvas, found.measurements
+            ),
         },
         values=_report_values,
     )

@@ -64,17 +64,17 @@ class InkiReproduction(Reproduction[InkiSummary]):
     report: ClassVar[Report["InkiReproduction"]] = Report(
         template="jobs/papers/inki/templates/inki.html",
         figures={
-            "features": lambda found: component_figures.features(found.analysis),
-            "mean_patches": lambda found: component_figures.mean_patches(
-                found.analysis, found.summary.activation.threshold
+            "features": lambda canvas, found: component_figures.features(canvas, found.analysis),
+            "mean_patches": lambda canvas, found: component_figures.mean_patches(
+                canvas, found.analysis, found.summary.activation.threshold
             ),
-            "curves": lambda found: model_figures.curves(found.analysis),
-            "link": lambda found: model_figures.link(found.analysis),
-            "normalization": lambda found: figures.normalization(found.trial),
-            "signs": lambda found: figures.signs(found.trial),
-            "coactivity": lambda found: figures.coactivity(found.trial),
-            "sizes": lambda found: figures.sizes(found.trial),
-            "extents": lambda found: figures.extents(found.trial),
+            "curves": lambda canvas, found: model_figures.curves(canvas, found.analysis),
+            "link": lambda canvas, found: model_figures.link(canvas, found.analysis),
+            "normalization": lambda canvas, found: figures.normalization(canvas, found.trial),
+            "signs": lambda canvas, found: figures.signs(canvas, found.trial),
+            "coactivity": lambda canvas, found: figures.coactivity(canvas, found.trial),
+            "sizes": lambda canvas, found: figures.sizes(canvas, found.trial),
+            "extents": lambda canvas, found: figures.extents(canvas, found.trial),
         },
         values=_report_values,
     )

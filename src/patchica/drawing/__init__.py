@@ -1,0 +1,1 @@
+"""What any figure needs: axes to draw in, colours, and mosaics of patches."""

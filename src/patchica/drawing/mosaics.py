@@ -1,0 +1,75 @@
+"""Figures of many small patches."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from patchica.common.arrays import Array
+from patchica.drawing.canvas import Canvas
+
+_WHITE = 1.1  # The value that is drawn white. It lies past 1, so that no tile merges with the page.
+_MOST_COLUMN_LABELS, _MOST_ROW_LABELS = 17, 25
+_TITLE_INCHES, _LABEL_INCHES = 0.6, 0.5
+
+
+def square_mosaic(canvas: Canvas, patches: Array, title: str) -> None:
+    """Of grey or RGB patches, each on a scale of its own."""
+    columns = math.ceil(math.sqrt(len(patches)))
+    labelled_mosaic(canvas, peak_scaled(patches), columns, gap=1, inches=6).set_title(title)
+
+
+def wide_mosaic(canvas: Canvas, parts: Sequence[Array], title: str) -> None:
+    """Each tile has a patch from each of the `parts`, which are grey or RGB and from −1 to 1."""
+    tiles = side_by_side(parts)
+    count, height, width = tiles.shape[:3]
+    gap = max(3, height // 3)
+    columns = min(count, math.ceil(math.sqrt(count * (height + gap) / (width + gap))))
+    labelled_mosaic(canvas, tiles, columns, gap, inches=9).set_title(title)
+
+
+def side_by_side(parts: Sequence[Array]) -> Array:
+    """Stacks of patches as one, with a blank column between neighbours."""
+    seam = np.full_like(parts[0][:, :, :1], np.nan, float)
+    return np.concatenate([piece for part in parts for piece in (seam, part)][1:], axis=2)
+
+
+def peak_scaled(patches: Array) -> Array:
+    return patches / peaks(patches)
+
+
+def peaks(patches: Array) -> Array:
+    """The largest magnitude of each patch, or NaN if there is none to scale by."""
+    largest = np.abs(patches, dtype=float).max(tuple(range(1, patches.ndim)), keepdims=True)
+    return np.where((largest > 0) & (largest < np.inf), largest, np.nan)
+
+
+def draw_tiles(axes: Axes, tiles: Array, columns: int, gap: int) -> None:
+    """Tiles with values from −1 to 1, row by row."""
+    rows = math.ceil(len(tiles) / columns)
+    padding = ((0, rows * columns - len(tiles)), (0, gap), (0, gap), (0, 0))
+    padded = np.pad(tiles.reshape(*tiles.shape[:3], -1), padding, constant_values=np.nan)
+    grid = padded.reshape(rows, columns, *padded.shape[1:]).swapaxes(1, 2)
+    picture = grid.reshape(rows * padded.shape[1], columns * padded.shape[2], -1) * np.ones(3)
+    brightness = np.nan_to_num(np.clip((picture / _WHITE + 1) / 2, 0, 1), nan=1)
+    axes.imshow(np.round(255 * brightness).astype(np.uint8), interpolation="none")
+    axes.set_frame_on(False)
+
+
+def labelled_mosaic(canvas: Canvas, tiles: Array, columns: int, gap: int, inches: float) -> Axes:
+    """A row's label plus a column's is the tile's index."""
+    rows, height, width = (
+        math.ceil(len(tiles) / columns),
+        tiles.shape[1] + gap,
+        tiles.shape[2] + gap,
+    )
+    aspect = rows * height / (columns * width)
+    axes = canvas.axes((inches, _TITLE_INCHES + (inches - _LABEL_INCHES) * aspect))
+    draw_tiles(axes, tiles, columns, gap)
+    across = np.arange(0, columns, 1 + columns // _MOST_COLUMN_LABELS)
+    down = np.arange(0, rows, 1 + rows // _MOST_ROW_LABELS)
+    axes.set_xticks(across * width + (width - gap - 1) / 2, [f"+{index}" for index in across])
+    axes.set_yticks(down * height + (height - gap - 1) / 2, [str(i * columns) for i in down])
+    axes.tick_params(length=0, labelsize=10, labelcolor="0.35")
+    return axes

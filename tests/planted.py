@@ -39,3 +39,34 @@ def with_depth(image, bits):
     """An 8-bit image as it is, or with a noisy low byte."""
     low = np.random.default_rng(0).integers(256, size=image.shape, dtype=np.uint16)
     return image if bits == 8 else image * np.uint16(256) + low
+
+
+def gaussian_image(side, rng, orientation=0.0, stretch=1.0):
+    """Gaussian noise with a 1/f spectrum that is `stretch` times as wide along `orientation`."""
+    fy, fx = np.fft.fftfreq(side)[:, None], np.fft.fftfreq(side)
+    along = fx * np.cos(orientation) + fy * np.sin(orientation)
+    across = fy * np.cos(orientation) - fx * np.sin(orientation)
+    amplitude = 1 / (np.hypot(along / stretch, across) + 1 / side)
+    return np.fft.ifft2(np.fft.fft2(rng.standard_normal((side, side))) * amplitude).real
+
+
+def gaussian_images(count, side, seed=0):
+    """No edges, and a spectrum of its own for each."""
+    rng = np.random.default_rng(seed)
+    return [gaussian_image(side, rng, np.pi * n / count, stretch=6) for n in range(count)]
+
+
+def disc_images(count, side, seed=0):
+    """Discs that hide each other, with a little noise: edges, and one spectrum for all."""
+    rng = np.random.default_rng(seed)
+    y, x = np.mgrid[-25:26, -25:26]
+    images = []
+    for _ in range(count):
+        image = np.zeros((side + 100, side + 100))
+        for _ in range(image.size // 60):
+            top, left = rng.integers(side + 50, size=2)
+            cover = np.clip(rng.uniform(4, 24) - np.hypot(y, x), 0, 1)
+            part = image[top : top + 51, left : left + 51]
+            part += cover * (rng.random() - part)
+        images.append(image[50:-50, 50:-50] + 0.01 * rng.standard_normal((side, side)))
+    return images

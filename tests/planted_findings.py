@@ -9,7 +9,7 @@ from scipy.special import expit
 from scipy.stats import ortho_group
 
 import patchica
-from patchica.basis import Basis
+from patchica.basis.record import Basis
 from patchica.blocks.local import LocalBlocks
 from patchica.common.progress import silent
 from patchica.common.threads import serial_blas

@@ -76,7 +76,7 @@ def test_no_prediction_has_seen_a_pair_with_its_conditioning_feature(analysis):
         variance=np.where(involved, 2 * observed.variance, observed.variance),
         mean=np.where(involved, 2 * observed.mean, observed.mean),
     )
-    selected = SelectedPairs.of(analysis.features, (8, 8), folds)
+    selected = SelectedPairs.of(analysis.features.query("selected"), (8, 8), folds)
     products = fit_products(selected, observed, observed, silent)
     before, after = (
         model_from_shapes(models.shapes, selected, products, each, silent).predicted

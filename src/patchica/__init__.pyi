@@ -1,5 +1,5 @@
-from .basis import Basis as Basis
-from .basis import load_basis as load_basis
+from .basis.record import Basis as Basis
+from .basis.record import load_basis as load_basis
 from .codec.encoder.compression import compress as compress
 from .codec.format.contents import pica_info as pica_info
 from .codec.format.decoder import decompress as decompress
@@ -12,6 +12,7 @@ from .ica.estimators import PatchNormalizer as PatchNormalizer
 from .images.reading import read_image as read_image
 from .images.sampling import sample_patches as sample_patches
 from .images.sources import sample_photographs as sample_photographs
+from .jobs.analysis.loading import load_analysis as load_analysis
 from .jobs.analysis.result import Analysis as Analysis
 from .jobs.analysis.run import analyze as analyze
 from .jobs.banks.run import fit_gabors as fit_gabors

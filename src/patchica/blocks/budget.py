@@ -6,7 +6,8 @@ from contextlib import AbstractContextManager
 from patchica.blocks.backends import open_backend
 from patchica.blocks.base import Backend
 from patchica.common.errors import InputError
-from patchica.common.settings import Machines, Sampling
+from patchica.common.layouts import Shape
+from patchica.common.settings import Machines
 
 _DEFAULT_BYTES = 4e9  # Past this, patches go to disk unasked: a laptop can spare so much.
 
@@ -22,20 +23,21 @@ _ROUNDED_TO_MEGABYTES = 10  # in a message, as the need is only an estimate
 
 
 def backend_within_budget(
-    machines: Machines, settings: Sampling, pairs: int = 0
+    machines: Machines, shape: Shape, count: int, components: int = 0
 ) -> AbstractContextManager[Backend]:
     """The backend, with the patches on disk if they would not fit in memory.
 
-    `pairs` is how many pairs of components the job will also model.
+    There are `count` of this `shape`. A job that models the pairs of its `components` says how many
+    it has; if they outnumber the pixels, their responses take more room than the patches.
     """
-    values = math.prod(settings.shape)
+    values = math.prod(shape)
     allowed = machines.memory_bytes
-    least = _BASE_BYTES + max(_BYTES_PER_PIXEL_PAIR * values**2, _BYTES_PER_PAIR * pairs)
+    least = _BASE_BYTES + max(_BYTES_PER_PIXEL_PAIR * values**2, _BYTES_PER_PAIR * components**2)
     if allowed is not None and allowed < least:
         megabytes = math.ceil(least / (_ROUNDED_TO_MEGABYTES * _MEGABYTE)) * _ROUNDED_TO_MEGABYTES
         raise InputError(
             f"`memory='{machines.memory}'` is too little: even with the patches on disk, this job "
             f"needs {megabytes}MB. Allow more, or use a smaller `patch_size`."
         )
-    with_patches = least + _COPIES * _BYTES_PER_VALUE * values * settings.patches
+    with_patches = least + _COPIES * _BYTES_PER_VALUE * max(values, components) * count
     return open_backend(machines, on_disk=with_patches > (allowed or _DEFAULT_BYTES))

@@ -9,7 +9,7 @@ from patchica.cli.image_jobs import ImageCommand
 from patchica.cli.summaries import aligned, describe_basis
 from patchica.cli.terminal import point_to_report, say
 from patchica.common.settings import Machines
-from patchica.jobs.analysis.settings import AnalysisSettings
+from patchica.jobs.analysis.settings import AnalysisSettings, basis_files
 
 if TYPE_CHECKING:
     from patchica.jobs.analysis.summary import AnalysisSummary, StatisticErrors
@@ -24,8 +24,8 @@ def analyze(
     force: options.Force = False,
     **settings: Any,
 ) -> None:
-    """Learn a basis, fit Gabors and model the dependencies."""
-    command = ImageCommand(images, sample, output, force)
+    """Learn a basis or take yours, fit Gabors and model the dependencies."""
+    command = ImageCommand(images, sample, output, force, basis_files(settings["basis"]))
     found = command.into_folder(partial(patchica.analyze, **settings), patchica.Analysis)
     say(describe_basis(found.basis))
     say(describe_analysis(found.summary))
@@ -34,7 +34,7 @@ def analyze(
 
 def describe_analysis(summary: "AnalysisSummary") -> str:
     from patchica.jobs.analysis.summary import RepeatedIca
-    from patchica.jobs.analysis.verdicts import most_needed, standing, with_interval
+    from patchica.jobs.analysis.verdicts import most_needed, standing, surviving, with_interval
 
     activation, gabor = summary.activation, summary.gabor
     lines = {
@@ -52,6 +52,13 @@ def describe_analysis(summary: "AnalysisSummary") -> str:
         ]
     if isinstance(summary.ica, RepeatedIca):
         lines["Stability"] = f"median {summary.ica.median_stability:.2f}"
+    if correlation := summary.correlation:
+        lines["Correlation"] = (
+            f"median |r| {correlation.median:.3f}, largest {correlation.largest:.3f}; alone it "
+            f"predicts {correlation.share_of_means:.0%} of the conditional means"
+        )
+    for statistic, survival in (summary.scrambling or {}).items():
+        verdicts.append(f"Of the dependencies in the {statistic}, {surviving(survival)}.")
     return "\n".join([aligned(**lines), "", "With 95% intervals:", *verdicts])
 
 

@@ -1,6 +1,6 @@
 """The steps of each command that takes IMAGES: check the output, run the job, save its result."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -25,6 +25,7 @@ class ImageCommand:
     sample: bool
     output: Path
     force: bool
+    other_inputs: Sequence[Path] = ()  # files besides the images, which no output may replace
 
     def into_folder(self, job: Callable[..., WithReport], kind: type["Saveable"]) -> WithReport:
         """`kind` is the class of the job's result, which knows the files that it will write."""
@@ -54,4 +55,5 @@ class ImageCommand:
                 "No images given. Name files, folders or glob patterns, or pass --sample."
             )
         places = self.images or [str(path) for path in patchica.sample_photographs()]
-        return places, [file for place in places for file in find_images(place).files]
+        files = [file for place in places for file in find_images(place).files]
+        return places, [*files, *self.other_inputs]

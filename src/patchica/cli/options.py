@@ -42,6 +42,8 @@ _DETAILS: dict[str, dict[str, Any]] = {
     "memory": {"metavar": "SIZE"},
     "scheduler": {"metavar": "ADDRESS"},
     "shape": {"metavar": "HEIGHT WIDTH"},
+    "basis": {"metavar": "FILE|dct|pca"},
+    "basis_shape": {"metavar": "HEIGHT WIDTH"},
 }
 _OTHER_SPELLINGS = {"grey": ["--gray"]}
 

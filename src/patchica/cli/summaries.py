@@ -6,7 +6,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from patchica.basis import Basis
+    from patchica.basis.record import Basis
     from patchica.codec.format.model import Model
     from patchica.jobs.differences import Difference
 
@@ -16,15 +16,17 @@ def aligned(**lines: str) -> str:
 
 
 def describe_basis(basis: "Basis") -> str:
-    ica, patches = basis.meta["ica"], basis.meta["patches"]
-    state = "converged" if ica["converged"] else "not converged"
+    meta, patches = basis.meta, basis.meta["patches"]
     flat = f", {patches['flat']:,} flat ones left out" if patches["flat"] else ""
-    return aligned(
-        Components=f"{len(basis.basis)} of {basis.size} pixels",
-        Images=str(len(basis.meta["inputs"])),
-        Patches=f"{patches['used']:,} used{flat}",
-        ICA=f"{state} after {ica['iterations']} iterations",
-    )
+    lines = {"Components": f"{len(basis.basis)} of {basis.size} pixels"}
+    if meta["inputs"]:
+        is_video = meta["settings"].get("frames", 1) > 1
+        lines["Clips" if is_video else "Images"] = str(len(meta["inputs"]))
+    lines["Patches"] = f"{patches['used']:,} used{flat}"
+    if "origin" in meta:
+        return aligned(**lines, Basis=meta["origin"])
+    state = "converged" if meta["ica"]["converged"] else "not converged"
+    return aligned(**lines, ICA=f"{state} after {meta['ica']['iterations']} iterations")
 
 
 def describe_model(model: "Model") -> str:

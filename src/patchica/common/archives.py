@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any, TypeVar
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 from numpy.lib.npyio import NpzFile
 
@@ -13,6 +14,8 @@ from patchica.common.errors import InputError
 
 Loaded = TypeVar("Loaded")
 
+_HEAD_BYTES = 1024  # ample for the header of an array, and the start of its text
+
 
 @dataclass(frozen=True)
 class ArchiveFormat:
@@ -20,12 +23,21 @@ class ArchiveFormat:
 
     name: str  # as in the file
     noun: str  # as in messages
-    version: int  # the newest, which is the one that is written
+    version: int  # the newest
     max_bytes: int  # of the arrays once they are inflated
 
-    def stamped(self, meta: Mapping[str, Any]) -> str:
-        """The array `meta`."""
-        return json.dumps({"format": self.name, "format_version": self.version, **meta})
+    def stamped(self, meta: Mapping[str, Any], version: int | None = None) -> str:
+        """The array `meta`, by default of the newest version."""
+        return json.dumps({"format": self.name, "format_version": version or self.version, **meta})
+
+    def is_named_in(self, path: Path) -> bool:
+        """Whether the file's metadata starts with this format's name."""
+        start = self.stamped({}).partition(",")[0]
+        try:
+            with ZipFile(path) as archive, archive.open("meta.npy") as member:
+                return start.encode("utf-32-le") in member.read(_HEAD_BYTES)
+        except (BadZipFile, KeyError):
+            return False
 
     def read(
         self, file: IO[bytes], name: str, build: Callable[[Mapping[str, Array], Any], Loaded]
@@ -49,7 +61,10 @@ class ArchiveFormat:
             raise InputError(
                 f"{name} is not a patchica {self.noun}, or it is damaged{cause}."
             ) from error
-        raise InputError(
+        raise self.too_new(version, name)
+
+    def too_new(self, version: int, name: str) -> InputError:
+        return InputError(
             f"{name} has {self.noun} format {version}, and this patchica reads up to "
             f"{self.version}. Upgrade patchica."
         )

@@ -76,6 +76,12 @@ def some_names(names: Sequence[str], most: int = 5) -> str:
     return f"{listed} and {len(names) - most} more" if len(names) > most else listed
 
 
+def one_of(choices: Sequence[str]) -> str:
+    """Such as "a, b or c"."""
+    *others, last = choices
+    return f"{', '.join(others)} or {last}" if others else last
+
+
 def each_once(phrases: Iterable[str]) -> str:
     return "; ".join(dict.fromkeys(phrases))
 

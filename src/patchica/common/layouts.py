@@ -39,6 +39,11 @@ class LayoutPolicy(NamedTuple):
     examples: str  # of layouts, for the message where no candidate fits
 
 
+def spelt_size(shape: Shape) -> str:
+    """Such as "12×12×3"."""
+    return "×".join(map(str, shape))
+
+
 def is_layout(letters: str, *, several_k: bool = False) -> bool:
     """Whether the letters are h and w, with or without k and c, once each."""
     if letters.count("k") > 1 and not several_k:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, get_args
 
 from patchica.common.errors import InputError, require_choice, require_whole
-from patchica.common.layouts import is_layout
+from patchica.common.layouts import Shape, is_layout, spelt_size
 from patchica.common.options import About, Options
 from patchica.common.progress import Progress, silent
 
@@ -18,6 +18,7 @@ Order = Literal["energy", "virtual-variance", "entropy", "probability"]
 MAX_PIXELS = 250_000_000
 MAX_PAGES = 200_000
 MAX_PATCH_SIZE = 64
+MAX_PATCH_VALUES = 3 * MAX_PATCH_SIZE**2
 
 _SIZE = re.compile(r"(?P<number>\d+\.?\d*) ?(?:(?P<prefix>[kmgt])(?P<binary>i?))?b?")
 
@@ -96,16 +97,45 @@ class Preparation(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Channels(Options):
+class Picturing(Preparation):
     color: Annotated[bool, About("Keep RGB, and leave out the grey images.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
-class Sampling(Channels, Preparation, Seeding, PatchSizes, Reading):
+class Stacking(Options):
+    """Which of a file's channels and pages go into one patch."""
+
+    channels: Annotated[
+        bool, About("Keep every channel as data of its own, such as stereo views or stains.")
+    ] = False
+    frames: Annotated[
+        int, About("Take this many consecutive pages of a video or stack as one patch.")
+    ] = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_whole("`frames`", self.frames, 1)
+        if self.channels not in (True, False):
+            raise InputError(f"`channels` is on or off, and takes no count, as {self.channels!r}.")
+
+    @property
+    def is_stacked(self) -> bool:
+        return self.channels or self.frames > 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scrambling(Options):
+    scramble: Annotated[
+        bool, About("As a control, first randomise each image's phases, and keep its spectrum.")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sampling(Picturing, Seeding, PatchSizes, Reading):
     """Which patches to cut."""
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> Shape:
         """The shape of one patch."""
         side = self.patch_size
         return (side, side, 3) if self.color else (side, side)
@@ -134,20 +164,28 @@ class Separation(Sampling):
             raise InputError(f"`patch_size` must be from 2 to {MAX_PATCH_SIZE}, not {size}.")
         if self.components is not None:
             require_whole("`components`", self.components, 1)
-            if self.components > self.full_rank:
-                raise InputError(
-                    f"`components={self.components}` is too many: these {size}×{size} patches "
-                    f"have {self.full_rank} dimensions."
-                )
+
+    def rank_of(self, shape: Shape) -> int:
+        """How many dimensions patches of this shape have, as the job sees them."""
+        return math.prod(shape)
+
+    def dimension_of(self, shape: Shape) -> int:
+        """How many components such patches will give, unless their rank is lower."""
+        rank = self.rank_of(shape)
+        if self.components is not None and self.components > rank:
+            raise InputError(
+                f"`components={self.components}` is too many: these {spelt_size(shape)} patches "
+                f"have {rank} dimensions."
+            )
+        return self.components or rank
 
     @property
     def full_rank(self) -> int:
-        return math.prod(self.shape)
+        return self.rank_of(self.shape)
 
     @property
     def dimension(self) -> int:
-        """How many components there will be, unless the patches have a lower rank."""
-        return self.components or self.full_rank
+        return self.dimension_of(self.shape)
 
 
 @dataclass(frozen=True, kw_only=True)

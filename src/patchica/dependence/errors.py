@@ -25,15 +25,16 @@ class Error:
     @property
     def interval(self) -> Interval:
         """Even on the scale of logarithms, since an error is positive and skewed."""
-        logs = _interval(np.log(self.value), self.influences / self.value)
+        logs = interval_over_features(np.log(self.value), self.influences / self.value)
         return Interval(self.value, float(np.exp(logs.low)), float(np.exp(logs.high)))
 
     def above(self, other: "Error") -> Interval:
         """The paired difference from another model's error on the same pairs."""
-        return _interval(self.value - other.value, self.influences - other.influences)
+        return interval_over_features(self.value - other.value, self.influences - other.influences)
 
 
-def _interval(value: float, influences: Array) -> Interval:
+def interval_over_features(value: float, influences: Array) -> Interval:
+    """For a statistic of the pairs, from `influences` like those of an `Error`."""
     features = len(influences)
     by_feature = np.square(influences.sum(1)).sum()
     by_pair = np.square(influences).sum() / 2

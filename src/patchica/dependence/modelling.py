@@ -39,10 +39,10 @@ class SelectedPairs:
     folds: Array  # of each component
 
     @classmethod
-    def of(cls, features: pd.DataFrame, shape: tuple[int, int], folds: Array) -> Self:
-        selected = features[features["selected"]]
+    def of(cls, selected: pd.DataFrame, shape: tuple[int, int], folds: Array) -> Self:
+        """From their Gabor fits, which are indexed by component."""
         first, second = np.nonzero(~np.eye(len(selected), dtype=bool))
-        component = selected["component"].to_numpy()
+        component = selected.index.to_numpy()
         columns = [matrix[first, second] for matrix in describe_pairs(selected, shape).values()]
         return cls(component[first], component[second], np.array(columns).T, folds)
 

@@ -8,7 +8,7 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress
 from patchica.dependence.bands import BandedModel, validated_product
-from patchica.dependence.best import BestModel, fit_mean, fit_variance
+from patchica.dependence.best import BestModel, MeanModel, VarianceModel, fit_mean, fit_variance
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.errors import ModelErrors, Observed, RivalErrors
 from patchica.dependence.modelling import MIN_SET_SIZE, STATISTICS, ProductFit, SelectedPairs
@@ -28,7 +28,7 @@ _STAGE = "Modelling from shapes"
 class ShapeFit:
     """The two models of one statistic."""
 
-    best: BestModel  # fitted to the pairs of selected features
+    best: VarianceModel | MeanModel  # fitted to the pairs of selected features
     held_out: Array  # its predictions of those pairs
     predicted: Array  # (k, k), held out too; NaN where i is too seldom active
     readable: BandedModel  # fitted to the pairs of all components
@@ -103,7 +103,7 @@ def model_from_shapes(
 
 def best_fit(
     statistic: str, shapes: Shapes, observed: Conditionals
-) -> tuple[Fit[BestModel], Array]:
+) -> tuple[Fit[VarianceModel | MeanModel], Array]:
     """How to fit a statistic's best model, and the (k, k) target that it is fitted to."""
     if statistic == "variance":
         return partial(fit_variance, unsigned=shapes.unsigned_columns), observed.variance

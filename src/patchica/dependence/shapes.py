@@ -12,7 +12,7 @@ from patchica.common.arrays import Array
 from patchica.common.threads import map_in_order
 from patchica.dependence.descriptors import cosines
 from patchica.dependence.probes import STIMULI, fourth_moments
-from patchica.ica.geometry import nearest_orthonormal
+from patchica.ica.scaling import ROUNDING
 
 # Gaussians' σ, in units of the finest detail that the basis holds: a pixel, for a whole one.
 _SHIFTS = {"near_shift": 0.7, "far_shift": 1.5}
@@ -57,19 +57,23 @@ def describe_shapes(basis: Array, filters: Array) -> Shapes:
     k, height, width = basis.shape[:3]
     unit = max(1.0, (height * width / (k + 1)) ** 0.5)
     filters = filters.reshape(k, height, width, -1) / np.abs(filters).max()
-    # The zero-phase whitened vectors lie midway between features and filters, and are orthonormal.
-    white = nearest_orthonormal(filters.reshape(k, -1)).reshape(filters.shape).astype(np.float32)
+    filters = filters - filters.mean((1, 2, 3), keepdims=True)  # as the patches see them
+    axes, gains, directions = np.linalg.svd(filters.reshape(k, -1), full_matrices=False)
+    rank = int((gains > ROUNDING * gains[0]).sum())  # under k if the basis is overcomplete
+    axes, gains = axes[:, :rank], gains[:rank] / gains[0]
+    # The zero-phase whitened vectors lie midway between features and filters. They are
+    # orthonormal, or else a tight frame.
+    white = (axes @ directions[:rank]).reshape(filters.shape).astype(np.float32)
     power = np.square(np.abs(fft.rfft2(white, (2 * height, 2 * width), axes=(1, 2))))
 
     likeness = _shifted_correlations(white, unit) | {
         "spectrum": cosines(power),
         "envelope": cosines(gaussian_filter(white**2, unit, mode="constant", axes=(1, 2))),
     }
-    variances, axes = np.linalg.eigh(filters.reshape(k, -1) @ filters.reshape(k, -1).T)
     signed = {
         "basis_cosine": cosines(basis),
         "filter_cosine": cosines(filters),
-        "log_gain": axes * np.log(variances / variances[-1]) @ axes.T,
+        "log_gain": axes * np.log(gains**2) @ axes.T,
     }
     spectrograms = map_in_order(
         lambda name: _spectrogram(white, _WINDOWS[name] * unit), [*_WINDOWS]

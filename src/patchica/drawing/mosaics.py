@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from patchica.common.arrays import Array
 from patchica.drawing.canvas import Canvas
+from patchica.images.cutting import Cutting
 
 _WHITE = 1.1  # The value that is drawn white. It lies past 1, so that no tile merges with the page.
 _MOST_COLUMN_LABELS, _MOST_ROW_LABELS = 17, 25
@@ -18,6 +19,21 @@ def square_mosaic(canvas: Canvas, patches: Array, title: str) -> None:
     """Of grey or RGB patches, each on a scale of its own."""
     columns = math.ceil(math.sqrt(len(patches)))
     labelled_mosaic(canvas, peak_scaled(patches), columns, gap=1, inches=6).set_title(title)
+
+
+def channel_mosaic(canvas: Canvas, patches: Array, title: str, cutting: Cutting) -> None:
+    """Of patches that were cut like this. All channels of one share a scale."""
+    if not cutting.is_stacked:
+        square_mosaic(canvas, patches, title)
+        return
+    scaled = peak_scaled(patches).reshape(*patches.shape[:3], -1)
+    count = cutting.frames if cutting.color else scaled.shape[3]
+    parts = f"{count} channels"
+    if cutting.frames > 1:
+        parts = f"{cutting.frames} frames"
+        parts += f" of {count // cutting.frames} channels" if count > cutting.frames else ""
+    title += f": {parts}, from left to right" if count > 1 else ""
+    wide_mosaic(canvas, np.split(scaled, count, axis=3), title)
 
 
 def wide_mosaic(canvas: Canvas, parts: Sequence[Array], title: str) -> None:

@@ -34,12 +34,12 @@ def selection_size(components: int) -> int:
     return round(SELECTED_SHARE * components)
 
 
-def selection_notes(selected: pd.DataFrame) -> list[str]:
+def selection_notes(selected: pd.DataFrame, kind: str) -> list[str]:
     """A note if too few of the selected fits are sound for their descriptors to mean much."""
     poor = selected["status"] == "poor fit"
     if selected["reliable"].mean() >= MIN_RELIABLE_SHARE and poor.mean() <= _MAX_POOR_SHARE:
         return []
     return [
-        f"{too_few_sound(selected, 'selected features')} The tuning and the product model say "
+        f"{too_few_sound(selected, f'selected {kind}')} The tuning and the product model say "
         "little about these images; the model `best` needs no Gabor fits."
     ]

@@ -27,11 +27,12 @@ class ComponentMeasures:
 
 
 def rank_components(
-    patches: Blocks, features: Array, filters: Array
+    patches: Blocks, features: Array, filters: Array, *, keep_order: bool = False
 ) -> tuple[Array, ComponentMeasures]:
     """Measure the linear responses of components (k, pixels) to patches less their own means.
 
-    Returns the components' indices by falling explained variance, and the measures in that order.
+    Returns the components' indices by falling explained variance, unless they `keep_order`, and the
+    measures in that order.
     """
     gain = float(np.abs(filters).max())  # In any units, the squares must stay within float32.
     features, filters = features * gain, filters / gain
@@ -40,11 +41,12 @@ def rank_components(
 
     # Dropping a set of components leaves the sum of its rows and columns here as the error.
     costs = (filters @ scatter @ filters.T) * (features @ features.T)
-    order = np.argsort(-np.diag(costs), kind="stable")
+    order = np.arange(len(costs)) if keep_order else np.argsort(-np.diag(costs), kind="stable")
     costs = costs[np.ix_(order, order)]
     # What each component takes off that error, when it joins the earlier ones.
     gains = 2 * np.triu(costs).sum(1) - np.diag(costs)
-    principal = np.linalg.eigvalsh(scatter)[::-1][: len(order)]
+    # An overcomplete basis has more components than there are principal ones.
+    principal = np.pad(np.linalg.eigvalsh(scatter)[::-1], (0, len(order)))[: len(order)]
 
     tails = tail_measures(tuple(moment_totals), patches.rows)
     return order, ComponentMeasures(

@@ -27,8 +27,8 @@ _STAGE = "Whitening"
 # dimensions: the matrix shrinks those for ever. The data behind these values is not on record.
 _ROUNDS_TO_HALVE = 8  # The loop has failed if so many rounds don't halve the eigenvalues' spread,
 _MAX_CONDITION = 100  # or if its matrix gets this condition number.
-_CROWDED_ENERGY = 0.9  # A patch with this share of its energy in those dimensions is left out.
-_MAX_ATTEMPTS = 12  # Each leaves out one crowd.
+CROWDED_ENERGY = 0.9  # A patch with this share of its energy in those dimensions is left out.
+MAX_ATTEMPTS = 12  # Each leaves out one crowd.
 
 _OUTLIER_CONTRAST = 30  # a factor. The patches of a scene leave no such gap in their contrasts.
 _FLAT_EPSILONS = 2  # the range of a patch whose pixels are each off by one rounding
@@ -54,6 +54,13 @@ class Normalization:
         return _within(patches, self.contrast_limit)
 
 
+class ScreenedPatches(NamedTuple):
+    kept: Blocks
+    flat: int
+    contrast_limit: float | None
+    notes: tuple[str, ...]
+
+
 class _TylerRun(NamedTuple):
     matrix: Array  # (d, d), the product of the rounds' whitening matrices
     crowded: Array  # (d, q), axes of a subspace that holds too many patches; q is 0 on success
@@ -72,11 +79,17 @@ def project_patches(patches: Array, matrix: Array, fixed_norm: bool) -> Array:
 
     A flat patch has no direction, and gives zeros.
     """
-    projected = (patches - patches.mean(1, np.float64, keepdims=True)) @ matrix.T
-    projected[_is_flat(patches)] = 0
+    projected = without_means(patches) @ matrix.T
     if fixed_norm:
-        projected = _to_fixed_norm(projected)
+        projected = to_fixed_norm(projected)
     return projected.astype(patches.dtype, copy=False)
+
+
+def without_means(patches: Array) -> Array:
+    """In float64. What only rounding had set apart in a flat patch becomes zero."""
+    centered = patches - patches.mean(1, np.float64, keepdims=True)
+    centered[_is_flat(patches)] = 0
+    return centered
 
 
 def with_random_signs(block: Array, rng: np.random.Generator) -> Array:
@@ -99,18 +112,8 @@ def fit_normalization(
     white : the patches that it was fitted to, mapped, in float32 and with their own signs
     """
     progress(_STAGE, 0.0)
-    kept = patches.map(lambda block: block[~_is_flat(block)])
-    flat = patches.rows - kept.rows
-    if not kept.rows:
-        raise InputError(
-            "Every patch is flat, so the data has no variance. Use images with detail."
-        )
-    # A few patches of enormous contrast would take all the digits of the first whitening.
-    limit = min(LogHistogram.of(kept, _contrast).gaps(_OUTLIER_CONTRAST), default=None)
-    with_contrast = kept.rows
-    kept = _within(kept, limit)
-    notes = _outlier_notes(with_contrast - kept.rows, with_contrast)
-    whitening = _whiten(kept, components)
+    kept, flat, limit, notes = screen_patches(patches)
+    whitening = whiten_patches(kept, components)
     notes += whitening.notes
     plain = Normalization(
         matrix=whitening.matrix,
@@ -133,11 +136,7 @@ def fit_normalization(
     tyler_matrix /= np.sqrt(energy / (white.rows * white.columns))
 
     repeated = kept.rows - white.rows
-    if repeated:
-        notes += (
-            f"{repeated:,} of {patches.rows:,} patches repeat a few patterns, as in graphics or "
-            "posterised skies. They were left out, since they would distort the whitening.",
-        )
+    notes += repeated_notes(repeated, patches.rows)
     progress(_STAGE, 1.0)
     normalization = replace(
         plain,
@@ -149,6 +148,43 @@ def fit_normalization(
         notes=notes,
     )
     return normalization, white
+
+
+def screen_patches(patches: Blocks) -> ScreenedPatches:
+    """Leave out the flat patches, and those whose contrast is beyond all others."""
+    kept = patches.map(lambda block: block[~_is_flat(block)])
+    with_contrast = kept.rows
+    if not with_contrast:
+        raise InputError(
+            "Every patch is flat, so the data has no variance. Use images with detail."
+        )
+    # A few patches of enormous contrast would take all the digits of the first whitening.
+    limit = min(LogHistogram.of(kept, _contrast).gaps(_OUTLIER_CONTRAST), default=None)
+    kept = _within(kept, limit)
+    notes = _outlier_notes(with_contrast - kept.rows, with_contrast)
+    return ScreenedPatches(kept, patches.rows - with_contrast, limit, notes)
+
+
+def repeated_notes(repeated: int, total: int) -> tuple[str, ...]:
+    if not repeated:
+        return ()
+    return (
+        f"{repeated:,} of {total:,} patches repeat a few patterns, as in graphics or posterised "
+        "skies. They were left out, since they would distort the whitening.",
+    )
+
+
+def has_stalled(spreads: list[float]) -> bool:
+    """`spreads` has, for each round so far, the log of the largest variance over the smallest."""
+    return len(spreads) > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
+
+
+def too_crowded() -> InputError:
+    return InputError(
+        "The patches cannot be made both white and of one norm: too many of them repeat a few "
+        "patterns, as in graphics or enlarged images. Use photographs, `downscale` or "
+        "`normalize=False`."
+    )
 
 
 def _within(patches: Blocks, contrast_limit: float | None) -> Blocks:
@@ -172,7 +208,7 @@ def _contrast(patches: Array) -> Array:
     return xp.max(patches, axis=1) - xp.min(patches, axis=1)
 
 
-def _whiten(patches: Blocks, components: int | None) -> Whitening:
+def whiten_patches(patches: Blocks, components: int | None) -> Whitening:
     return fit_whitening(patches, components, center=False, remove_row_means=True)
 
 
@@ -180,7 +216,7 @@ def _tyler_without_crowds(patches: Blocks, whitening: Whitening, progress: Progr
     """Run the loop, and start again without the patches that keep it from converging."""
     rank = len(whitening.matrix)
     rounds = 0
-    for _ in range(_MAX_ATTEMPTS):
+    for _ in range(MAX_ATTEMPTS):
         white = patches.map(whitening.apply)
         run = _tyler(white, progress)
         rounds += run.rounds
@@ -189,14 +225,10 @@ def _tyler_without_crowds(patches: Blocks, whitening: Whitening, progress: Progr
         patches = patches.map(partial(_outside_crowd, whitening, run.crowded))
         if not rank < patches.rows < white.rows:
             break
-        whitening = _whiten(patches, rank)
+        whitening = whiten_patches(patches, rank)
         if len(whitening.matrix) < rank:  # The crowds were the data, and not a part of it.
             break
-    raise InputError(
-        "The patches cannot be made both white and of one norm: too many of them repeat a few "
-        "patterns, as in graphics or enlarged images. Use photographs, `downscale` or "
-        "`normalize=False`."
-    )
+    raise too_crowded()
 
 
 def _tyler(white: Blocks, progress: Progress) -> _TylerRun:
@@ -211,8 +243,7 @@ def _tyler(white: Blocks, progress: Progress) -> _TylerRun:
         rounds = len(spreads)
         if spreads[-1] < TOLERANCE:
             return _TylerRun(matrix, axes[:, :0], rounds)
-        stalled = rounds > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
-        if stalled or variances[0] <= 0 or np.linalg.cond(matrix) > _MAX_CONDITION:
+        if has_stalled(spreads) or variances[0] <= 0 or np.linalg.cond(matrix) > _MAX_CONDITION:
             # The crowd lies along the axes that still have more than their share of the variance.
             crowded = np.linalg.solve(matrix, axes[:, variances > 1])
             return _TylerRun(matrix, np.linalg.qr(crowded).Q, rounds)
@@ -228,7 +259,7 @@ def _is_flat(patches: Array) -> Array:
     return high - low <= _FLAT_EPSILONS * xp.finfo(patches.dtype).eps * xp.maximum(-low, high)
 
 
-def _to_fixed_norm(block: Array) -> Array:
+def to_fixed_norm(block: Array) -> Array:
     """Scale each row to a mean square of 1, in place. Rows of zeros stay."""
     xp = namespace_of(block)
     rms = xp.sqrt(xp.einsum("ij,ij->i", block, block) / block.shape[1])
@@ -237,7 +268,7 @@ def _to_fixed_norm(block: Array) -> Array:
 
 
 def _normalized(matrix: Array, block: Array) -> Array:
-    return _to_fixed_norm(project(matrix, block))
+    return to_fixed_norm(project(matrix, block))
 
 
 def _normalized_scatter(matrix: Array, in_float64: bool, block: Array) -> tuple[Array]:
@@ -252,4 +283,4 @@ def _energy(matrix: Array, block: Array) -> tuple[Array]:
 def _outside_crowd(whitening: Whitening, crowded: Array, patches: Array) -> Array:
     white = whitening.apply(patches)
     inside = white @ asarray_like(crowded, white)
-    return patches[(inside**2).sum(1) < _CROWDED_ENERGY * (white**2).sum(1)]
+    return patches[(inside**2).sum(1) < CROWDED_ENERGY * (white**2).sum(1)]

@@ -113,7 +113,12 @@ class Solve(Protocol):
     """`solve` with its settings fixed."""
 
     def __call__(
-        self, white: Blocks, rng: np.random.Generator, *, shuffled: bool = False
+        self,
+        white: Blocks,
+        rng: np.random.Generator,
+        *,
+        shuffled: bool = False,
+        near: Array | None = None,
     ) -> Solution: ...
 
 
@@ -123,6 +128,7 @@ def solve(
     rng: np.random.Generator,
     *,
     shuffled: bool = False,
+    near: Array | None = None,
     solver: Solver = "lbfgs",
     contrast: Contrast = logcosh,
     tolerance: float = TOLERANCE,
@@ -131,7 +137,8 @@ def solve(
 ) -> Solution:
     """Rotate `white`. Steps on subsets count as iterations.
 
-    `shuffled` says that its rows are in random order already, which spares a copy.
+    `shuffled` says that its rows are in random order already, which spares a copy. `near` is
+    a rotation to start from, in place of a random one.
     """
     progress(STAGE, 0.0)
     in_order = white
@@ -143,7 +150,10 @@ def solve(
         redundancy = rows_per_sample(in_order, optimum.point.rotation, its_contrast, rng)
         return AssessedOptimum(optimum, assess(optimum, contrast, white.rows, redundancy))
 
-    start = find_start(white, rng, method, max_iterations, progress)
+    if near is None:
+        start = find_start(white, rng, method, max_iterations, progress)
+    else:
+        start = Start(near, iterations=0)
     first_limit = max(
         int(_FIRST_DESCENT_SHARE * max_iterations), min(max_iterations, _MIN_STEPS_TO_DIAGNOSE)
     )

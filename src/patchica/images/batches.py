@@ -15,9 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from patchica.common.arrays import GROUP_VALUES, Array, even_sizes, group_sizes
-from patchica.common.settings import Sampling
 from patchica.common.threads import map_in_order
-from patchica.images.cutting import ImageFindings, cut_patches
+from patchica.images.cutting import Cutting, ImageFindings, cut_patches
 from patchica.images.sources import ImageSource
 
 # Larger pools mix better, but their images are read again for each batch. Larger batches take more
@@ -38,7 +37,7 @@ class Pool:
 
 @dataclass(frozen=True)
 class Batch:
-    sampling: Sampling
+    cutting: Cutting
     pool: Pool
     groups: range  # among those of the pool
 
@@ -55,7 +54,7 @@ class Batch:
             self._shuffled_rows(group, sizes)
             for group, sizes in zip(self.groups, piece_sizes.T, strict=True)
         ]
-        columns = math.prod(self.sampling.shape)
+        columns = math.prod(self.cutting.shape)
         patches = [np.empty((rows, columns), np.float32) for rows in piece_sizes.sum(0)]
         origins = [np.empty((rows, 3), np.int32) for rows in piece_sizes.sum(0)]
 
@@ -63,7 +62,7 @@ class Batch:
             place, index = member  # in the pool, and in the collection
             first, last = bounds[place, 0], bounds[place, -1]
             cut, corners, findings = cut_patches(
-                sources[index], self.sampling, index, shares[place], slice(first, last)
+                sources[index], self.cutting, index, shares[place], slice(first, last)
             )
             if findings.use.patches < shares[place]:  # All will be cut again, with other shares.
                 return findings
@@ -91,29 +90,29 @@ class Batch:
 
     def _shuffled_rows(self, group: int, piece_sizes: Array) -> list[Array]:
         """For each image, the rows of this group that its piece fills."""
-        seed = np.random.SeedSequence(self.sampling.seed, spawn_key=[0, self.pool.number, group])
+        seed = np.random.SeedSequence(self.cutting.seed, spawn_key=[0, self.pool.number, group])
         rows = np.random.default_rng(seed).permutation(piece_sizes.sum())
         return np.split(rows, np.cumsum(piece_sizes)[:-1])
 
 
-def first_shares(image_count: int, sampling: Sampling) -> Array:
+def first_shares(image_count: int, cutting: Cutting) -> Array:
     """How many patches to ask of each image, before any has been read.
 
     Only reading an image tells how many patch positions it has, as masks take some away. A sample
     that needs one batch a pool is cut at once, in the hope that each image has enough. For a larger
     one, reading costs little beside cutting, so the first round asks for none and only counts.
     """
-    values = sampling.patches * math.prod(sampling.shape)
+    values = cutting.patches * math.prod(cutting.shape)
     pool_count = max(image_count // _MIN_POOL_IMAGES, 1)
     is_small = values <= pool_count * _MAX_BATCH_GROUPS * GROUP_VALUES
-    return fair_shares(np.full(image_count, sampling.patches if is_small else 0), sampling)
+    return fair_shares(np.full(image_count, cutting.patches if is_small else 0), cutting)
 
 
-def fair_shares(positions: Array, sampling: Sampling) -> Array:
+def fair_shares(positions: Array, cutting: Cutting) -> Array:
     """Split the patches evenly, within the positions that each image has."""
     shares = np.zeros(len(positions), np.int64)
-    remaining = sampling.patches
-    smallest_first = np.lexsort((_random_order(len(positions), sampling), positions))
+    remaining = cutting.patches
+    smallest_first = np.lexsort((_random_order(len(positions), cutting), positions))
     for served, index in enumerate(smallest_first):
         shares[index] = min(int(positions[index]), remaining // (len(positions) - served))
         remaining -= int(shares[index])
@@ -121,33 +120,33 @@ def fair_shares(positions: Array, sampling: Sampling) -> Array:
 
 
 def plan_batches(
-    sources: Sequence[ImageSource], shares: Array, sampling: Sampling, workers: int
+    sources: Sequence[ImageSource], shares: Array, cutting: Cutting, workers: int
 ) -> list[Batch]:
     """Batches that read every image, and enough for this many `workers` if the groups allow."""
-    pools = _pools(sources, shares, sampling)
+    pools = _pools(sources, shares, cutting)
     groups_per_worker = math.ceil(sum(pool.group_count for pool in pools) / workers)
     batches = []
     for pool in pools:
         start = 0
         for size in even_sizes(pool.group_count, min(_MAX_BATCH_GROUPS, groups_per_worker)):
-            batches.append(Batch(sampling, pool, range(start, start + size)))
+            batches.append(Batch(cutting, pool, range(start, start + size)))
             start += size
     return batches
 
 
-def _pools(sources: Sequence[ImageSource], shares: Array, sampling: Sampling) -> list[Pool]:
-    patch_count = int(shares.sum()) or sampling.patches
+def _pools(sources: Sequence[ImageSource], shares: Array, cutting: Cutting) -> list[Pool]:
+    patch_count = int(shares.sum()) or cutting.patches
     count = max(1, min(len(sources) // _MIN_POOL_IMAGES, patch_count // _MIN_POOL_PATCHES))
     pools = []
-    for number, drawn in enumerate(np.array_split(_random_order(len(sources), sampling), count)):
+    for number, drawn in enumerate(np.array_split(_random_order(len(sources), cutting), count)):
         members = np.sort(drawn)
         own_sources = {index: sources[index] for index in members.tolist()}
-        group_count = len(group_sizes(shares[members].sum(), math.prod(sampling.shape)))
+        group_count = len(group_sizes(shares[members].sum(), math.prod(cutting.shape)))
         pools.append(Pool(number, own_sources, shares[members].tolist(), group_count))
     return pools
 
 
-def _random_order(image_count: int, sampling: Sampling) -> Array:
+def _random_order(image_count: int, cutting: Cutting) -> Array:
     """It decides each image's pool, and which images give one patch more than the others."""
-    seed = np.random.SeedSequence(sampling.seed, spawn_key=[0])
+    seed = np.random.SeedSequence(cutting.seed, spawn_key=[0])
     return np.random.default_rng(seed).permutation(image_count)

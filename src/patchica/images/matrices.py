@@ -42,8 +42,8 @@ def refuse_patch_matrix(matrix: Array, name: str, as_image: str) -> None:
     spelled = "X" if rows is matrix else "X.T"
     raise InputError(
         f"{name} has shape {matrix.shape}, and looks like {count:,} flattened patches of "
-        f"{side}×{side} pixels, not like an image. patches= takes only the number of patches to "
-        f"cut. To use these as they are, call patchica.ICA().fit({spelled}), or pass "
+        f"{side}×{side} pixels, not like an image. To learn from these as they are, call "
+        f"patchica.learn(patches={spelled}.reshape{(-1, *shape)}). To analyse them, pass "
         f"list({spelled}.reshape{(-1, *shape)}) with patch_size={side} and patches={count}. If it "
         f"is one image, {as_image}."
     )

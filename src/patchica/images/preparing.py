@@ -29,7 +29,8 @@ _STRAY_NEGATIVES = 0.01
 _FILLS = (float(np.finfo(np.float32).max), float(np.finfo(np.float64).max), 9.96921e36)
 _FILL_TOLERANCE = 1e-5  # relative, since a fill value may have been written with six digits
 
-_LARGEST, _SMALLEST = 1e33, 1e-38  # sizes that leave float32 room for sums, and all its digits
+# Sizes that leave float32 room for sums, and all its digits:
+LARGEST_VALUE, SMALLEST_VALUE = 1e33, 1e-38
 # Limits on a picture's range, relative to the size of its values:
 _FAINT_RANGE = 2.0**-16  # Below this, the detail gets only 8 of float32's 24 bits.
 _ROUNDING_RANGE = 1e-13  # Below this, it is no more than the rounding of float64.
@@ -84,8 +85,8 @@ def _masked_values(pixels: Array, color: bool) -> Array:
     with np.errstate(invalid="ignore", over="ignore"):  # Infinities and fills are masked below.
         for index, weight in enumerate(weights):
             grey += np.multiply(samples[..., index], weight, dtype=np.float64)
-    if pixels.dtype.kind == "f" and not float(np.abs(samples).max(initial=0)) < _LARGEST:
-        grey[_is_missing(samples).any(2)] = np.nan
+    if pixels.dtype.kind == "f" and not float(np.abs(samples).max(initial=0)) < LARGEST_VALUE:
+        grey[is_missing(samples).any(2)] = np.nan
     if np.ma.is_masked(pixels):
         grey[np.atleast_3d(np.ma.getmaskarray(pixels)).any(2)] = np.nan
     if channels in CHANNELS_WITH_ALPHA:
@@ -96,10 +97,10 @@ def _masked_values(pixels: Array, color: bool) -> Array:
     return grey / white
 
 
-def _is_missing(samples: Array) -> Array:
+def is_missing(samples: Array) -> Array:
     """Infinite, NaN or a fill value."""
     sizes = np.abs(samples)
-    missing = ~(sizes < np.float64(_LARGEST))
+    missing = ~(sizes < np.float64(LARGEST_VALUE))
     huge = sizes[missing].astype(np.float64)
     is_fill = np.any([np.abs(huge / fill - 1) < _FILL_TOLERANCE for fill in _FILLS], axis=0)
     missing[missing] = is_fill | ~np.isfinite(huge)
@@ -114,19 +115,19 @@ def suits_float32(picture: Array) -> bool:
     """False for huge or tiny values, as in erg/s, and for a faint signal on a large offset."""
     low, high = _value_range(picture)
     size = max(-low, high)
-    return _SMALLEST < size < _LARGEST and high - low > _FAINT_RANGE * size
+    return SMALLEST_VALUE < size < LARGEST_VALUE and high - low > _FAINT_RANGE * size
 
 
 def into_float32(picture: Array, name: str) -> Array:
     """Round to float32. An offset that would use up the digits is first taken away."""
     low, high = _value_range(picture)
     size = max(-low, high)
-    if size >= _LARGEST:
+    if size >= LARGEST_VALUE:
         raise InputError(
             f"{name} has values of up to {size:.0e}, too large for float32. Pass `stretch=True`, "
             "or set them to NaN if they mark missing pixels."
         )
-    if low < high and size <= _SMALLEST:
+    if low < high and size <= SMALLEST_VALUE:
         raise InputError(
             f"{name} has values of only {size:.0e}, too small for float32. Pass `stretch=True`."
         )

@@ -12,7 +12,7 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.options import About
-from patchica.common.settings import ArrayReading
+from patchica.common.settings import ArrayReading, Stacking
 from patchica.common.signatures import takes
 from patchica.images.appearance import appearance
 from patchica.images.formats.files import STACK_SUFFIXES, is_fits, list_pages
@@ -56,7 +56,7 @@ def read_image(arguments: _Arguments) -> Array:
     """
     file = Path(arguments.path)
     if file.suffix.lower() in STACK_SUFFIXES:
-        return Stack.open(file, arguments, ArrayCache()).image(file, 0)
+        return Stack.open(file, arguments, ArrayCache(), Stacking()).image(file, 0)
     pixels = FilePage(list_pages(file)[0], 0, DecoderCache()).pixels(file)
     if np.ma.is_masked(pixels) and is_fits(file):  # As astropy gives it.
         return np.ma.filled(pixels.astype(np.result_type(pixels.dtype, np.float32)), np.nan)

@@ -15,21 +15,21 @@ from patchica.common.errors import (
     some_names,
     warn_about,
 )
+from patchica.common.layouts import RGB_CHANNELS, spelt_size
 from patchica.common.options import about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import (
-    Channels,
     Downscale,
     PatchSizes,
-    Preparation,
+    Picturing,
     Reading,
-    Sampling,
+    Scrambling,
     Seeding,
 )
 from patchica.common.signatures import takes
 from patchica.images.batches import Batch, fair_shares, first_shares, plan_batches
 from patchica.images.copies import Copies
-from patchica.images.cutting import ImageFindings, ImageUse
+from patchica.images.cutting import Cutting, ImageFindings, ImageUse
 from patchica.images.sources import ImageInput, ImageSet, gather_sources
 
 # Copies in other formats mostly keep the names, such as imk00152.tif.
@@ -65,7 +65,7 @@ class Sample(SampleInfo):
 
 
 @dataclass(frozen=True)
-class _Arguments(Channels, Preparation, Reading, ImageInput):
+class _Arguments(Scrambling, Picturing, Reading, ImageInput):
     size: Annotated[int, about(PatchSizes, "patch_size")] = PatchSizes.patch_size
     count: Annotated[int, about(PatchSizes, "patches")] = PatchSizes.patches
     seed: Annotated[int, about(Seeding, "seed")] = Seeding.seed
@@ -76,10 +76,6 @@ class _Arguments(Channels, Preparation, Reading, ImageInput):
         super().__post_init__()
         require_whole("`size`", self.size, 1)
         require_whole("`count`", self.count, 1)
-
-
-class _SamplingBySize(Sampling):
-    fixed = frozenset({"patch_size"})  # `sample_patches` calls it `size`.
 
 
 @takes(_Arguments)
@@ -102,19 +98,29 @@ def sample_patches(arguments: _Arguments) -> Array:
     >>> patchica.sample_patches(patchica.sample_photographs(), size=8, count=1000).shape
     (1000, 64)
     """
-    sampling = arguments.only(_SamplingBySize, patch_size=arguments.size, patches=arguments.count)
-    images = gather_sources(arguments.images, sampling)
+    size = arguments.size
+    cutting = arguments.only(
+        Cutting,
+        shape=(size, size, RGB_CHANNELS) if arguments.color else (size, size),
+        patches=arguments.count,
+        fixed=frozenset({"patch_size"}),  # Here it is called `size`.
+    )
+    return cut_for_user(gather_sources(arguments.images, arguments), cutting)
+
+
+def cut_for_user(images: ImageSet, cutting: Cutting) -> Array:
+    """Only the patches, with all notes as warnings."""
     with collected_notes(images.notes) as notes:
-        sample = draw_sample(images, sampling)
+        sample = draw_sample(images, cutting)
     warn_about([*notes, *sample.notes])
     return sample.patches
 
 
-def draw_sample(images: ImageSet, sampling: Sampling, progress: Progress = silent) -> Sample:
+def draw_sample(images: ImageSet, cutting: Cutting, progress: Progress = silent) -> Sample:
     """Cut the patches into memory, and shuffle them across their groups."""
-    (patches, origins), info = cut_in_batches(images, sampling, _run_in_memory, 1, progress)
+    (patches, origins), info = cut_in_batches(images, cutting, _run_in_memory, 1, progress)
     # The key gives a stream of its own, apart from those of the images and of the groups.
-    rng = np.random.default_rng(np.random.SeedSequence(sampling.seed, spawn_key=[0, 0]))
+    rng = np.random.default_rng(np.random.SeedSequence(cutting.seed, spawn_key=[0, 0]))
     order = rng.permutation(sum(map(len, patches)))
     places = _mixed(origins, order)
     places[:, 0] = np.take(info.indices, places[:, 0])
@@ -123,7 +129,7 @@ def draw_sample(images: ImageSet, sampling: Sampling, progress: Progress = silen
 
 def cut_in_batches(
     images: ImageSet,
-    sampling: Sampling,
+    cutting: Cutting,
     run_batches: BatchRunner[Patches],
     workers: int,
     progress: Progress,
@@ -134,29 +140,29 @@ def cut_in_batches(
     then set anew, and all is cut again.
     """
     indices = list(range(len(images.sources)))
-    shares = first_shares(len(indices), sampling)
+    shares = first_shares(len(indices), cutting)
     notes = []
     while True:
         progress("Reading images", 0.0)
         sources = [images.sources[index] for index in indices]
-        batches = plan_batches(sources, shares, sampling, workers)
+        batches = plan_batches(sources, shares, cutting, workers)
         patches, by_batch = run_batches(batches, lambda done: progress("Reading images", done))
         by_image = {index: found for batch in by_batch for index, found in batch.items()}
         findings = [by_image[index] for index in range(len(shares))]
         if all(each.lacks_color for each in findings):
-            raise InputError("All the images are grey. Leave out `color=True`.")
+            raise _all_grey(cutting)
         kept, copies = _without_copies(findings)
         indices = [indices[place] for place in kept]
         findings = [findings[place] for place in kept]
         notes += copies.notes
         uses = [each.use for each in findings]
-        fair = fair_shares(np.array([use.positions for use in uses]), sampling)
+        fair = fair_shares(np.array([use.positions for use in uses]), cutting)
         if not fair.any():
-            with collected_notes([*notes, *_grey_notes(findings)]):
-                raise _nothing_to_cut(findings, sampling)
+            with collected_notes([*notes, *_grey_notes(findings, cutting)]):
+                raise _nothing_to_cut(findings, cutting)
         if np.array_equal(fair, shares):
-            left_out = [*notes, *_left_out(findings)]
-            return patches, SampleInfo(uses, indices, left_out, _remarks(findings, sampling))
+            left_out = [*notes, *_left_out(findings, cutting)]
+            return patches, SampleInfo(uses, indices, left_out, _remarks(findings, cutting))
         shares = fair
         del patches  # before the next round needs the memory
 
@@ -194,49 +200,60 @@ def _mixed(groups: list[Array], order: Array) -> Array:
     return whole
 
 
-def _nothing_to_cut(findings: list[ImageFindings], sampling: Sampling) -> InputError:
-    size, uses = sampling.patch_size, [each.use for each in findings if not each.lacks_color]
+def _all_grey(cutting: Cutting) -> InputError:
+    if "color" in cutting.fixed:
+        return InputError("All the images are grey, and the basis is in colour. Use colour images.")
+    return InputError("All the images are grey. Leave out `color=True`.")
+
+
+def _nothing_to_cut(findings: list[ImageFindings], cutting: Cutting) -> InputError:
+    size = spelt_size(cutting.shape[:2])
+    uses = [each.use for each in findings if not each.lacks_color]
     largest = max(uses, key=lambda use: min(use.height, use.width) // use.downscale)
     width, height = largest.width // largest.downscale, largest.height // largest.downscale
-    if min(width, height) >= size:
+    if height >= cutting.shape[0] and width >= cutting.shape[1]:
         return InputError(
-            f"Every {size}×{size} patch holds transparent or NaN pixels, in {largest.name} for "
+            f"Every {size} patch holds transparent or NaN pixels, in {largest.name} for "
             "one. Use images with opaque areas. If its alpha is a band of data, save it as a TIFF "
             "with photometric minisblack."
         )
-    smaller = "" if "patch_size" in sampling.fixed else " or a smaller `patch_size`"
+    smaller = "" if "patch_size" in cutting.fixed else " or a smaller `patch_size`"
     downscaled = " after `downscale`" if largest.downscale > 1 else ""
     return InputError(
-        f"The images are smaller than a {size}×{size} patch: the largest, {largest.name}, is "
+        f"The images are smaller than a {size} patch: the largest, {largest.name}, is "
         f"{width}×{height}{downscaled}. Use larger images{smaller}."
     )
 
 
-def _left_out(findings: list[ImageFindings]) -> list[str]:
+def _left_out(findings: list[ImageFindings], cutting: Cutting) -> list[str]:
     hidden = [each.use.name for each in findings if not (each.use.positions or each.lacks_color)]
-    return [*_naming("No patch fits into the visible part of", hidden), *_grey_notes(findings)]
+    return [
+        *_naming("No patch fits into the visible part of", hidden),
+        *_grey_notes(findings, cutting),
+    ]
 
 
-def _grey_notes(findings: list[ImageFindings]) -> list[str]:
+def _grey_notes(findings: list[ImageFindings], cutting: Cutting) -> list[str]:
     grey = [each.use.name for each in findings if each.lacks_color]
-    return _naming("`color=True` leaves out the grey", grey)
+    cause = "A basis in colour" if "color" in cutting.fixed else "`color=True`"
+    return _naming(f"{cause} leaves out the grey", grey)
 
 
 def _naming(remark: str, names: list[str]) -> list[str]:
     return [f"{remark} {some_names(names)}."] if names else []
 
 
-def _remarks(findings: list[ImageFindings], sampling: Sampling) -> list[str]:
+def _remarks(findings: list[ImageFindings], cutting: Cutting) -> list[str]:
     notes = _naming("There is no contrast in", [each.use.name for each in findings if each.flat])
-    if not sampling.log:
+    if not (cutting.log or "log" in cutting.fixed):
         notes += _naming(
             "Pass `log=True` for van Hateren's images, whose values are linear in light:",
             [each.use.name for each in findings if _VAN_HATEREN.search(each.use.name)],
         )
     found = sum(each.use.patches for each in findings)
-    if found < sampling.patches:
+    if found < cutting.patches:
         notes.append(
             f"The images have only {found:,} patch positions, fewer than the "
-            f"{sampling.patches:,} asked for. All of them are used."
+            f"{cutting.patches:,} asked for. All of them are used."
         )
     return notes

@@ -13,20 +13,21 @@ import numpy as np
 from patchica.common.arrays import Array
 from patchica.common.errors import DamagedFileError, InputError, collected_notes, some_names
 from patchica.common.options import About, Options
-from patchica.common.settings import Reading
+from patchica.common.settings import Reading, Stacking
 from patchica.common.threads import map_in_order
+from patchica.images.composites import CompositePage, Page, stacked_planes
 from patchica.images.finding import find_images
-from patchica.images.formats.files import STACK_SUFFIXES, VAN_HATEREN_SUFFIXES, list_pages
+from patchica.images.formats.files import VAN_HATEREN_SUFFIXES
 from patchica.images.formats.stored import MAX_PICTURE_CHANNELS
 from patchica.images.matrices import refuse_patch_matrix
-from patchica.images.reading import DecoderCache, FilePage
-from patchica.images.stacks import ArrayCache, Stack, StackPage
+from patchica.images.videos import FileImages, FileReader, array_images, require_real
 
 OneImage = str | os.PathLike[str] | Array
 Images = OneImage | Iterable[OneImage]
 
 _SAMPLE_NAMES = "astronaut brick camera chelsea coffee grass gravel motorcycle_left"
 _VAN_HATEREN_FILLER = 2  # pixels
+_UNSTACKED = Stacking()
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class FileSource:
 
     name: str
     path: Path
-    page: FilePage | StackPage
+    page: Page | CompositePage
     alone: bool  # whether the file has no other page
 
     @property
@@ -76,15 +77,14 @@ class ArraySource:
     filler: ClassVar[int] = 0
 
     def __post_init__(self) -> None:
-        shape, dtype = self.array.shape, self.array.dtype
+        shape = self.array.shape
         has_channels = len(shape) == 3 and 1 <= shape[2] <= MAX_PICTURE_CHANNELS
         if len(shape) != 2 and not has_channels:
             raise InputError(
                 f"{self.name} has shape {shape}, and an image is (H, W) or (H, W, 1 to 4). "
                 "Pass a stack as a list of images, such as list(stack)."
             )
-        if dtype.kind not in "biuf":
-            raise InputError(f"{self.name} has dtype {dtype}, and pixels are real numbers.")
+        require_real(self.array, self.name)
         if len(shape) == 2:
             refuse_patch_matrix(self.array, self.name, "give it a channel axis: X[..., None]")
 
@@ -95,7 +95,22 @@ class ArraySource:
         return _hash_of(pixels)
 
 
-ImageSource = FileSource | ArraySource
+@dataclass(frozen=True, eq=False)
+class ArrayComposite:
+    """Channels or frames in memory that form one image."""
+
+    name: str
+    planes: list[Array]
+    filler: ClassVar[int] = 0
+
+    def pixels(self) -> Array:
+        return stacked_planes(self.planes, self.name)
+
+    def sha256(self, pixels: Array) -> str:
+        return _hash_of(pixels)
+
+
+ImageSource = FileSource | ArraySource | ArrayComposite
 
 
 @dataclass(frozen=True)
@@ -155,42 +170,74 @@ def list_inputs(images: Images) -> tuple[dict[Any, Path | Array], list[str]]:
     return found, notes
 
 
-def gather_sources(images: Images, reading: Reading) -> ImageSet:
+def gather_sources(images: Images, reading: Reading, stacking: Stacking = _UNSTACKED) -> ImageSet:
     """Expand folders, patterns and pages, in the order given."""
     inputs, notes = list_inputs(images)
-    found = [
-        item if isinstance(item, Path) else ArraySource(f"array {index}", item)
-        for index, item in inputs.items()
-    ]
-    names = short_names([item for item in found if isinstance(item, Path)])
-    arrays, decoders = ArrayCache(), DecoderCache()
+    in_memory = _array_sources(inputs, reading, stacking)
+    names = short_names([item for item in inputs.values() if isinstance(item, Path)])
+    reader = FileReader(reading, stacking)
 
-    def expand(item: Path | ArraySource) -> Sequence[ImageSource]:
-        if isinstance(item, ArraySource):
-            return [item]
+    def open_file(path: Path) -> FileImages | None:
         try:
-            sources = _file_sources(item, names[item], _pages(item, reading, arrays, decoders))
+            found = reader.images(path)
             if reading.skip_damaged:
-                for source in sources:
-                    source.pixels()  # Only decoding tells whether it is damaged.
+                for page in found.pages.values():
+                    page.pixels(path)  # Only decoding tells whether it is damaged.
         except DamagedFileError:
             if not reading.skip_damaged:
                 raise
-            return []
-        return sources
+            return None
+        return found
 
-    pages = dict(zip(found, map_in_order(expand, found), strict=True))
-    sources = [source for own in pages.values() for source in own]
-    skipped = [name for path, name in names.items() if not pages[path]]
-    if not sources:
+    opened = dict(zip(names, map_in_order(open_file, list(names)), strict=True))
+    files = {path: found for path, found in opened.items() if found is not None}
+    skipped = [name for path, name in names.items() if path not in files]
+    if not (files or in_memory):
         with collected_notes(notes):  # They may tell of files that were not even tried.
             raise InputError(f"All the files are damaged, such as {skipped[0]}.")
     if skipped:
         notes.append(f"Skipped as damaged: {', '.join(skipped)}.")
-    reduced = [name for path, name in names.items() if any(map(_drops_channels, pages[path]))]
-    if reduced:
+    if reduced := [names[path] for path, found in files.items() if found.drops_channels]:
         notes.append(f"Channels besides the picture's are left out of {some_names(reduced)}.")
+
+    by_input: list[tuple[str, Sequence[ImageSource]]] = []
+    for key, item in inputs.items():
+        if isinstance(item, Path) and item in files:
+            by_input.append((names[item], _file_sources(item, names[item], files[item])))
+        elif key in in_memory:
+            by_input.append((f"array {key}", in_memory[key]))
+    with collected_notes(notes) as notes:
+        notes += _too_short(by_input, stacking.frames)
+    sources = [source for _, own in by_input for source in own]
     return ImageSet(sources, tuple(notes), tuple(path.absolute() for path in names))
+
+
+def _array_sources(
+    inputs: dict[Any, Path | Array], reading: Reading, stacking: Stacking
+) -> dict[int, Sequence[ImageSource]]:
+    """By their places in the list. A video that is a run of arrays stands at its first."""
+    arrays = {key: item for key, item in inputs.items() if not isinstance(item, Path)}
+    if not stacking.is_stacked:
+        return {key: [ArraySource(f"array {key}", array)] for key, array in arrays.items()}
+    return {
+        key: [ArrayComposite(f"array {key}{label}", planes) for label, planes in own.items()]
+        for key, own in array_images(arrays, reading.axes, stacking).items()
+    }
+
+
+def _file_sources(path: Path, name: str, found: FileImages) -> list[FileSource]:
+    alone = len(found.pages) == 1
+    return [FileSource(name + label, path, page, alone) for label, page in found.pages.items()]
+
+
+def _too_short(by_input: list[tuple[str, Sequence[ImageSource]]], frames: int) -> list[str]:
+    short = [name for name, sources in by_input if not sources]
+    if len(short) == len(by_input):
+        raise InputError(
+            f"`frames={frames}` takes {frames} consecutive pages of one file, and there are fewer "
+            f"in {some_names(short)}. Save each video as one TIFF, GIF or .npy stack."
+        )
+    return [f"Left out for having fewer than {frames} pages: {some_names(short)}."] if short else []
 
 
 def short_names(paths: list[Path]) -> dict[Path, str]:
@@ -215,30 +262,6 @@ def names_below_root(paths: Sequence[PurePath]) -> list[str]:
     if len(roots) == 1:
         return names
     return [f"{path.drive}/{name}" for path, name in zip(paths, names, strict=True)]
-
-
-def _pages(
-    path: Path, reading: Reading, arrays: ArrayCache, decoders: DecoderCache
-) -> list[FilePage | StackPage]:
-    if path.suffix.lower() in STACK_SUFFIXES:
-        stack = Stack.open(path, reading, arrays)
-        return [StackPage(stack, index) for index in range(len(stack))]
-    return [
-        FilePage(sequence, index, decoders)
-        for sequence in list_pages(path)
-        for index in range(sequence.count)
-    ]
-
-
-def _file_sources(path: Path, name: str, pages: list[FilePage | StackPage]) -> list[FileSource]:
-    if len(pages) == 1:
-        return [FileSource(name, path, pages[0], alone=True)]
-    return [FileSource(f"{name}[{i}]", path, page, alone=False) for i, page in enumerate(pages)]
-
-
-def _drops_channels(source: ImageSource) -> bool:
-    page = source.page if isinstance(source, FileSource) else None
-    return isinstance(page, FilePage) and page.sequence.drops_channels
 
 
 def _hash_of(pixels: Array) -> str:

@@ -21,7 +21,7 @@ from patchica.common.layouts import (
     likely_layouts,
     only_layout,
 )
-from patchica.common.settings import ArrayReading
+from patchica.common.settings import ArrayReading, Stacking
 from patchica.images import matlab
 from patchica.images.arrays import (
     MAX_VALUES,
@@ -57,6 +57,7 @@ _POLICY = LayoutPolicy(
     aspect_limits=(_USUAL_ASPECT, math.inf),
     examples="khw or khwc",
 )
+MANY_CHANNELS = range(1, 33)  # A longer axis is taken for channels only if the user says so.
 _SINGLETON = "1"  # in a layout, an axis of length 1 that means nothing
 
 
@@ -90,12 +91,12 @@ class Stack:
     cache: ArrayCache = field(repr=False, compare=False)
 
     @classmethod
-    def open(cls, path: Path, reading: ArrayReading, cache: ArrayCache) -> Self:
+    def open(cls, path: Path, reading: ArrayReading, cache: ArrayCache, stacking: Stacking) -> Self:
         """Reads only the file's headers."""
         shapes = array_shapes(path)
         is_npy = path.suffix.lower() == ".npy"
         key = choose_array(path, shapes, None if is_npy else reading.key, image_like_arrays(shapes))
-        axes = _checked_axes(path, shapes[key], reading.axes)
+        axes = _checked_axes(path, shapes[key], reading.axes, stacking)
         by_image = not is_npy and _reads_by_image(path, key, axes, shapes[key])
         return cls(key, axes, shapes[key], reading.axes is None, by_image, cache)
 
@@ -128,14 +129,24 @@ class StackPage:
         return self.stack.image(path, self.index)
 
 
-def _checked_axes(path: Path, stored_shape: Shape, given: str | None) -> str:
+def _policy(stacking: Stacking) -> LayoutPolicy:
+    """With `channels`, a third axis holds them, unless it is needed for `frames`."""
+    if not stacking.channels:
+        return _POLICY
+    three_axes = ("khw", "hwk") if stacking.frames > 1 else ("hwc", "chw")
+    layouts = ("hw", *three_axes, "khwc", "kchw", "hwck")
+    candidates = tuple(Candidate(layout, MANY_CHANNELS) for layout in layouts)
+    return _POLICY._replace(candidates=candidates, examples="hwc or kchw")
+
+
+def _checked_axes(path: Path, stored_shape: Shape, given: str | None, stacking: Stacking) -> str:
     """The user's layout or the only likely one. Either may pass over the axes of length 1."""
-    shape = stored_shape
+    shape, policy = stored_shape, _policy(stacking)
     if given is None or len(given) != len(shape):
         shape = tuple(length for length in shape if length != 1)
-    axes = given or only_layout(_POLICY, likely_layouts(_POLICY, shape), str(path), shape)
+    axes = given or only_layout(policy, likely_layouts(policy, shape), str(path), shape)
     lengths = axis_lengths(axes, shape)
-    if lengths is None or lengths.get("c", 1) > MAX_PICTURE_CHANNELS:
+    if lengths is None or (lengths.get("c", 1) > MAX_PICTURE_CHANNELS and not stacking.channels):
         raise InputError(f"`axes={axes!r}` does not fit {path}, which has shape {stored_shape}.")
     check_pixels(path, lengths["w"], lengths["h"])
     check_pages(path, lengths.get("k", 1))

@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from patchica.blocks.base import Blocks
-from patchica.common.errors import InputError
+from patchica.common.errors import InputError, one_of
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Separation
 from patchica.ica.contrasts import CONTRASTS
 from patchica.ica.solvers import Solution, Solve, solve
+from patchica.images.cutting import Cutting
 from patchica.images.sampling import Sample, draw_sample
 from patchica.images.sources import ImageSet
 
@@ -27,20 +28,18 @@ def draw_enough(
     images: ImageSet, settings: Separation, progress: Progress, notes: list[str]
 ) -> Sample:
     """Adds to `notes` which images were left out."""
-    require_asked(settings)
-    sample = draw_sample(images, settings, progress)
+    require_asked(settings, settings.dimension)
+    sample = draw_sample(images, Cutting.of(settings), progress)
     notes += sample.left_out
-    require_found(len(sample.patches), settings)
+    require_found(len(sample.patches), settings, settings.dimension)
     return sample
 
 
-def require_asked(settings: Separation) -> None:
-    count, k = settings.patches, settings.dimension
-    _require_patches(count, k, settings, "`patches` asks for", "more `patches`")
+def require_asked(settings: Separation, k: int) -> None:
+    _require_patches(settings.patches, k, settings, "`patches` asks for", "more `patches`")
 
 
-def require_found(count: int, settings: Separation) -> None:
-    k = settings.dimension
+def require_found(count: int, settings: Separation, k: int) -> None:
     _require_patches(count, k, settings, "the images have", "more or larger images")
 
 
@@ -53,10 +52,8 @@ def _require_patches(count: int, k: int, settings: Separation, origin: str, cure
     needed = MIN_PATCHES_PER_COMPONENT * k
     if count >= needed:
         return
-    if "components" in settings.fixed:
-        cures = f"{cure} or a smaller `patch_size`"
-    else:
-        cures = f"{cure}, a smaller `patch_size` or fewer `components`"
+    others = {"patch_size": "a smaller `patch_size`", "components": "fewer `components`"}
+    cures = one_of([cure, *(text for name, text in others.items() if name not in settings.fixed)])
     raise InputError(
         f"Too few patches: {k} components need at least {needed:,}, and {origin} {count:,}. "
         f"Use {cures}."

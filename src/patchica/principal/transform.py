@@ -1,5 +1,6 @@
 """Linear codes of patches: PCA, ICA and the DCT behind one interface."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,9 +54,14 @@ class Transform:
         return weights @ self.basis + self.mean
 
 
+def dct_functions(shape: tuple[int, ...]) -> Array:
+    """The orthonormal DCT-II over all axes of a patch, as rows. The first is the constant."""
+    impulses = np.eye(math.prod(shape)).reshape(-1, *shape)
+    return idctn(impulses, axes=range(1, impulses.ndim), norm="ortho").reshape(len(impulses), -1)
+
+
 def dct(patches: Array, shape: tuple[int, ...]) -> Transform:
     """The orthonormal DCT of patches of this shape, in order of their variance."""
-    impulses = np.eye(patches.shape[1]).reshape(-1, *shape)
-    basis = idctn(impulses, axes=range(1, impulses.ndim), norm="ortho").reshape(len(impulses), -1)
+    basis = dct_functions(shape)
     whole = Transform(patches.mean(0, dtype=np.float64), basis, basis)
     return whole[np.argsort(-whole.encode(patches).var(0), kind="stable")]

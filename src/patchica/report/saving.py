@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import pandas as pd
 from matplotlib.figure import Figure
 
-from patchica.basis import Basis
+from patchica.basis.record import Basis
 from patchica.common.errors import InputError, require_choice
 from patchica.common.output import check_folder, staged
 from patchica.common.progress import Progress, silent
@@ -21,7 +21,7 @@ from patchica.report.rendering import NoSuchFigureError, Record, Report
 
 Summary = TypeVar("Summary")
 
-Content = pd.DataFrame | Basis | dict[str, Any]
+Content = pd.DataFrame | Basis | dict[str, Any] | bytes
 DataFiles = Mapping[str, Callable[[Record], Content]]
 """The name of each file beside the report, and which part of the result it holds."""
 
@@ -88,7 +88,7 @@ class Saveable:
         except NoSuchFigureError as error:
             raise InputError(f"This result has no figure {name!r}: {error}.") from None
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         return self.report.framed(self)
 
 
@@ -107,6 +107,8 @@ class Result(Saveable, Generic[Summary]):
 def _write(content: Content, path: Path) -> None:
     if isinstance(content, Basis):
         content.save(path)
+    elif isinstance(content, bytes):
+        path.write_bytes(content)
     elif isinstance(content, pd.DataFrame):
         # A spreadsheet would run a file name that starts like a formula.
         texts = content.select_dtypes(exclude=["number", "bool"])

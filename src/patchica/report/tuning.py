@@ -20,6 +20,9 @@ Banks = Mapping[str, pd.DataFrame]
 _COLORS = {"Features": BLUE, "Filters": VERMILION}
 _OCTAVE_BINS, _DEGREE_BINS = np.linspace(0, 5, 21), np.linspace(0, 180, 19)
 _ASPECT_BINS = np.linspace(-2, 4, 19)  # in powers of two
+ORIENTATION_BINS = np.arange(-7.5, 173, 15)  # Upright and diagonal lie in the middle of a bin.
+_PHASE_BINS = np.linspace(0, 90, 10)
+_HEADROOM = 1.15  # over a histogram, for its count
 _HIGHEST_FREQUENCY = 0.5**0.5  # a checkerboard's
 
 # The shape plot leaves out what lies past both of these multiples, which were chosen by eye.
@@ -48,10 +51,48 @@ def tuning_figure(canvas: Canvas, banks: Banks) -> None:
     shape.set_xlabel("nx: width in cycles")
 
 
+def orientation_figure(canvas: Canvas, banks: Banks) -> None:
+    panels = canvas.row((9, 2.8), len(banks), sharey=True)
+    for axes, (name, fits) in zip(panels, banks.items(), strict=True):
+        _histogram(axes, centered_degrees(fits[fits["reliable"]]), ORIENTATION_BINS, _COLORS[name])
+        axes.set_title(name, loc="left")
+        label_orientations(axes)
+    _fit_counts(panels)
+
+
+def centered_degrees(fits: pd.DataFrame) -> Array:
+    """Orientations within `ORIENTATION_BINS`."""
+    first = ORIENTATION_BINS[0]
+    return (np.degrees(fits["orientation"].to_numpy()) - first) % 180 + first
+
+
+def label_orientations(axes: Axes) -> None:
+    axes.set_xticks([0, 45, 90, 135], ["0\nvertical", "45", "90\nhorizontal", "135"])
+    axes.set_xlabel("Orientation, degrees, and how the stripes run")
+
+
+def phase_figure(canvas: Canvas, banks: Banks) -> None:
+    """Neither a component's sign nor a wave's direction counts, which leaves 0° to 90°."""
+    panels = canvas.row((9, 2.8), len(banks), sharey=True)
+    for axes, (name, fits) in zip(panels, banks.items(), strict=True):
+        folded = np.arccos(np.abs(np.cos(fits["phase"][fits["reliable"]].to_numpy())))
+        _histogram(axes, np.degrees(folded), _PHASE_BINS, _COLORS[name])
+        axes.set_title(name, loc="left")
+        axes.set_xticks([0, 30, 60, 90], ["0\neven: a bar", "30", "60", "90\nodd: an edge"])
+        axes.set_xlabel("Phase, degrees")
+    _fit_counts(panels)
+
+
+def _fit_counts(panels: Array) -> None:
+    """One scale for histograms that share it."""
+    highest = max(axes.dataLim.y1 for axes in panels)
+    panels[0].set(ylabel="Count", ylim=(0, _HEADROOM * max(highest, 1)))
+
+
 def _histogram(axes: Axes, values: Array, edges: Array, color: str) -> None:
     counts, _ = np.histogram(np.clip(values[np.isfinite(values)], edges[0], edges[-1]), edges)
     axes.stairs(counts, edges, fill=True, color=color)
-    axes.set_ylim(0, 1.15 * max(counts.max(), 1))
+    axes.set_ylim(0, _HEADROOM * max(counts.max(), 1))
     axes.yaxis.set_major_locator(MaxNLocator(4, integer=True))
     axes.text(1, 1, f"n = {counts.sum()}", transform=axes.transAxes, ha="right", va="top")
 

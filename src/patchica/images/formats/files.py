@@ -104,6 +104,10 @@ def list_pages(path: Path) -> list[PageSequence]:
     return sequences
 
 
+def is_tiff(path: Path) -> bool:
+    return _format_to_read(path).module == "tiff"
+
+
 def is_fits(path: Path) -> bool:
     return _format_to_read(path).module == "fits"
 

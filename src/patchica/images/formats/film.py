@@ -49,8 +49,17 @@ def list_pages(path: Path) -> list[PageSequence]:
         layers = _exr_layers([spec.channelnames for spec in specs])
     else:
         layers = [_only_layer(specs[0])]
-    drops = sum(len(layer.channels) for layer in layers) < sum(spec.nchannels for spec in specs)
-    return [PageSequence(partial(_pages, layer), drops_channels=drops) for layer in layers]
+    used = {(layer.part, channel) for layer in layers for channel in layer.channels}
+    extra = [
+        _Layer(part, [channel])
+        for part, spec in enumerate(specs)
+        for channel in range(spec.nchannels)
+        if (part, channel) not in used
+    ]
+    return [
+        PageSequence(partial(_pages, layer), origin=(0,), is_extra=layer in extra)
+        for layer in [*layers, *extra]
+    ]
 
 
 def _only_layer(spec: Any) -> _Layer:

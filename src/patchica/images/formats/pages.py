@@ -16,6 +16,8 @@ from patchica.images.formats.stored import Metadata, StoredImage
 
 COLOR_CHANNELS = {"grey": 1, "inverted": 1, "palette": 1, "rgb": 3, "cmyk": 4}
 
+Origin = tuple[int, ...]  # a place in a file, in the terms of its format
+
 
 @dataclass(frozen=True)
 class DecodedPage:
@@ -35,7 +37,10 @@ class PageSequence:
 
     decode: Callable[[Path], Iterator[DecodedPage]]
     count: int = 1
-    drops_channels: bool = False  # whether the file has more than the picture's
+    bands: int = 1  # so many pages in a row are the channels of one frame
+    # Sequences with one origin hold further channels of the same frames.
+    origin: Origin | None = None
+    is_extra: bool = False  # whether these are channels besides the picture's, as infrared is
 
 
 def stored_pages(
@@ -64,10 +69,11 @@ def bands(page: DecodedPage) -> Iterator[DecodedPage]:
         yield replace(page, samples=page.samples[..., channels])
 
 
-def drops_channels(channels: int, metadata: Metadata) -> bool:
+def extra_channels(channels: int, metadata: Metadata) -> range:
+    """Those of a colour image that lie between its colours and its alpha."""
     if metadata.color not in ("rgb", "cmyk", "palette"):
-        return False
-    return channels > COLOR_CHANNELS[metadata.color] + metadata.alpha_channels
+        return range(0)
+    return range(COLOR_CHANNELS[metadata.color], channels - metadata.alpha_channels)
 
 
 def decoder_threads() -> int:

@@ -10,7 +10,13 @@ from patchica.gabor.tuning import filter_fits
 from patchica.jobs.analysis.findings import Findings
 from patchica.report.fits import gabor_fits
 from patchica.report.rendering import NoSuchFigureError
-from patchica.report.tuning import Banks, tiling_figure, tuning_figure
+from patchica.report.tuning import (
+    Banks,
+    orientation_figure,
+    phase_figure,
+    tiling_figure,
+    tuning_figure,
+)
 
 
 def features(canvas: Canvas, findings: Findings) -> None:
@@ -28,13 +34,14 @@ def mean_patches(canvas: Canvas, findings: Findings, threshold: float) -> None:
 
 
 def fits_to_features(canvas: Canvas, findings: Findings) -> None:
-    gabor_fits(canvas, findings.basis.basis, findings.features, "Features", "selected")
+    underlined = "selected" if findings.modelled == "features" else "reliable"
+    gabor_fits(canvas, findings.basis.basis, findings.features, "Features", underlined)
 
 
 def fits_to_filters(canvas: Canvas, findings: Findings) -> None:
-    gabor_fits(
-        canvas, findings.basis.filters, filter_fits(findings.features), "Filters", "reliable"
-    )
+    fits = filter_fits(findings.features).assign(selected=findings.features["selected"])
+    underlined = "selected" if findings.modelled == "filters" else "reliable"
+    gabor_fits(canvas, findings.basis.filters, fits, "Filters", underlined)
 
 
 def tuning(canvas: Canvas, findings: Findings) -> None:
@@ -45,8 +52,18 @@ def tiling(canvas: Canvas, findings: Findings) -> None:
     tiling_figure(canvas, _both_banks(findings), findings.basis.shape)
 
 
+def orientation(canvas: Canvas, findings: Findings) -> None:
+    orientation_figure(canvas, _both_banks(findings))
+
+
+def phase(canvas: Canvas, findings: Findings) -> None:
+    phase_figure(canvas, _both_banks(findings))
+
+
 def _both_banks(findings: Findings) -> Banks:
-    return {"Features": findings.features, "Filters": filter_fits(findings.features)}
+    """A table from release 0.1.0 has no fits to the filters."""
+    banks = {"Features": findings.features, "Filters": filter_fits(findings.features)}
+    return {name: fits for name, fits in banks.items() if "reliable" in fits}
 
 
 def explained_variance(canvas: Canvas, findings: Findings) -> None:
@@ -55,8 +72,9 @@ def explained_variance(canvas: Canvas, findings: Findings) -> None:
     shares, measures = findings.basis.explained_variance, findings.basis.meta["components"]
     each.stairs(shares, np.arange(len(shares) + 1) - 0.5, fill=True, color=BLUE)
     each.set(xlabel="Component", ylabel="Variance lost without it")
+    label = "This basis" if "origin" in findings.basis.meta else "ICA"
     together.plot([0, *measures["principal_together"]], color="black", label="PCA")
-    together.plot([0, *measures["explained_together"]], color=BLUE, label="ICA")
+    together.plot([0, *measures["explained_together"]], color=BLUE, label=label)
     together.set(xlabel="Components kept", ylabel="Variance explained")
     together.legend(loc="lower right")
     together.grid()

@@ -4,13 +4,18 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from patchica.basis import Basis
+from patchica.basis.record import Basis
 from patchica.common.arrays import Array
 from patchica.dependence.bands import BandedModel
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.modelling import ProductFit, SelectedPairs
 from patchica.gabor.tuning import MedianTuning
 from patchica.jobs.analysis.summary import Activation, GaborCounts
+
+
+def modelled_side(basis: Basis) -> str:
+    """The dual of a bank that is far from orthogonal says little of where its filters lie."""
+    return "filters" if basis.meta.get("dual") else "features"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,6 +27,11 @@ class Findings:
     pairs: pd.DataFrame
     conditionals: Conditionals
     models: dict[str, BandedModel]
+
+    @property
+    def modelled(self) -> str:
+        """Whose Gabor fits describe the pairs: the "features", or a given bank's "filters"."""
+        return modelled_side(self.basis)
 
     @property
     def mean_patches(self) -> Array:

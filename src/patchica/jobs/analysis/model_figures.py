@@ -174,6 +174,19 @@ def link(canvas: Canvas, findings: Findings) -> None:
             axes.set_title(hidden, loc="right", fontsize=8, color="0.35")
 
 
+def scatter_against(axes: Axes, x: Array, y: Array, statistic: str) -> None:
+    """Two values of each pair's variance or signed mean, with the line on which they are equal."""
+    scatter_pairs(axes, x, y, STYLES[statistic].color)
+    if statistic == "variance":
+        axes.set(xscale="log", yscale="log")
+        plain_log_ticks(axes.xaxis)
+        plain_log_ticks(axes.yaxis)
+    ends = min(*axes.get_xlim(), *axes.get_ylim()), max(*axes.get_xlim(), *axes.get_ylim())
+    axes.plot(ends, ends, color="black", linewidth=1)
+    axes.set(xlim=ends, ylim=ends)
+    axes.set_title(f"Conditional {statistic}", loc="left")
+
+
 def log_scale(axes: Axes, statistic: str) -> None:
     axes.set(yscale="log", ylabel=STYLES[statistic].measure)
     plain_log_ticks(axes.yaxis)

@@ -6,9 +6,10 @@ from itertools import count
 import numpy as np
 import pandas as pd
 
-from patchica.basis import Basis
+from patchica.basis.record import Basis
 from patchica.blocks.base import Blocks
-from patchica.common.errors import InputError
+from patchica.common.arrays import Array
+from patchica.common.errors import InputError, one_of
 from patchica.common.progress import Progress
 from patchica.dependence.conditional import (
     Conditionals,
@@ -29,7 +30,7 @@ from patchica.gabor.selection import select_features, selection_notes, selection
 from patchica.gabor.tuning import FILTER_PREFIX, median_tuning
 from patchica.ica.importance import ComponentMeasures
 from patchica.ica.sparseness import sparseness
-from patchica.jobs.analysis.findings import PaperFindings
+from patchica.jobs.analysis.findings import PaperFindings, modelled_side
 from patchica.jobs.analysis.settings import InkiSettings
 from patchica.jobs.analysis.summary import Activation, GaborCounts
 
@@ -54,14 +55,15 @@ def follow_paper(
 
     both = fit_bank(np.concatenate([basis.basis, basis.filters]), progress)
     feature_fits, filter_fits = both[:k], both[k:].reset_index(drop=True)
-    is_selected = select_features(feature_fits, conditionals.set_sizes >= MIN_SET_SIZE, basis.shape)
-    notes += selection_notes(feature_fits[is_selected])
+    fits = {"features": feature_fits, "filters": filter_fits}[modelled_side(basis)]
+    is_selected = select_features(fits, conditionals.set_sizes >= MIN_SET_SIZE, basis.shape)
+    notes += selection_notes(fits[is_selected], modelled_side(basis))
     folds = assign_folds(is_selected, np.random.default_rng(settings.seed))
     features = feature_fits.assign(
         sparseness=measures.sparseness,
         kurtosis=measures.kurtosis,
         explained_variance=measures.explained_variance,
-        virtual_variance=1 / np.square(basis.filters).reshape(k, -1).sum(1),
+        virtual_variance=virtual_variances(basis),
         set_size=conditionals.set_sizes,
         selected=is_selected,
         fold=pd.Series(folds, dtype="Int64").where(is_selected),
@@ -70,7 +72,7 @@ def follow_paper(
     )
     features = features.join(filter_fits.add_prefix(FILTER_PREFIX)).reset_index(names="component")
 
-    selected = SelectedPairs.of(features, basis.shape, folds)
+    selected = SelectedPairs.of(fits[is_selected], basis.shape, folds)
     products = fit_products(selected, conditionals, control, progress)
     return PaperFindings(
         basis=basis,
@@ -82,13 +84,17 @@ def follow_paper(
         products=products,
         activation=Activation(threshold, coverage, float(conditionals.set_sizes.mean())),
         gabor=GaborCounts(
-            median_r2=float(features["r2"].median()),
-            reliable=int(features["reliable"].sum()),
+            median_r2=float(fits["r2"].median()),
+            reliable=int(fits["reliable"].sum()),
             selected=int(is_selected.sum()),
-            reliable_selected=int(features["reliable"][is_selected].sum()),
+            reliable_selected=int(fits["reliable"][is_selected].sum()),
         ),
         tuning=median_tuning(feature_fits, filter_fits),
     )
+
+
+def virtual_variances(basis: Basis) -> Array:
+    return 1 / np.square(basis.filters).reshape(len(basis.filters), -1).sum(1)
 
 
 def _pair_table(selected: SelectedPairs, products: dict[str, ProductFit]) -> pd.DataFrame:
@@ -105,11 +111,15 @@ def check_components(components: int, settings: InkiSettings) -> None:
     """Refuse a number of components whose dependencies cannot be modelled."""
     can_choose = "components" not in settings.fixed
     if components < MIN_COMPONENTS:
-        more = ", more `components`" if can_choose else ""
+        cures = ["a larger `patch_size`", "more `components`", "images with more detail"]
+        if not can_choose:
+            del cures[1]
+        cure = f"{one_of(cures)}; `patchica.learn` has no such limit"
+        if "patch_size" in settings.fixed:
+            cure = "a basis with more filters"
         raise InputError(
             f"Too few components to model their dependencies: {components}, and it takes "
-            f"{MIN_COMPONENTS}. Use a larger `patch_size`{more} or images with more detail; "
-            "`patchica.learn` has no such limit."
+            f"{MIN_COMPONENTS}. Use {cure}."
         )
     if components > MAX_COMPONENTS:
         cure = "Keep fewer with `components`" if can_choose else "Use a smaller `patch_size`"

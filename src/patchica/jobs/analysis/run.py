@@ -1,40 +1,60 @@
 """The main job: from images to the analysis of Inki (2004), and past it."""
 
-from dataclasses import dataclass
+import os
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
+from patchica.basis.record import Basis
+from patchica.blocks.base import Backend
 from patchica.blocks.budget import backend_within_budget
 from patchica.common.arrays import Array
-from patchica.common.errors import collected_notes, warn_about
+from patchica.common.errors import InputError, collected_notes, warn_about
+from patchica.common.layouts import Shape
+from patchica.common.options import About, about
 from patchica.common.progress import Progress
 from patchica.common.settings import Machines, Watched
 from patchica.common.signatures import takes
 from patchica.common.threads import serial_blas
+from patchica.dependence.correlation import response_correlations, summarize_correlations
 from patchica.dependence.errors import RivalErrors
+from patchica.dependence.histograms import response_histograms
 from patchica.dependence.modelling import validate_perceptrons
 from patchica.dependence.partners import find_partners
 from patchica.dependence.shape_modelling import ShapeDependence, model_from_shapes
 from patchica.dependence.shapes import describe_shapes
 from patchica.dependence.thresholds import vary_threshold
 from patchica.ica.stability import stability
+from patchica.images.cutting import Cutting
 from patchica.images.sources import ImageInput, ImageSet, gather_sources
 from patchica.jobs.analysis.findings import PaperFindings
+from patchica.jobs.analysis.given import GivenBasis, apply_basis, open_basis
 from patchica.jobs.analysis.paper import check_components, follow_paper
 from patchica.jobs.analysis.result import Analysis
-from patchica.jobs.analysis.settings import AnalysisSettings
+from patchica.jobs.analysis.scrambling import control_by_scrambling
+from patchica.jobs.analysis.settings import AnalysisSettings, basis_files
 from patchica.jobs.analysis.summary import AnalysisSummary, RepeatedIca, StatisticErrors
 from patchica.jobs.fitting import require_asked, solver_for
+from patchica.jobs.learning.patches import cut_blocks
 from patchica.jobs.learning.result import Learned
 from patchica.jobs.learning.run import learn_basis
-from patchica.jobs.learning.settings import LearningSettings
 from patchica.jobs.provenance import Provenance
 
 
 @dataclass(frozen=True)
 class _Arguments(Watched, Machines, AnalysisSettings, ImageInput):
-    """Those of `analyze`."""
+    _: KW_ONLY
+    basis: Annotated[
+        Basis | ArrayLike | str | os.PathLike[str] | None,
+        About(
+            f"{about(AnalysisSettings, 'basis').meaning} A bank is whatever `fit_gabors` takes. "
+            "Its filters are only scaled, and a saved basis brings its preprocessing.",
+            takes="Basis, path, array_like, 'dct' or 'pca'",
+        ),
+    ] = None  # type: ignore[assignment]
 
 
 @takes(_Arguments)
@@ -43,7 +63,7 @@ def analyze(arguments: _Arguments) -> Analysis:
 
     While one component is active, the others have a changed variance and a changed mean. Inki
     (2004) [1]_ predicts both from how two features lie to each other. This fits that model, and a
-    better one that needs no Gabor fits.
+    better one that needs no Gabor fits. With `basis`, it does so for components of your own.
 
     Returns
     -------
@@ -53,6 +73,8 @@ def analyze(arguments: _Arguments) -> Analysis:
     See Also
     --------
     learn : Only the basis.
+    load_analysis : Opens a saved result.
+    diff : Compares two collections.
     reproduce : Judges the paper's claims.
 
     References
@@ -69,49 +91,85 @@ def analyze(arguments: _Arguments) -> Analysis:
     >>> errors = result.summary.dependence["variance"]
     >>> errors.noise_floor < errors.product.held_out
     True
+    >>> patchica.analyze(patchica.sample_photographs(), basis=result.basis.filters, patches=6000)
+    <Analysis of 24 components and 240 pairs>
     """
     # Files record these two in their own types, also for `threshold=3` or `full=1`.
     settings = arguments.only(
-        AnalysisSettings, threshold=float(arguments.threshold), full=bool(arguments.full)
+        AnalysisSettings,
+        threshold=float(arguments.threshold),
+        full=bool(arguments.full),
+        basis=None,
     )
-    check_components(settings.dimension, settings)
-    require_asked(settings)
-    with serial_blas, backend_within_budget(arguments, settings, settings.dimension**2) as backend:
+    if arguments.basis is None:
+        given, shape, k = None, settings.shape, settings.dimension
+    else:
+        given = open_basis(arguments.basis, settings)
+        settings, shape, k = given.settings, given.shape, given.count
+    check_components(k, settings)
+    require_asked(settings, k)
+
+    budget = backend_within_budget(arguments, shape, settings.patches, components=k)
+    with serial_blas, budget as backend:
         images = gather_sources(arguments.images, settings)
         with collected_notes(images.notes) as notes:
-            learning = settings.only(LearningSettings)
-            learned = learn_basis(images, learning, backend, arguments.progress, notes)
-            analysis = _analyze_basis(images, learned, settings, arguments.progress, notes)
+            job = _Job(images, settings, backend, arguments.progress, notes)
+            analysis = _analyze_basis(job, _find_basis(job, shape, given))
     warn_about(notes)
-    return analysis
+    return replace(analysis, input_files=(*images.files, *basis_files(arguments.basis)))
 
 
-def _analyze_basis(
-    images: ImageSet,
-    learned: Learned,
-    settings: AnalysisSettings,
-    progress: Progress,
-    notes: list[str],
-) -> Analysis:
+@dataclass(frozen=True)
+class _Job:
+    images: ImageSet
+    settings: AnalysisSettings
+    backend: Backend
+    progress: Progress
+    notes: list[str]  # to which each step adds what the user should know
+
+
+def _find_basis(job: _Job, shape: Shape, given: GivenBasis | None) -> Learned:
+    cutting = Cutting.of(job.settings, shape=shape)
+    patches = cut_blocks(job.images, cutting, job.backend, job.progress, job.notes)
+    if given is None:
+        return learn_basis(patches, job.settings, job.progress, job.notes)
+    return apply_basis(given, patches, job.progress, job.notes)
+
+
+def _analyze_basis(job: _Job, learned: Learned) -> Analysis:
+    settings, progress = job.settings, job.progress
     basis, responses = learned.basis, learned.responses.on_host()
-    paper = follow_paper(basis, learned.summary.components, responses, settings, progress, notes)
+    measures = learned.summary.components
+    paper = follow_paper(basis, measures, responses, settings, progress, job.notes)
     selected, conditionals = paper.selected, paper.conditionals
     shapes = describe_shapes(basis.basis, basis.filters)
     shape_models = model_from_shapes(shapes, selected, paper.products, conditionals, progress)
 
-    perceptrons, thresholds = {}, None
+    perceptrons, thresholds, scrambling, survival = {}, None, None, None
     if settings.full:
         perceptrons = validate_perceptrons(selected, paper.products, settings.seed, progress)
         thresholds = vary_threshold(
             responses, settings.normalize, selected, shapes, conditionals, progress
         )
+        try:
+            scrambling, survival = control_by_scrambling(
+                job.images, learned, settings, job.backend, progress
+            )
+        except InputError as error:  # All else stands without it.
+            job.notes.append(f"There is no control with scrambled phases. {error}")
 
     features, ica = paper.features, learned.summary.ica
-    if settings.runs > 1:
+    correlations = correlation = None
+    if ica is None:
+        features = features.assign(given_index=learned.given_indices)
+        correlations = response_correlations(responses)
+        correlation = summarize_correlations(correlations, conditionals)
+    elif settings.runs > 1:
         index = _stability(learned, settings, progress)
         features = features.assign(stability=index)
         ica = RepeatedIca(**vars(ica), median_stability=float(np.median(index)))
 
+    inputs = learned.summary.provenance.inputs
     return Analysis(
         basis=basis,
         features=features,
@@ -120,17 +178,22 @@ def _analyze_basis(
         models=paper.models,
         shape_models=shape_models,
         partners=find_partners(responses, conditionals),
+        histograms=response_histograms(responses),
+        correlations=correlations,
+        scrambling=scrambling,
         summary=AnalysisSummary(
             activation=paper.activation,
             gabor=paper.gabor,
             tuning=paper.tuning,
             dependence=_errors(paper, perceptrons, shape_models),
             ica=ica,
+            correlation=correlation,
             patches=learned.summary.patches,
-            provenance=Provenance.of(notes, settings, learned.summary.provenance.inputs),
+            provenance=Provenance.of(job.notes, settings.only(AnalysisSettings), inputs),
             thresholds=thresholds,
+            scrambling=survival,
         ),
-        input_files=images.files,
+        input_files=job.images.files,
     )
 
 

@@ -2,15 +2,25 @@
 
 import math
 from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
 from typing import Annotated
 
 from patchica.common.errors import InputError, require_number, require_whole
 from patchica.common.options import About
-from patchica.jobs.learning.settings import LearningSettings
+from patchica.jobs.learning.settings import BasisSettings
+
+NAMED_BASES = ("dct", "pca")
+
+
+def basis_files(basis: object) -> list[Path]:
+    """The file that a `basis` names, which no output may replace."""
+    is_name = isinstance(basis, str) and basis.lower() in NAMED_BASES
+    return [Path(basis).absolute()] if isinstance(basis, str | PathLike) and not is_name else []
 
 
 @dataclass(frozen=True, kw_only=True)
-class InkiSettings(LearningSettings):
+class InkiSettings(BasisSettings):
     """All that the paper's own analysis depends on."""
 
     threshold: Annotated[
@@ -27,11 +37,29 @@ class InkiSettings(LearningSettings):
 @dataclass(frozen=True, kw_only=True)
 class AnalysisSettings(InkiSettings):
     full: Annotated[
-        bool, About("Also train the paper's perceptrons, and vary the threshold from 2 to 4.")
+        bool,
+        About(
+            "Also train the paper's perceptrons, vary the threshold from 2 to 4, and measure what "
+            "survives scrambling."
+        ),
     ] = False
     runs: Annotated[
         int, About("Run ICA this often, on resampled patches, for each component's stability.")
     ] = 1
+    basis: Annotated[
+        str | None,
+        About("Use this basis, and learn none: a saved one, a bank of filters, dct or pca."),
+    ] = None
+    basis_key: Annotated[
+        str | None, About("Which array of the file, if several could be the bank.", rare=True)
+    ] = None
+    basis_axes: Annotated[
+        str | None, About("The bank's axes, such as kchw, or k,hw for a dictionary.", rare=True)
+    ] = None
+    basis_shape: Annotated[
+        tuple[int, int] | None,
+        About("The height and width of the bank's flattened filters, unless square.", rare=True),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

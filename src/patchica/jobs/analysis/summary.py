@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 
 from patchica.common.records import FLATTENED, OMITTED_IF_NONE
+from patchica.dependence.correlation import CorrelationSummary
 from patchica.dependence.errors import ModelErrors, ProductErrors, RivalErrors
+from patchica.dependence.survival import Survival
 from patchica.dependence.thresholds import AtThreshold
 from patchica.gabor.tuning import MedianTuning
+from patchica.jobs.analysis.archive import FORMAT
 from patchica.jobs.analysis.settings import AnalysisSettings
 from patchica.jobs.learning.result import IcaOutcome, PatchCounts
 from patchica.jobs.provenance import Provenance
@@ -20,7 +23,7 @@ class Activation:
 
 @dataclass(frozen=True)
 class GaborCounts:
-    """Of the fits to the features."""
+    """Of the fits to the features; for a bank of filters, of those to the filters."""
 
     median_r2: float
     reliable: int
@@ -47,13 +50,17 @@ class RepeatedIca(IcaOutcome):
     median_stability: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AnalysisSummary:
+    format: str = FORMAT.name
+    format_version: int = FORMAT.version
     activation: Activation
     gabor: GaborCounts
     tuning: dict[str, MedianTuning]  # for each measure
     dependence: dict[str, StatisticErrors]  # for "variance" and "mean"
-    ica: IcaOutcome | RepeatedIca
+    ica: IcaOutcome | RepeatedIca | None = field(metadata=OMITTED_IF_NONE)  # not with `basis`
+    correlation: CorrelationSummary | None = field(metadata=OMITTED_IF_NONE)  # only with `basis`
     patches: PatchCounts
     provenance: Provenance[AnalysisSettings] = field(metadata=FLATTENED)
     thresholds: list[AtThreshold] | None = field(metadata=OMITTED_IF_NONE)  # only with `full`
+    scrambling: dict[str, Survival] | None = field(metadata=OMITTED_IF_NONE)  # only with `full`

@@ -5,6 +5,7 @@ Each names a winner only if the 95% interval of the paired difference leaves out
 
 from patchica.common.intervals import Interval
 from patchica.dependence.errors import ProductErrors, RivalErrors
+from patchica.dependence.survival import Survival
 
 
 def most_needed(product: ProductErrors) -> str:
@@ -24,5 +25,15 @@ def standing(model: RivalErrors) -> str:
     return {1: "better", 0: "no clear difference", -1: "worse"}[model.gain_over_product.sign]
 
 
-def with_interval(interval: Interval) -> str:
-    return f"{interval.value:z.3f} ({interval.low:z.3f} to {interval.high:z.3f})"
+def surviving(survival: Survival) -> str:
+    """Such as "48% (41% to 55%) survives scrambling, which leaves 52% for edges to explain"."""
+    if survival.share is None or survival.left is None:
+        return "too little stands above the sampling noise to tell what survives scrambling"
+    return (
+        f"{with_interval(survival.share, 'z.0%')} survives scrambling, which leaves "
+        f"{survival.left.value:z.0%} for edges to explain"
+    )
+
+
+def with_interval(interval: Interval, style: str = "z.3f") -> str:
+    return f"{interval.value:{style}} ({interval.low:{style}} to {interval.high:{style}})"

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from patchica.basis import load_basis
+from patchica.basis.archive import is_basis_file
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.layouts import Shape, likely_layouts
@@ -114,7 +114,7 @@ def open_bank(bank: ArrayLike | str | os.PathLike[str], settings: BankSettings) 
 
 def _open_file(path: Path, key: str | None, axes: str | None, patch: Shape | None) -> Bank:
     shapes = array_shapes(path)
-    is_basis = {"basis", "filters"} <= shapes.keys() and _is_patchica_basis(path)
+    is_basis = {"basis", "filters"} <= shapes.keys() and is_basis_file(path)
     if is_basis:
         key = key or "basis"
         axes = axes or "khwc"[: len(shapes["basis"])]
@@ -128,11 +128,3 @@ def _open_file(path: Path, key: str | None, axes: str | None, patch: Shape | Non
         origin=f"{key} in {path.name}, axes {layout}",
         kind="feature" if is_basis and key == "basis" else "filter",
     )
-
-
-def _is_patchica_basis(path: Path) -> bool:
-    try:
-        load_basis(path)
-    except InputError:
-        return False
-    return True

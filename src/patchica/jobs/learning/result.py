@@ -1,11 +1,14 @@
 """What learning a basis found."""
 
 from dataclasses import dataclass, field
+from typing import Self
 
-from patchica.basis import Basis
+from patchica.basis.record import Basis
 from patchica.blocks.base import Blocks
-from patchica.common.records import FLATTENED
+from patchica.common.arrays import Array
+from patchica.common.records import FLATTENED, OMITTED_IF_NONE
 from patchica.ica.importance import ComponentMeasures
+from patchica.ica.normalization import Normalization
 from patchica.jobs.fitting import Convergence
 from patchica.jobs.learning.settings import LearningSettings
 from patchica.jobs.provenance import Provenance
@@ -24,12 +27,21 @@ class PatchCounts:
     used: int
     whitening_rounds: int
 
+    @classmethod
+    def of(cls, sampled: Blocks, normalization: Normalization, used: Blocks) -> Self:
+        flat, repeated = normalization.flat, normalization.repeated
+        return cls(sampled.rows, flat, repeated, used.rows, normalization.rounds)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, kw_only=True)
 class LearningSummary:
     """The `meta` of the basis."""
 
-    ica: IcaOutcome
+    ica: IcaOutcome | None = field(metadata=OMITTED_IF_NONE)
+    # In its place for a basis that was given, and whether its features are only the filters' dual:
+    origin: str | None = field(default=None, metadata=OMITTED_IF_NONE)
+    dual: bool | None = field(default=None, metadata=OMITTED_IF_NONE)
+    white: int | None = field(default=None, metadata=OMITTED_IF_NONE)  # of given integer patches
     patches: PatchCounts
     components: ComponentMeasures
     provenance: Provenance[LearningSettings] = field(metadata=FLATTENED)
@@ -40,3 +52,4 @@ class Learned:
     basis: Basis
     summary: LearningSummary
     responses: Blocks  # to the training patches, in random order and with random signs
+    given_indices: Array | None = None  # of the components, among the filters that were given

@@ -5,7 +5,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from patchica.basis import Basis
+from patchica.basis.record import Basis
 from patchica.drawing.mosaics import square_mosaic
 from patchica.jobs.ranking import figures
 from patchica.jobs.ranking.picture import ExamplePicture

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from patchica.basis import Basis
+from patchica.basis.record import Basis
 from patchica.common.errors import InputError, collected_notes, warn_about
 from patchica.common.progress import Progress
 from patchica.common.records import as_json

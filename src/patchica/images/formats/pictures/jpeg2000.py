@@ -1,7 +1,7 @@
 """JPEG 2000 files: JP2, and bare codestreams."""
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,10 +10,11 @@ from typing import NamedTuple
 import imagecodecs
 
 from patchica.images.formats.pages import (
+    DecodedPage,
     PageSequence,
     band_count,
     decoder_threads,
-    drops_channels,
+    extra_channels,
     stored_pages,
 )
 from patchica.images.formats.pictures.boxes import box_names, joined_boxes, split_boxes
@@ -106,8 +107,18 @@ def list_pages(path: Path) -> list[PageSequence]:
     if metadata.color == "other":
         raise unsupported(path, "a colour space other than grey, RGB, YCbCr and CMYK")
     count = band_count(channels, metadata)
-    drops = drops_channels(channels, metadata)
-    return [PageSequence(partial(stored_pages, read), count, drops)]
+    sequences = [PageSequence(partial(stored_pages, read), count, bands=count, origin=(0,))]
+    if extra := extra_channels(channels, metadata):
+        decode = partial(_extra_pages, extra)
+        sequences.append(PageSequence(decode, len(extra), len(extra), (0,), is_extra=True))
+    return sequences
+
+
+def _extra_pages(channels: range, path: Path) -> Iterator[DecodedPage]:
+    (page,) = stored_pages(read, path)
+    metadata = Metadata(color="grey", maximum=page.metadata.maximum)
+    for channel in channels:
+        yield DecodedPage(page.samples[..., [channel]], metadata)
 
 
 def write(path: Path, images: Sequence[StoredImage]) -> list[str]:

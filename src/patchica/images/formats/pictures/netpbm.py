@@ -93,9 +93,10 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
 def list_pages(path: Path) -> list[PageSequence]:
     with decoding(path):
         pictures = _pictures(path, mapped_file(path))
+    counts = [band_count(each.shape[2], each.metadata) for each in pictures]
     return [
-        PageSequence(partial(_pages, each), band_count(each.shape[2], each.metadata))
-        for each in pictures
+        PageSequence(partial(_pages, each), count, bands=count)
+        for each, count in zip(pictures, counts, strict=True)
     ]
 
 

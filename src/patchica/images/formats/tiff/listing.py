@@ -8,8 +8,9 @@ from pathlib import Path
 
 from tifffile import FILETYPE, OFILETYPE, PHOTOMETRIC, TiffFile
 
-from patchica.images.formats.pages import PageSequence, band_count, drops_channels
+from patchica.images.formats.pages import PageSequence, band_count, extra_channels
 from patchica.images.formats.refusals import check_pages, damaged
+from patchica.images.formats.stored import Metadata
 from patchica.images.formats.tag_codes import TagCode
 from patchica.images.formats.tiff.directories import (
     DirectoryReader,
@@ -136,10 +137,20 @@ def _sequences(
         alpha = channels[bands:]
         channel_groups = [[band, *alpha] for band in channels[:bands]]
         bands = 1
-    drops = drops_channels(layout.channels, metadata)
     no_data = bytes_of(directory.tags, TagCode.GDAL_NODATA)
     meaning = SampleMeaning(layout, metadata, no_data, mask.address if mask else None)
-    for repeat, slices, group in product(range(repeats), layout.slabs, channel_groups):
-        selection = PageSelection(directory.address, repeat, slices, group)
-        decode = partial(decode_selection, selection, meaning)
-        yield PageSequence(decode, len(slices) * bands, drops)
+    extra = []
+    if extra_channels(layout.channels, metadata):
+        extra = [channel for channel in range(layout.channels) if channel not in channels]
+    as_grey = meaning._replace(metadata=Metadata(color="grey", maximum=metadata.maximum))
+
+    for repeat, slices in product(range(repeats), layout.slabs):
+        origin = (directory.offset, repeat, slices.start)
+        for group in channel_groups:
+            selection = PageSelection(directory.address, repeat, slices, group)
+            decode = partial(decode_selection, selection, meaning)
+            yield PageSequence(decode, len(slices) * bands, bands, origin)
+        for channel in extra:
+            selection = PageSelection(directory.address, repeat, slices, [channel])
+            decode = partial(decode_selection, selection, as_grey)
+            yield PageSequence(decode, len(slices), origin=origin, is_extra=True)

@@ -70,7 +70,7 @@ def reproduce_arlt_brause(
     settings = chosen.first_run(_PapersSettings(patches=published.PATCHES))
     if settings.full_rank < _MIN_RANK:
         raise InputError("Section 5 of the paper needs a `patch_size` of at least 5.")
-    require_asked(settings)
+    require_asked(settings, settings.dimension)
     images = gather_sources(inputs, settings)
     with collected_notes(images.notes) as notes:
         sources, left_out = _usable_photographs(images.sources, settings)

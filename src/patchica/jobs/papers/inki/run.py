@@ -5,11 +5,13 @@ from dataclasses import replace
 from patchica.blocks.local import LocalBackend
 from patchica.common.errors import collected_notes, warn_about
 from patchica.common.progress import Progress, part_of
+from patchica.images.cutting import Cutting
 from patchica.images.sources import Images, ImageSet, gather_sources
 from patchica.jobs.analysis.findings import PaperFindings
 from patchica.jobs.analysis.paper import check_components, follow_paper
 from patchica.jobs.analysis.settings import InkiSettings
 from patchica.jobs.fitting import require_asked
+from patchica.jobs.learning.patches import cut_blocks
 from patchica.jobs.learning.result import Learned, LearningSummary
 from patchica.jobs.learning.run import learn_basis
 from patchica.jobs.papers.claims import judge_claims, take_measures
@@ -36,16 +38,17 @@ class _PapersSettings(InkiSettings):
 def reproduce_inki(inputs: Images, chosen: PaperSettings, progress: Progress) -> InkiReproduction:
     settings = chosen.first_run(_PapersSettings())
     check_components(settings.dimension, settings)
-    require_asked(settings)
+    require_asked(settings, settings.dimension)
     images = gather_sources(inputs, settings)
     shown, learning, notes = run_trial(images, settings, progress)
     measures = [take_measures(CLAIMS, shown)]
     for seed in range(settings.seed + 1, settings.seed + chosen.seeds):
         trial, own_learning, _ = run_trial(images, replace(settings, seed=seed), progress)
         measures.append(take_measures(CLAIMS, trial))
-        if not own_learning.ica.converged:
+        if own_learning.ica and not own_learning.ica.converged:
             notes.append(f"ICA did not converge with seed {seed}.")
 
+    assert learning.ica is not None
     summary = InkiSummary(
         verdicts=judge_claims(CLAIMS, measures),
         activation=shown.analysis.activation,
@@ -79,7 +82,8 @@ def _analyze(
     images: ImageSet, settings: InkiSettings, progress: Progress
 ) -> tuple[PaperFindings, Learned, list[str]]:
     with collected_notes(images.notes) as notes:
-        learned = learn_basis(images, settings, LocalBackend(), progress, notes)
+        patches = cut_blocks(images, Cutting.of(settings), LocalBackend(), progress, notes)
+        learned = learn_basis(patches, settings, progress, notes)
         measures = learned.summary.components
         found = follow_paper(learned.basis, measures, learned.responses, settings, progress, notes)
     return found, learned, notes

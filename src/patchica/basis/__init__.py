@@ -1,0 +1,1 @@
+"""A basis: its record, its file, and its use on whole images."""

@@ -1,0 +1,64 @@
+"""The control with scrambled phases: the same places of the same images, in the same basis."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from patchica.blocks.base import Backend, Blocks
+from patchica.common.errors import InputError
+from patchica.common.progress import Progress, part_of
+from patchica.dependence.conditional import Conditionals, conditional_statistics, control_statistics
+from patchica.dependence.correlation import beyond_correlation
+from patchica.dependence.modelling import MIN_FEATURES
+from patchica.dependence.survival import Survival, comparable_pairs, measure_survival
+from patchica.ica.normalization import with_random_signs
+from patchica.ica.scaling import fit_scales
+from patchica.images.cutting import Cutting
+from patchica.images.sources import ImageSet
+from patchica.jobs.analysis.settings import InkiSettings
+from patchica.jobs.learning.patches import cut_blocks
+from patchica.jobs.learning.result import Learned
+
+_STAGE = "Scrambling phases"
+
+
+@dataclass(frozen=True)
+class ScramblingControl:
+    """The statistics of all pairs, with and without the phases, less what correlation gives."""
+
+    real: Conditionals
+    scrambled: Conditionals
+
+
+def control_by_scrambling(
+    images: ImageSet, learned: Learned, settings: InkiSettings, backend: Backend, progress: Progress
+) -> tuple[ScramblingControl, dict[str, Survival]]:
+    """If the analysis itself is of scrambled images, this adds the real ones."""
+    own = learned.responses.on_host()
+    other = _counterpart(images, learned, settings, backend, part_of(progress, _STAGE, 0))
+    of_real, of_scrambled = (other, own) if settings.scramble else (own, other)
+    # A basis that is white on real patches of one norm is not quite so on scrambled ones.
+    real, scrambled = (
+        beyond_correlation(each, conditional_statistics(each, settings.threshold)[0])
+        for each in (of_real, of_scrambled)
+    )
+    is_pair = comparable_pairs(real, scrambled)
+    if is_pair.any(1).sum() < MIN_FEATURES:
+        raise InputError("Too few components are active both with and without scrambling.")
+    control = control_statistics(of_real, settings.threshold, settings.normalize)
+    progress(_STAGE, 1.0)
+    return ScramblingControl(real, scrambled), measure_survival(real, control, scrambled, is_pair)
+
+
+def _counterpart(
+    images: ImageSet, learned: Learned, settings: InkiSettings, backend: Backend, progress: Progress
+) -> Blocks:
+    """The filters are scaled anew, or a change in their variances would pass for a dependency."""
+    filters = learned.basis.filters
+    cutting = replace(Cutting.of(settings, shape=filters.shape[1:]), scramble=not settings.scramble)
+    patches = cut_blocks(images, cutting, backend, progress, notes=[]).blocks
+    scaled = fit_scales(patches, filters.reshape(len(filters), -1), settings.normalize, progress)
+    if len(scaled.kept) < len(filters):
+        raise InputError("Some filters do not respond both with and without scrambling.")
+    rng = np.random.default_rng(settings.seed)
+    return scaled.responses.map_random(with_random_signs, rng).on_host()

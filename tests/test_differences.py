@@ -8,7 +8,7 @@ import patchica
 from patchica.cli.ranking import describe_ranks
 from patchica.common.progress import silent
 from patchica.ica.solvers import solve
-from patchica.jobs.differences import Contest
+from patchica.jobs.contests import Contest
 from patchica.principal.jackknife import JackknifeGroups, code_between_extremes
 from patchica.principal.measurements import measure_patches
 from patchica.principal.quantization import marginal_entropy

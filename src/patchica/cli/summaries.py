@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from patchica.basis.record import Basis
     from patchica.codec.format.model import Model
-    from patchica.jobs.differences import Difference
+    from patchica.jobs.contests import Difference
 
 
 def aligned(**lines: str) -> str:

@@ -28,6 +28,7 @@ from patchica.ica.normalization import (
 
 _STAGE = "Scaling the filters"
 _TOLERANCE = 1e-4  # between the largest variance and the smallest. float32 sums allow no less.
+_MATCHING_ROUNDS = 6  # On photographs and planted images they match correlations to 0.0002.
 
 # What is smaller than this, relative to the whole, is the rounding of float32: a filter's
 # departure from a constant, a response, or a direction that the filters span.
@@ -76,6 +77,38 @@ def fit_scales(patches: Blocks, filters: Array, fixed_norm: bool, progress: Prog
         contrast_limit=limit,
     )
     return Scaled(normalization, kept, gains / norms[kept], responses)
+
+
+@serial_blas
+def matched_responses(patches: Blocks, filters: Array, like: Blocks, fixed_norm: bool) -> Blocks:
+    """The responses to other patches, with just the variances and correlations of those `like`.
+
+    In the coordinates in which those are white, these are whitened with a symmetric matrix, which
+    turns the filters least.
+    """
+    (scatter,) = like.sum(lambda y: (y.T @ y,))
+    variances, axes = np.linalg.eigh(scatter / like.rows)
+    is_spanned = variances > _TOLERANCE
+    variances, axes = variances[is_spanned], axes[:, is_spanned]
+    to_white, from_white = (axes / np.sqrt(variances)).T, axes * np.sqrt(variances)
+    white = screen_patches(patches).kept.map(partial(_responses, to_white @ filters))
+
+    def respond(matrix: Array, block: Array) -> Array:
+        responses = project(from_white @ matrix, block)
+        return to_fixed_norm(responses) if fixed_norm else responses
+
+    def scatter_sums(matrix: Array, block: Array) -> Sums:
+        responses = respond(matrix, block)
+        return (responses.T @ responses,)
+
+    matrix = np.eye(len(variances))
+    for _ in range(_MATCHING_ROUNDS if fixed_norm else 1):
+        (scatter,) = white.sum(partial(scatter_sums, matrix))
+        excess, directions = np.linalg.eigh(to_white @ scatter @ to_white.T / white.rows)
+        if excess[0] < ROUNDING * excess[-1]:
+            raise InputError("These patches lack directions that the others have.")
+        matrix = directions / np.sqrt(excess) @ directions.T @ matrix
+    return white.map(partial(respond, matrix))
 
 
 def _directions(filters: Array) -> tuple[Array, Array]:

@@ -12,7 +12,7 @@ from patchica.dependence.correlation import beyond_correlation
 from patchica.dependence.modelling import MIN_FEATURES
 from patchica.dependence.survival import Survival, comparable_pairs, measure_survival
 from patchica.ica.normalization import with_random_signs
-from patchica.ica.scaling import fit_scales
+from patchica.ica.scaling import matched_responses
 from patchica.images.cutting import Cutting
 from patchica.images.sources import ImageSet
 from patchica.jobs.analysis.settings import InkiSettings
@@ -37,7 +37,6 @@ def control_by_scrambling(
     own = learned.responses.on_host()
     other = _counterpart(images, learned, settings, backend, part_of(progress, _STAGE, 0))
     of_real, of_scrambled = (other, own) if settings.scramble else (own, other)
-    # A basis that is white on real patches of one norm is not quite so on scrambled ones.
     real, scrambled = (
         beyond_correlation(each, conditional_statistics(each, settings.threshold)[0])
         for each in (of_real, of_scrambled)
@@ -53,12 +52,13 @@ def control_by_scrambling(
 def _counterpart(
     images: ImageSet, learned: Learned, settings: InkiSettings, backend: Backend, progress: Progress
 ) -> Blocks:
-    """The filters are scaled anew, or a change in their variances would pass for a dependency."""
+    """A basis that is white on real patches of one norm is not so on scrambled ones.
+
+    Their other variances and correlations would pass for dependencies, so they are matched.
+    """
     filters = learned.basis.filters
     cutting = replace(Cutting.of(settings, shape=filters.shape[1:]), scramble=not settings.scramble)
     patches = cut_blocks(images, cutting, backend, progress, notes=[]).blocks
-    scaled = fit_scales(patches, filters.reshape(len(filters), -1), settings.normalize, progress)
-    if len(scaled.kept) < len(filters):
-        raise InputError("Some filters do not respond both with and without scrambling.")
-    rng = np.random.default_rng(settings.seed)
-    return scaled.responses.map_random(with_random_signs, rng).on_host()
+    matrix = filters.reshape(len(filters), -1)
+    responses = matched_responses(patches, matrix, learned.responses, settings.normalize)
+    return responses.map_random(with_random_signs, np.random.default_rng(settings.seed)).on_host()

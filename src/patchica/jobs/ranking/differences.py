@@ -3,7 +3,7 @@
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.jobs.differences import Contest, Difference
+from patchica.jobs.contests import Contest, Difference
 from patchica.principal.jackknife import JackknifeGroups, code_between_extremes
 from patchica.principal.measurements import Measurements
 from patchica.principal.quantization import FULL_DEPTH

@@ -10,7 +10,7 @@ from patchica.common.errors import InputError
 from patchica.common.progress import Progress
 from patchica.images.sampling import Sample
 from patchica.images.splitting import split_sample
-from patchica.jobs.differences import MIN_IMAGES, Contest, Difference
+from patchica.jobs.contests import MIN_IMAGES, Contest, Difference
 from patchica.jobs.fitting import solver_for
 from patchica.jobs.ranking.settings import RankingSettings
 from patchica.principal.jackknife import JackknifeGroups

@@ -31,7 +31,7 @@ from patchica.jobs.coding.comparison.summary import (
     SizeRow,
     SizeTable,
 )
-from patchica.jobs.differences import Contest, Difference
+from patchica.jobs.contests import Contest, Difference
 from patchica.jobs.provenance import recorded, versions
 
 

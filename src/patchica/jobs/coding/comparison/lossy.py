@@ -23,7 +23,7 @@ from patchica.jobs.coding.comparison.lossy_rivals import RIVALS, psnr
 from patchica.jobs.coding.comparison.result import Comparison
 from patchica.jobs.coding.comparison.settings import ComparisonSettings
 from patchica.jobs.coding.comparison.summary import OURS, ImageRates, LossyChoices, LossySummary
-from patchica.jobs.differences import Contest, Difference
+from patchica.jobs.contests import Contest, Difference
 from patchica.jobs.provenance import recorded, versions
 from patchica.principal.rate_distortion import rate_difference
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from patchica.common.records import FLATTENED
-from patchica.jobs.differences import Difference
+from patchica.jobs.contests import Difference
 
 OURS = "patchica"
 

@@ -5,7 +5,18 @@ import os
 import platform
 from importlib.metadata import version
 
-from benchmarks import analyze, codec, dependence, exact, gabor, ica, intervals, machines, tools
+from benchmarks import (
+    analyze,
+    codec,
+    dependence,
+    difference,
+    exact,
+    gabor,
+    ica,
+    intervals,
+    machines,
+    tools,
+)
 
 BENCHMARKS = {
     "ica": ica.seeds,
@@ -21,6 +32,8 @@ BENCHMARKS = {
     "gabor": gabor.run,
     "dependence": dependence.run,
     "intervals": intervals.run,
+    "diff": difference.speed,
+    "halves": difference.calibration,
     "codec": codec.run,
     "exact": exact.run,
     "stack": exact.large_stack,

@@ -20,6 +20,8 @@ from .jobs.coding.comparison.result import Comparison as Comparison
 from .jobs.coding.comparison.result import ExactComparison as ExactComparison
 from .jobs.coding.comparison.run import compare as compare
 from .jobs.coding.training import train as train
+from .jobs.difference.result import Diff as Diff
+from .jobs.difference.run import diff as diff
 from .jobs.learning.run import learn as learn
 from .jobs.papers.run import reproduce as reproduce
 from .jobs.ranking.result import Ranks as Ranks

@@ -7,7 +7,17 @@ from typing import Annotated
 import typer
 
 import patchica
-from patchica.cli import analysis, banks, coding, comparison, info, learning, papers, ranking
+from patchica.cli import (
+    analysis,
+    banks,
+    coding,
+    comparison,
+    difference,
+    info,
+    learning,
+    papers,
+    ranking,
+)
 from patchica.cli.interrupts import stop_on_signals
 from patchica.cli.terminal import say
 
@@ -21,6 +31,7 @@ app = typer.Typer(
 for command in (
     analysis.analyze,
     learning.learn,
+    difference.diff,
     banks.gabor,
     ranking.rank,
     papers.reproduce,

@@ -22,9 +22,13 @@ class Interval:
         return int(self.low > 0) - int(self.high < 0)
 
 
+def student_half_width(standard_error: Array | float, degrees_of_freedom: Array | float) -> Array:
+    return np.asarray(stdtrit(degrees_of_freedom, (1 + LEVEL) / 2) * standard_error)
+
+
 def student_interval(value: float, standard_error: float, degrees_of_freedom: float) -> Interval:
     """By Student's t distribution."""
-    half_width = float(stdtrit(degrees_of_freedom, (1 + LEVEL) / 2) * standard_error)
+    half_width = float(student_half_width(standard_error, degrees_of_freedom))
     return Interval(float(value), float(value) - half_width, float(value) + half_width)
 
 

@@ -113,12 +113,7 @@ class Solve(Protocol):
     """`solve` with its settings fixed."""
 
     def __call__(
-        self,
-        white: Blocks,
-        rng: np.random.Generator,
-        *,
-        shuffled: bool = False,
-        near: Array | None = None,
+        self, white: Blocks, rng: np.random.Generator, *, shuffled: bool = False
     ) -> Solution: ...
 
 

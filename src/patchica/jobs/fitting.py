@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from patchica.blocks.base import Blocks
+from patchica.common.arrays import Array
 from patchica.common.errors import InputError, one_of
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Separation
@@ -60,10 +61,11 @@ def _require_patches(count: int, k: int, settings: Separation, origin: str, cure
     )
 
 
-def solver_for(settings: Separation, progress: Progress = silent) -> Solve:
-    return partial(
-        solve, solver=settings.solver, contrast=CONTRASTS[settings.fun], progress=progress
-    )
+def solver_for(
+    settings: Separation, progress: Progress = silent, near: Array | None = None
+) -> Solve:
+    contrast = CONTRASTS[settings.fun]
+    return partial(solve, solver=settings.solver, contrast=contrast, progress=progress, near=near)
 
 
 def solution_notes(solution: Solution, patches: int) -> list[str]:

@@ -128,16 +128,24 @@ def tiling_figure(canvas: Canvas, banks: Banks, shape: tuple[int, ...]) -> None:
         space.set(xlabel="x, pixels", ylabel="y, pixels", title=name)
         space.locator_params(integer=True, nbins=6)
 
-        waves = np.exp(1j * fits["orientation"].to_numpy()) * fits["frequency"].to_numpy()
-        for each, alpha, label in ((waves, 0.9, name), (-waves, 0.25, None)):
-            style = {"color": _COLORS[name], "markersize": 3, "alpha": alpha}
-            spectrum.plot(each.real, each.imag, "o", label=label, **style)
+        draw_waves(spectrum, fits, _COLORS[name], name)
     canvas.figure.colorbar(lines, ax=spaces, label="Frequency, cycles per pixel", shrink=0.75)
-    spectrum.set(xlim=(-0.5, 0.5), ylim=(0.5, -0.5), aspect="equal")
-    spectrum.set(xlabel="Along x, cycles per pixel", ylabel="Along y, cycles per pixel")
-    spectrum.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    label_frequency_plane(spectrum)
     spectrum.yaxis.set_label_position("right")  # Away from that of the colour bar.
-    spectrum.grid()
+
+
+def draw_waves(axes: Axes, fits: pd.DataFrame, color: str, name: str) -> None:
+    """In the frequency plane, each with a pale twin opposite it."""
+    waves = np.exp(1j * fits["orientation"].to_numpy()) * fits["frequency"].to_numpy()
+    for each, alpha, label in ((waves, 0.9, name), (-waves, 0.25, None)):
+        axes.plot(each.real, each.imag, "o", color=color, markersize=3, alpha=alpha, label=label)
+
+
+def label_frequency_plane(axes: Axes) -> None:
+    axes.set(xlim=(-0.5, 0.5), ylim=(0.5, -0.5), aspect="equal")
+    axes.set(xlabel="Along x, cycles per pixel", ylabel="Along y, cycles per pixel")
+    axes.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=2, frameon=False)
+    axes.grid()
 
 
 def _stripes(fits: pd.DataFrame) -> LineCollection:

@@ -206,7 +206,10 @@ def _separate(
     From a random start, the solver misses those and settles on noise. So it also starts from
     these axes, and for scrambled images only from them.
     """
-    solve = partial(solver_for(settings, progress), white, rng, shuffled=True)
+
+    def solve(near: Array | None = None) -> Solution:
+        return solver_for(settings, progress, near)(white, rng, shuffled=True)
+
     principal_axes = np.eye(white.columns)
     if start is not None or settings.scramble:
         return solve(near=principal_axes if start is None else start)

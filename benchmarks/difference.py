@@ -32,8 +32,8 @@ def calibration(arguments: Namespace) -> None:
                 blurred = patchica.diff(a, list(map(_blurred, b)), seed=seed, **_SMALL)
             table = pd.concat([alike.tuning, alike.dependence]).dropna()
             measures += list(table["low"] * table["high"] > 0)
-            pairs.append([each.clear for each in alike.summary.pairs.values()])
-            blurs.append(blurred.tuning.loc["frequency_x", "high"] < 0)
+            pairs.append([each.clear_share for each in alike.summary.pairs.values()])
+            blurs.append(blurred.tuning.loc["anisotropy", "high"] < 0)
         shares = (np.mean(measures), *np.mean(pairs, axis=0))
         print_row([count, *(f"{share:.1%}" for share in shares), f"{sum(blurs)} of {_SPLITS}"])
 

@@ -24,9 +24,8 @@ def contents(folder):
 
 
 def test_folder_holds_what_is_promised(folder):
-    optional = {
-        f"figures/{name}.{kind}" for name in ("stability", "thresholds") for kind in ("png", "svg")
-    }
+    by_option = ("stability", "thresholds", "scrambling", "correlation")
+    optional = {f"figures/{name}.{kind}" for name in by_option for kind in ("png", "svg")}
     assert set(contents(folder)) == set(Analysis.output_files()) - optional
     assert [path.name for path in folder.parent.parent.iterdir()] == ["new"]
     with np.load(folder / "basis.npz") as arrays:

@@ -74,8 +74,8 @@ def rewritten(path, meta=None, **arrays):
 
 
 def test_a_newer_format_says_so(tmp_path):
-    with pytest.raises(InputError, match=r"basis format 2.*Upgrade patchica"):
-        load_basis(rewritten(tmp_path / "a.npz", {"format_version": 2}))
+    with pytest.raises(InputError, match=r"basis format 3.*Upgrade patchica"):
+        load_basis(rewritten(tmp_path / "a.npz", {"format_version": 3}))
 
 
 @pytest.mark.parametrize(

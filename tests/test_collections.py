@@ -13,7 +13,8 @@ from scipy.io import savemat
 
 import patchica
 from patchica import DataWarning, InputError, sample_patches
-from patchica.common.settings import Reading, Sampling
+from patchica.common.settings import Reading
+from patchica.images.cutting import Cutting
 from patchica.images.finding import find_images
 from patchica.images.sampling import draw_sample
 from patchica.images.sources import gather_sources, names_below_root
@@ -75,7 +76,7 @@ def test_identical_images_count_once_however_they_come(tmp_path):
     images = [tmp_path, *[second / 255] * 70]
     with pytest.warns(DataWarning, match=r"count once: b.bmp repeats a.png, c.tif\[0\].*67 more"):
         np.testing.assert_array_equal(patches_of(images), patches_of([first, second]))
-    sample = draw_sample(gather_sources(images, Reading()), Sampling(patch_size=4, patches=10**6))
+    sample = draw_sample(gather_sources(images, Reading()), Cutting(shape=(4, 4), patches=10**6))
     assert [use.name for use in sample.images] == ["a.png", "c.tif[1]"]
     assert set(sample.origins[:, 0]) == {0, 3}
     assert len(sample.patches) == 2 * 37 * 53

@@ -30,12 +30,13 @@ RECORDS = {
     "Basis",
     "Comparison",
     "DataWarning",
+    "Diff",
     "InputError",
     "Model",
     "Ranks",
     "ExactComparison",
 }
-METHODS_OF_PAPERS = "ICA PatchNormalizer PrincipalICA analyze fit_gabors learn rank reproduce"
+METHODS_OF_PAPERS = "ICA PatchNormalizer PrincipalICA analyze diff fit_gabors learn rank reproduce"
 
 
 @pytest.mark.parametrize("name", EVERYTHING)

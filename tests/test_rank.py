@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import patchica
-from patchica.common.settings import Reading, Sampling
+from patchica.common.settings import Reading
+from patchica.images.cutting import Cutting
 from patchica.images.sampling import draw_sample
 from patchica.images.sources import gather_sources
 from patchica.images.splitting import split_sample
@@ -38,7 +39,7 @@ def test_held_out_patches_share_no_pixel_with_the_others(count, parted_by):
     numbered = list(np.arange(count * 3000.0).reshape(count, 50, 60))
     sample = draw_sample(
         gather_sources([*numbered, np.zeros((50, 60))], Reading()),
-        Sampling(patch_size=5, patches=3000),
+        Cutting(shape=(5, 5), patches=3000),
     )
     training, held_out, how = split_sample(sample, 5, np.random.default_rng(0))
     assert how == parted_by

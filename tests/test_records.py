@@ -35,7 +35,7 @@ def test_the_file_has_the_summarys_values_under_the_documented_keys(analysis, fo
     results = json.loads((folder / "results.json").read_text())
     assert results == analysis.results
     parts = "activation gabor tuning dependence ica patches notes settings versions inputs"
-    assert list(results) == parts.split()
+    assert list(results) == ["format", "format_version", *parts.split()]
     assert list(results["dependence"]["mean"]) == ["product", "noise_floor", "best", "readable"]
     lead = analysis.summary.dependence["mean"].product.lead
     assert results["dependence"]["mean"]["product"]["lead"] == {

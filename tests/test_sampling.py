@@ -9,7 +9,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from patchica import DataWarning, InputError, read_image, sample_patches
 from patchica.blocks.local import LocalBackend
 from patchica.common.progress import silent
-from patchica.common.settings import Reading, Sampling
+from patchica.common.settings import Reading
+from patchica.images.cutting import Cutting
 from patchica.images.preparing import downscale_factor, to_picture
 from patchica.images.sampling import cut_in_batches, draw_sample
 from patchica.images.sources import gather_sources
@@ -35,7 +36,7 @@ def test_patches_are_windows_at_distinct_positions():
 @given(st.lists(st.integers(1, 12), min_size=1, max_size=6), st.integers(1, 300))
 def test_images_contribute_equally_up_to_their_positions(sides, count):
     images = [numbered(side + 1, side + 1, 1000 * index) for index, side in enumerate(sides)]
-    sample = draw_sample(gather_sources(images, Reading()), Sampling(patch_size=2, patches=count))
+    sample = draw_sample(gather_sources(images, Reading()), Cutting(shape=(2, 2), patches=count))
     shares = np.bincount(sample.patches[:, 0].astype(int) // 1000, minlength=len(sides))
     positions = np.square(sides)
     assert shares.tolist() == [use.patches for use in sample.images]
@@ -72,7 +73,7 @@ def test_groups_do_not_depend_on_how_many_hands_cut_them(monkeypatch, count):
     gathered, found = gather_sources(images, Reading()), []
     for workers in (1, 50):
         blocks, account = cut_in_batches(
-            gathered, Sampling(patch_size=2, patches=count), LocalBackend().build, workers, silent
+            gathered, Cutting(shape=(2, 2), patches=count), LocalBackend().build, workers, silent
         )
         found.append(blocks.to_array())
     np.testing.assert_array_equal(*found)
@@ -138,7 +139,7 @@ def test_van_hateren_filler_is_masked(tmp_path):
     for downscale, positions in [(1, 1019 * 1531), (3, 338 * 509)]:
         sample = draw_sample(
             gather_sources(tmp_path, Reading()),
-            Sampling(patch_size=2, patches=300_000, downscale=downscale),
+            Cutting(shape=(2, 2), patches=300_000, downscale=downscale),
         )
         assert sample.images[0].positions == positions
         assert sample.patches.max() < 1000 / 65535
@@ -165,7 +166,7 @@ def test_exactly_the_patches_with_a_masked_pixel_are_avoided(size, mask):
 def test_small_and_flat_images_are_named():
     images = [numbered(3, 3), np.ones((30, 30))]
     assert draw_sample(
-        gather_sources(images, Reading()), Sampling(patch_size=5, patches=100)
+        gather_sources(images, Reading()), Cutting(shape=(5, 5), patches=100)
     ).notes == [
         "No patch fits into the visible part of array 0.",
         "There is no contrast in array 1.",

@@ -57,7 +57,6 @@ def describe_shapes(basis: Array, filters: Array) -> Shapes:
     k, height, width = basis.shape[:3]
     unit = max(1.0, (height * width / (k + 1)) ** 0.5)
     filters = filters.reshape(k, height, width, -1) / np.abs(filters).max()
-    filters = filters - filters.mean((1, 2, 3), keepdims=True)  # as the patches see them
     axes, gains, directions = np.linalg.svd(filters.reshape(k, -1), full_matrices=False)
     rank = int((gains > ROUNDING * gains[0]).sum())  # under k if the basis is overcomplete
     axes, gains = axes[:, :rank], gains[:rank] / gains[0]

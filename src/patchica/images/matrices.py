@@ -43,7 +43,8 @@ def refuse_patch_matrix(matrix: Array, name: str, as_image: str) -> None:
     raise InputError(
         f"{name} has shape {matrix.shape}, and looks like {count:,} flattened patches of "
         f"{side}×{side} pixels, not like an image. To learn from these as they are, call "
-        f"patchica.learn(patches={spelled}.reshape{(-1, *shape)}). To analyse them, pass "
+        f"patchica.learn(patches={spelled}.reshape{(-1, *shape)}) or "
+        f"patchica.ICA().fit({spelled}). To analyse them, pass "
         f"list({spelled}.reshape{(-1, *shape)}) with patch_size={side} and patches={count}. If it "
         f"is one image, {as_image}."
     )

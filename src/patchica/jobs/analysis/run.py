@@ -142,7 +142,9 @@ def _analyze_basis(job: _Job, learned: Learned) -> Analysis:
     measures = learned.summary.components
     paper = follow_paper(basis, measures, responses, settings, progress, job.notes)
     selected, conditionals = paper.selected, paper.conditionals
-    shapes = describe_shapes(basis.basis, basis.filters)
+    # A given filter may have a mean, which no patch sees.
+    offsets = basis.filters.mean(tuple(range(1, basis.filters.ndim)), keepdims=True)
+    shapes = describe_shapes(basis.basis, basis.filters - offsets)
     shape_models = model_from_shapes(shapes, selected, paper.products, conditionals, progress)
 
     perceptrons, thresholds, scrambling, survival = {}, None, None, None

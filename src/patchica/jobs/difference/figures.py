@@ -74,4 +74,4 @@ def dependencies(canvas: Canvas, pairs: pd.DataFrame) -> None:
     for statistic, axes in zip(("variance", "mean"), canvas.row((9, 4.4), 2), strict=True):
         of_a, of_b = pairs[[f"{statistic}_a", f"{statistic}_b"]].dropna().to_numpy().T
         scatter_against(axes, of_a, of_b, statistic)
-        axes.set(xlabel="In A", ylabel="In B")
+        axes.set(xlabel="Collection A", ylabel="Collection B")

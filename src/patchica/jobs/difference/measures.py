@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from patchica.basis.record import Basis
+from patchica.common.arrays import TINY, Array
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.dependence.conditional import Conditionals, conditional_statistics
 from patchica.dependence.correlation import beyond_correlation
 from patchica.dependence.modelling import MIN_SET_SIZE
 from patchica.gabor.fitting import fit_bank
+from patchica.gabor.tuning import MEASURES
 from patchica.ica.scaling import fit_scales
 from patchica.ica.sparseness import sparseness
 from patchica.jobs.difference.settings import DiffSettings
@@ -24,24 +26,26 @@ class Measure(NamedTuple):
     label: str
     unit: str
     style: str  # of its numbers
+    # Fits jump from one optimum of ICA to the next, and no less in a large sample than in a small.
+    from_fits: bool = False
 
 
 TUNING = {
-    "frequency": Measure("Frequency", "cycles per pixel", ".3f"),
-    "frequency_x": Measure("Frequency along x", "cycles per pixel", ".3f"),
-    "frequency_y": Measure("Frequency along y", "cycles per pixel", ".3f"),
-    "orientation_vertical": Measure(
-        "Lean to the vertical", "stripes: vertical 1, horizontal −1", ".3f"
-    ),
-    "orientation_oblique": Measure("Lean to one diagonal", "stripes: / 1, \\ −1", ".3f"),
-    "orientation_cardinal": Measure("Lean to the axes", "stripes: upright 1, diagonal −1", ".3f"),
-    "width": Measure("Width", "pixels", ".2f"),
-    "length": Measure("Length", "pixels", ".2f"),
-    "aspect_ratio": Measure("Aspect ratio", "length to width", ".2f"),
-    "frequency_bandwidth": Measure("Frequency bandwidth", "octaves", ".2f"),
-    "orientation_bandwidth": Measure("Orientation bandwidth", "radians", ".2f"),
-    "r2": Measure("R² of the Gabor fits", "", ".3f"),
+    "frequency_x": Measure("Frequency of detail along x", "cycles per pixel", ".3f"),
+    "frequency_y": Measure("Frequency of detail along y", "cycles per pixel", ".3f"),
+    "anisotropy": Measure("Anisotropy of the features", "octaves, x over y", ".2f"),
+    "filter_anisotropy": Measure("Anisotropy of the filters", "octaves, x over y", ".2f"),
     "sparseness": Measure("Sparseness", "0.363 for a Gaussian", ".3f"),
+    "frequency": Measure("Frequency", "cycles per pixel", ".3f", True),
+    "orientation_vertical": Measure("Vertical stripes", "1, against −1 if horizontal", ".2f", True),
+    "orientation_oblique": Measure("Stripes like /", "1, against −1 if like \\", ".2f", True),
+    "orientation_cardinal": Measure("Upright stripes", "1, against −1 if diagonal", ".2f", True),
+    "width": Measure("Width", "pixels", ".2f", True),
+    "length": Measure("Length", "pixels", ".2f", True),
+    "aspect_ratio": Measure("Aspect ratio", "length to width", ".2f", True),
+    "frequency_bandwidth": Measure("Frequency bandwidth", "octaves", ".2f", True),
+    "orientation_bandwidth": Measure("Orientation bandwidth", "radians", ".2f", True),
+    "r2": Measure("R² of the Gabor fits", "", ".3f", True),
 }
 DEPENDENCE = {
     "coverage": Measure("Patches with an active component", "share", ".3f"),
@@ -51,6 +55,11 @@ DEPENDENCE = {
 }
 
 _MIN_FITS = 3  # for a median
+
+# Coarse structure has most of a feature's energy, and differs most between scenes. The third
+# difference over the first looks past it. Of the measures that were tried on the nature, GB82 and
+# CLIC photographs, this and the filters' first difference found a blur most often.
+_DETAIL_ORDER = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,27 +80,45 @@ def measure(
     fits = fit_bank(learned.basis.basis)
     fits["normalized_sparseness"] = sparseness(learned.responses)["sparseness"]
     conditionals, coverage = _in_shared_basis(patches, shared, settings)
-    values = _tuning(fits) | _dependence(conditionals, coverage)
+    values = (
+        _spectral_tuning(learned.basis) | _fitted_tuning(fits) | _dependence(conditionals, coverage)
+    )
     return Measured(learned.basis, fits, conditionals, values)
 
 
-def _tuning(fits: pd.DataFrame) -> dict[str, float]:
+def _spectral_tuning(basis: Basis) -> dict[str, float]:
+    order = min(_DETAIL_ORDER, basis.shape[0] - 1)
+    y, x = (_frequency_along(axis, basis.basis, 1, order) for axis in (1, 2))
+    filter_y, filter_x = (_frequency_along(axis, basis.filters, 0, 1) for axis in (1, 2))
+    return {
+        "frequency_x": x,
+        "frequency_y": y,
+        "anisotropy": float(np.log2(x / y)),
+        "filter_anisotropy": float(np.log2(filter_x / filter_y)),
+    }
+
+
+def _frequency_along(axis: int, patches: Array, lower: int, higher: int) -> float:
+    """That of the wave whose differences of these two orders stand in the same ratio."""
+    first, second = (np.square(np.diff(patches, order, axis)).mean() for order in (lower, higher))
+    gain = (second / (first + TINY)) ** (0.5 / (higher - lower))  # 2 sin πf for each difference
+    return float(np.arcsin(np.clip(gain / 2, TINY, 1)) / np.pi)
+
+
+def _fitted_tuning(fits: pd.DataFrame) -> dict[str, float]:
     """A wave shows in nearly any fit, but an envelope only in a reliable one."""
-    frequency, angle = fits["frequency"], fits["orientation"]
-    reliable = fits[fits["reliable"]]
+    angle, reliable = fits["orientation"], fits[fits["reliable"]]
     values = {
-        "frequency": frequency.mean(),
-        "frequency_x": np.abs(frequency * np.cos(angle)).mean(),
-        "frequency_y": np.abs(frequency * np.sin(angle)).mean(),
+        "frequency": fits["frequency"].mean(),
         "orientation_vertical": np.cos(2 * angle).mean(),
         "orientation_oblique": np.sin(2 * angle).mean(),
         "orientation_cardinal": np.cos(4 * angle).mean(),
         "r2": fits["r2"].median(),
         "sparseness": fits["normalized_sparseness"].median(),
     }
-    for name in TUNING.keys() - values.keys():
+    for name in ("width", "length", *MEASURES):
         values[name] = reliable[name].median() if reliable[name].count() >= _MIN_FITS else np.nan
-    return {name: float(values[name]) for name in TUNING}
+    return {name: float(value) for name, value in values.items()}
 
 
 def _in_shared_basis(

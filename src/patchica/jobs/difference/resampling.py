@@ -2,7 +2,7 @@
 
 A statistic of m of n images, drawn without replacement, varies (n − m) / m times as much as that of
 all n does from one such collection to the next (Shao and Wu's delete-d jackknife, 1989). Unlike
-leaving out one image at a time, that holds for medians too, and for the jumps of ICA's optimum.
+leaving out one image at a time, that holds for medians too.
 """
 
 import math
@@ -16,9 +16,7 @@ from patchica.common.intervals import student_half_width
 
 MIN_SUBSETS = 3
 
-# Each subset is learned from, so larger ones cost more. Smaller ones gave intervals that were too
-# narrow on the nature, GB82 and CLIC photographs.
-_SHARE = 1 / 3
+_SHARE = 1 / 3  # Each subset is learned from, and halves would take too long.
 _MIN_SIZE = 2  # A single image has a basis of another kind than a mixture has.
 
 
@@ -48,8 +46,11 @@ class Subsets:
             drawn[tuple(sorted(rng.choice(self.units, self.size, replace=False)))] = None
         return list(drawn)
 
-    def uncertainty(self, values: Array) -> Uncertainty:
-        """Of the whole collection's statistics, from those of subsets along the first axis."""
+    def uncertainty(self, values: Array, stays: Array | bool = False) -> Uncertainty:
+        """Of the whole collection's statistics, from those of subsets along the first axis.
+
+        Where a statistic's noise `stays` as the sample grows, it is not scaled down.
+        """
         known = np.ma.masked_invalid(values)
         count = known.count(0)
         count = np.where(count >= MIN_SUBSETS, count, np.nan)
@@ -57,7 +58,8 @@ class Subsets:
         spread = known.var(0).filled(np.nan) * count / (count - 1) * (1 - share_of_all)
         # Few images leave a variance uncertain, and so does seeing few of the subsets.
         doubt = 1 / (self.units - 1) + (1 - count * share_of_all) / (count - 1)
-        return Uncertainty(spread * self.size / (self.units - self.size), 1 / doubt)
+        scale = self.size / (self.units - self.size)
+        return Uncertainty(spread * np.where(stays, max(scale, 1), scale), 1 / doubt)
 
 
 def half_width_of_difference(first: Uncertainty, second: Uncertainty) -> Array:

@@ -22,7 +22,7 @@ from patchica.dependence.descriptors import cosines
 from patchica.images.sources import ImageInput, Images, gather_sources
 from patchica.jobs.analysis.paper import check_components
 from patchica.jobs.difference.collection import Collection, require_images, require_patches
-from patchica.jobs.difference.measures import DEPENDENCE, TUNING, Measured, measure
+from patchica.jobs.difference.measures import DEPENDENCE, TUNING, Measure, Measured, measure
 from patchica.jobs.difference.resampling import MIN_SUBSETS, Subsets, half_width_of_difference
 from patchica.jobs.difference.result import Diff
 from patchica.jobs.difference.settings import DiffSettings
@@ -136,8 +136,8 @@ def _diff(
         summary=DiffSummary(
             collections={name.lower(): _counts(collections[name], sides[name]) for name in given},
             median_similarity=float(matches["similarity"].median()),
-            tuning=_changes(a, b, list(TUNING)),
-            dependence=_changes(a, b, list(DEPENDENCE)),
+            tuning=_changes(a, b, TUNING),
+            dependence=_changes(a, b, DEPENDENCE),
             pairs={name: _agreement(pairs, name) for name in ("variance", "mean")},
             provenance=Provenance.of(notes, settings, uses),
         ),
@@ -208,11 +208,13 @@ def _measure_side(
     return _Side(whole, parts, collection.subsets)
 
 
-def _compared(a: _Side, b: _Side, values_of: Callable[[Measured], Any]) -> dict[str, Array]:
+def _compared(
+    a: _Side, b: _Side, values_of: Callable[[Measured], Any], from_fits: Array | bool = False
+) -> dict[str, Array]:
     """The fields of a `Change`, for an array of measures."""
     of_a, of_b = (np.array(values_of(side.whole)) for side in (a, b))
     first, second = (
-        side.subsets.uncertainty(np.array([values_of(part) for part in side.parts]))
+        side.subsets.uncertainty(np.array([values_of(part) for part in side.parts]), from_fits)
         for side in (a, b)
     )
     change, reach = of_b - of_a, half_width_of_difference(first, second)
@@ -225,12 +227,13 @@ def _compared(a: _Side, b: _Side, values_of: Callable[[Measured], Any]) -> dict[
     }
 
 
-def _changes(a: _Side, b: _Side, names: list[str]) -> dict[str, Change]:
-    compared = _compared(a, b, lambda found: [found.values[name] for name in names])
+def _changes(a: _Side, b: _Side, measures: dict[str, Measure]) -> dict[str, Change]:
+    from_fits = np.array([each.from_fits for each in measures.values()])
+    compared = _compared(a, b, lambda found: [found.values[name] for name in measures], from_fits)
     rows = np.column_stack(list(compared.values())).tolist()
     return {
         name: Change(*(None if np.isnan(value) else value for value in row))
-        for name, row in zip(names, rows, strict=True)
+        for name, row in zip(measures, rows, strict=True)
     }
 
 

@@ -19,7 +19,7 @@ class DiffSettings(InkiSettings):
     )
     resamples: Annotated[
         int, About("How many random subsets of each collection's images give the intervals.")
-    ] = 8
+    ] = 6
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -46,7 +46,7 @@ class PairAgreement:
     """Of one statistic, over the pairs of shared components."""
 
     correlation: float | None  # of A's values with B's
-    clear: float | None  # the share of the pairs whose interval leaves out zero
+    clear_share: float | None  # of the pairs, whose interval leaves out zero
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from importlib.metadata import version
 
 from benchmarks import (
     analyze,
+    bases,
     codec,
     dependence,
     difference,
@@ -32,6 +33,8 @@ BENCHMARKS = {
     "gabor": gabor.run,
     "dependence": dependence.run,
     "intervals": intervals.run,
+    "maps": bases.maps,
+    "scrambling": bases.scrambling,
     "diff": difference.speed,
     "halves": difference.calibration,
     "codec": codec.run,
@@ -45,7 +48,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("images", help="a folder of photographs, such as the Kodak suite")
     parser.add_argument(
-        "--others", nargs="*", default=[], help="more folders, for dependence, intervals and tools"
+        "--others",
+        nargs="*",
+        default=[],
+        help="more folders, for dependence, intervals, scrambling and tools",
     )
     parser.add_argument("--science", help="a folder of scientific images, for exact and stack")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))

@@ -41,13 +41,14 @@ class StoredBasis(NamedTuple):
     filters: Array
     meta: dict[str, Any]
     mean: Array | None
+    whitening: Array | None
 
 
 def basis_bytes(stored: StoredBasis) -> bytes:
     arrays: dict[str, Any] = {"basis": stored.basis, "filters": stored.filters}
     arrays["meta"] = _FORMAT.stamped(stored.meta, _least_version(stored))
-    if stored.mean is not None:
-        arrays["mean"] = stored.mean
+    optional = {"mean": stored.mean, "whitening": stored.whitening}
+    arrays |= {name: array for name, array in optional.items() if array is not None}
     file = io.BytesIO()
     np.savez(file, **arrays)
     return file.getvalue()
@@ -74,7 +75,8 @@ def is_basis_file(path: Path) -> bool:
 def _checked(path: Path, arrays: Mapping[str, Array], meta: dict[str, Any]) -> StoredBasis:
     if max(map(math.prod, array_shapes(path, ".npz").values())) > _MAX_MATRIX_VALUES:
         raise InputError("its arrays are larger than any basis")
-    loaded = StoredBasis(arrays["basis"], arrays["filters"], meta, arrays.get("mean"))
+    mean, whitening = arrays.get("mean"), arrays.get("whitening")
+    loaded = StoredBasis(arrays["basis"], arrays["filters"], meta, mean, whitening)
     shape = loaded.basis.shape
     is_stack = len(shape) in (3, 4) and loaded.basis.size > 0
     if not (is_stack and _is_finite(loaded.basis, shape) and _is_finite(loaded.filters, shape)):
@@ -84,10 +86,12 @@ def _checked(path: Path, arrays: Mapping[str, Array], meta: dict[str, Any]) -> S
         raise InputError("its metadata is incomplete")
     if "components" in meta and not _is_finite(meta["components"]["explained_variance"], shape[:1]):
         raise InputError("its explained variances are not those of the components")
-    if loaded.mean is None and "normalize" not in meta["settings"]:
+    if mean is None and "normalize" not in meta["settings"]:
         raise InputError("its preprocessing is unknown")
-    if loaded.mean is not None and not _is_finite(loaded.mean, shape[1:]):
+    if mean is not None and not _is_finite(mean, shape[1:]):
         raise InputError("its mean is not a finite patch")
+    if whitening is not None and not _is_finite(whitening, (len(whitening), *shape[1:])):
+        raise InputError("its whitening is not a finite stack of patches")
     cutting = Preprocessing.of(meta, shape[1:]).cutting
     channels = cutting.frames * (RGB_CHANNELS if cutting.color else 1)
     if not cutting.channels and math.prod(shape[3:]) != channels:

@@ -20,6 +20,7 @@ from patchica.common.masks import keeping_mask
 from patchica.common.output import save_file
 from patchica.common.settings import PatchSizes, Reading
 from patchica.ica.normalization import project_patches, to_fixed_norm
+from patchica.ica.scaling import pseudo_inverse
 from patchica.images.sources import Images, OneImage
 
 if TYPE_CHECKING:  # Matplotlib takes a while to load, and `learn` does without it.
@@ -46,6 +47,9 @@ class Basis:
         The settings, the inputs, how the learning went, and measures of the ``components``.
     mean : ndarray of shape (h, w) or (h, w, 3), or None
         From `rank`, the mean of all patches. Otherwise None, as each patch loses its own mean.
+    whitening : ndarray of shape (d, h, w) or (d, h, w, 3), or None
+        For a basis that was given to `analyze`, whose responses correlate: d filters with the same
+        span whose responses do not. Normalising gives these one norm.
 
     Examples
     --------
@@ -59,6 +63,7 @@ class Basis:
     filters: Array = field(repr=False)
     meta: dict[str, Any]
     mean: Array | None = field(default=None, repr=False)
+    whitening: Array | None = field(default=None, repr=False)
 
     def __repr__(self) -> str:
         return f"<Basis of {len(self.basis)} components, {self.size}>"
@@ -79,6 +84,7 @@ class Basis:
 
         After normalisation the linear responses correlate, so the shares need not add up to 1.
         A basis that doesn't record them, as from `rank` or patchica 0.1, gives `energy_share`.
+        For a bank that was given to `analyze`, it is the share that lies along each filter.
         """
         if "components" not in self.meta:
             return self.energy_share
@@ -144,8 +150,9 @@ class Basis:
         X : array_like of shape (n, h, w) or (n, h, w, c), or with each patch flattened
             Patches as `sample_patches` of this basis cuts them.
         normalize : bool, optional
-            Scale each row to squared norm k. By default, if the basis was learned so. Without it
-            the responses are linear, and `inverse_transform` undoes them.
+            Take out each patch's contrast, which gives the responses of ICA a squared norm of k. By
+            default, if the basis was learned so. Without it the responses are linear, and
+            `inverse_transform` undoes them.
 
         Returns
         -------
@@ -173,10 +180,11 @@ class Basis:
                 "call `responses`."
             )
         dtype = _result_dtype(patches, "Patches")
+        whitening = None if self.whitening is None else self.whitening.reshape(-1, matrix.shape[1])
 
         def respond(block: Array) -> Array:
             if self.mean is None:
-                return project_patches(block.astype(dtype), matrix, normalize)
+                return project_patches(block.astype(dtype), matrix, normalize, whitening)
             responses = (block - self.mean.ravel()) @ matrix.T
             return (to_fixed_norm(responses) if normalize else responses).astype(dtype)
 
@@ -373,6 +381,8 @@ class Basis:
             return LinearCode(filters, features, self.mean.ravel())
         # Taking the mean from each filter does what taking it from each patch would.
         centered = filters - filters.mean(1, keepdims=True)
+        if self.meta.get("dual") and 0 < keep < len(self.basis):
+            features = pseudo_inverse(centered).T  # Those of all the filters cancel each other.
         return LinearCode(centered, features, np.zeros(filters.shape[1]))
 
     def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
@@ -385,7 +395,7 @@ class Basis:
         force : bool, default=False
             Replace a file that exists.
         """
-        stored = StoredBasis(self.basis, self.filters, self.meta, self.mean)
+        stored = StoredBasis(self.basis, self.filters, self.meta, self.mean, self.whitening)
         save_file(Path(path), basis_bytes(stored), force)
 
 

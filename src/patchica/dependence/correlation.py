@@ -11,6 +11,7 @@ import numpy as np
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.dependence.conditional import Conditionals
+from patchica.dependence.descriptors import cosines
 from patchica.dependence.modelling import MIN_SET_SIZE
 
 # Here correlation alone gives a mean of a third of a standard deviation, as the stronger
@@ -27,7 +28,7 @@ class CorrelationSummary:
     median: float  # of |ρ|
     largest: float
     notable_pairs: float  # the share of the pairs with |ρ| above `NOTABLE`
-    share_of_means: float  # of the conditional means' squares, that correlation alone predicts
+    share_of_means: float  # the R² of the conditional means on those of correlation alone
 
 
 def response_correlations(responses: Blocks) -> Array:
@@ -55,12 +56,11 @@ def summarize_correlations(correlations: Array, observed: Conditionals) -> Corre
     is_pair = ~np.eye(len(correlations), dtype=bool)
     sizes = np.abs(correlations[is_pair])
     is_pair &= (observed.set_sizes >= MIN_SET_SIZE)[:, None]
-    means = observed.mean[is_pair]
-    rest = means - linear_conditionals(correlations, observed).mean[is_pair]
+    means = np.stack([observed.mean, linear_conditionals(correlations, observed).mean])[:, is_pair]
     return CorrelationSummary(
         rank=int((np.linalg.eigvalsh(correlations) > _LEAST_EIGENVALUE).sum()),
         median=float(np.median(sizes)),
         largest=float(sizes.max()),
         notable_pairs=float(np.mean(sizes > NOTABLE)),
-        share_of_means=max(0.0, float(1 - rest @ rest / (means @ means))),
+        share_of_means=float(cosines(means)[0, 1] ** 2) if means.any(1).all() else 0.0,
     )

@@ -4,7 +4,7 @@ ICA sees patches of one norm, on which every response has variance 1. Patches ke
 in all other uses, and there the responses differ in variance, correlate, and have far longer tails.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from patchica.blocks.arithmetic import as_float64, namespace_of, project
 from patchica.blocks.base import Blocks, Sums
 from patchica.common.arrays import Array
+from patchica.ica.scaling import ROUNDING
 from patchica.ica.sparseness import moment_sums, tail_measures
 
 
@@ -56,6 +57,26 @@ def rank_components(
         sparseness=tails.sparseness[order],
         kurtosis=tails.kurtosis[order],
     )
+
+
+def measure_bank(patches: Blocks, filters: Array) -> ComponentMeasures:
+    """For filters without features of their own, in their order.
+
+    The features of their pseudo-inverse cancel each other, so dropping some says nothing. A share
+    is here what lies along a filter, or within the span of the first ones.
+    """
+    lengths = np.linalg.norm(filters, axis=1, keepdims=True)
+    unit, gain = filters / lengths, np.median(lengths)
+    _, along = rank_components(patches, unit / gain, unit * gain, keep_order=True)
+    axes = np.zeros_like(unit)  # what each filter adds to the span; nothing, once that is full
+    for index, direction in enumerate(unit):
+        for _ in range(2):  # The second pass removes what rounding left of the first.
+            direction = direction - (axes @ direction) @ axes
+        if (length := np.linalg.norm(direction)) > ROUNDING:
+            axes[index] = direction / length
+    adds = axes.any(1)
+    _, spanned = rank_components(patches, axes[adds] / gain, axes[adds] * gain, keep_order=True)
+    return replace(along, explained_together=spanned.explained_together[np.cumsum(adds) - 1])
 
 
 def _sums(filters: Array, gain: float, patches: Array) -> Sums:

@@ -27,8 +27,8 @@ _STAGE = "Whitening"
 # dimensions: the matrix shrinks those for ever. The data behind these values is not on record.
 _ROUNDS_TO_HALVE = 8  # The loop has failed if so many rounds don't halve the eigenvalues' spread,
 _MAX_CONDITION = 100  # or if its matrix gets this condition number.
-CROWDED_ENERGY = 0.9  # A patch with this share of its energy in those dimensions is left out.
-MAX_ATTEMPTS = 12  # Each leaves out one crowd.
+_CROWDED_ENERGY = 0.9  # A patch with this share of its energy in those dimensions is left out.
+_MAX_ATTEMPTS = 12  # Each leaves out one crowd.
 
 _OUTLIER_CONTRAST = 30  # a factor. The patches of a scene leave no such gap in their contrasts.
 _FLAT_EPSILONS = 2  # the range of a patch whose pixels are each off by one rounding
@@ -54,13 +54,6 @@ class Normalization:
         return _within(patches, self.contrast_limit)
 
 
-class ScreenedPatches(NamedTuple):
-    kept: Blocks
-    flat: int
-    contrast_limit: float | None
-    notes: tuple[str, ...]
-
-
 class _TylerRun(NamedTuple):
     matrix: Array  # (d, d), the product of the rounds' whitening matrices
     crowded: Array  # (d, q), axes of a subspace that holds too many patches; q is 0 on success
@@ -74,14 +67,19 @@ class _TylerFit(NamedTuple):
     rounds: int  # of all attempts
 
 
-def project_patches(patches: Array, matrix: Array, fixed_norm: bool) -> Array:
+def project_patches(
+    patches: Array, matrix: Array, fixed_norm: bool, whitening: Array | None = None
+) -> Array:
     """Remove each patch's mean, apply `matrix`, and with `fixed_norm` scale to squared norm d.
 
-    A flat patch has no direction, and gives zeros.
+    If the matrix does not whiten, that is the norm after `whitening`. A flat patch has no
+    direction, and gives zeros.
     """
-    projected = without_means(patches) @ matrix.T
+    centered = without_means(patches)
+    projected = centered @ matrix.T
     if fixed_norm:
-        projected = to_fixed_norm(projected)
+        white = None if whitening is None else centered @ whitening.T
+        projected = to_fixed_norm(projected, white)
     return projected.astype(patches.dtype, copy=False)
 
 
@@ -103,8 +101,11 @@ def fit_normalization(
     components: int | None = None,
     fixed_norm: bool = True,
     progress: Progress = silent,
+    span: Array | None = None,
 ) -> tuple[Normalization, Blocks]:
-    """Fit the map to floating-point patches.
+    """Fit the map to floating-point patches, or to their part along the rows of `span`.
+
+    Those rows are orthonormal, and each sums to zero.
 
     Returns
     -------
@@ -112,8 +113,18 @@ def fit_normalization(
     white : the patches that it was fitted to, mapped, in float32 and with their own signs
     """
     progress(_STAGE, 0.0)
-    kept, flat, limit, notes = screen_patches(patches)
-    whitening = whiten_patches(kept, components)
+    kept = patches.map(lambda block: block[~_is_flat(block)])
+    flat = patches.rows - kept.rows
+    if not kept.rows:
+        raise InputError(
+            "Every patch is flat, so the data has no variance. Use images with detail."
+        )
+    # A few patches of enormous contrast would take all the digits of the first whitening.
+    limit = min(LogHistogram.of(kept, _contrast).gaps(_OUTLIER_CONTRAST), default=None)
+    with_contrast = kept.rows
+    kept = _within(kept, limit)
+    notes = _outlier_notes(with_contrast - kept.rows, with_contrast)
+    whitening = _whiten(kept, components, span)
     notes += whitening.notes
     plain = Normalization(
         matrix=whitening.matrix,
@@ -129,14 +140,18 @@ def fit_normalization(
         progress(_STAGE, 1.0)
         return plain, kept.map(whitening.apply)
 
-    whitening, white, tyler_matrix, rounds = _tyler_without_crowds(kept, whitening, progress)
+    whitening, white, tyler_matrix, rounds = _tyler_without_crowds(kept, whitening, span, progress)
     # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
     (energy,) = white.sum(partial(_energy, tyler_matrix))
     white = white.map(partial(_normalized, tyler_matrix))
     tyler_matrix /= np.sqrt(energy / (white.rows * white.columns))
 
     repeated = kept.rows - white.rows
-    notes += repeated_notes(repeated, patches.rows)
+    if repeated:
+        notes += (
+            f"{repeated:,} of {patches.rows:,} patches repeat a few patterns, as in graphics or "
+            "posterised skies. They were left out, since they would distort the whitening.",
+        )
     progress(_STAGE, 1.0)
     normalization = replace(
         plain,
@@ -148,43 +163,6 @@ def fit_normalization(
         notes=notes,
     )
     return normalization, white
-
-
-def screen_patches(patches: Blocks) -> ScreenedPatches:
-    """Leave out the flat patches, and those whose contrast is beyond all others."""
-    kept = patches.map(lambda block: block[~_is_flat(block)])
-    with_contrast = kept.rows
-    if not with_contrast:
-        raise InputError(
-            "Every patch is flat, so the data has no variance. Use images with detail."
-        )
-    # A few patches of enormous contrast would take all the digits of the first whitening.
-    limit = min(LogHistogram.of(kept, _contrast).gaps(_OUTLIER_CONTRAST), default=None)
-    kept = _within(kept, limit)
-    notes = _outlier_notes(with_contrast - kept.rows, with_contrast)
-    return ScreenedPatches(kept, patches.rows - with_contrast, limit, notes)
-
-
-def repeated_notes(repeated: int, total: int) -> tuple[str, ...]:
-    if not repeated:
-        return ()
-    return (
-        f"{repeated:,} of {total:,} patches repeat a few patterns, as in graphics or posterised "
-        "skies. They were left out, since they would distort the whitening.",
-    )
-
-
-def has_stalled(spreads: list[float]) -> bool:
-    """`spreads` has, for each round so far, the log of the largest variance over the smallest."""
-    return len(spreads) > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
-
-
-def too_crowded() -> InputError:
-    return InputError(
-        "The patches cannot be made both white and of one norm: too many of them repeat a few "
-        "patterns, as in graphics or enlarged images. Use photographs, `downscale` or "
-        "`normalize=False`."
-    )
 
 
 def _within(patches: Blocks, contrast_limit: float | None) -> Blocks:
@@ -208,15 +186,21 @@ def _contrast(patches: Array) -> Array:
     return xp.max(patches, axis=1) - xp.min(patches, axis=1)
 
 
-def whiten_patches(patches: Blocks, components: int | None) -> Whitening:
-    return fit_whitening(patches, components, center=False, remove_row_means=True)
+def _whiten(patches: Blocks, components: int | None, span: Array | None) -> Whitening:
+    if span is None:
+        return fit_whitening(patches, components, center=False, remove_row_means=True)
+    onto_span = Whitening(np.zeros(patches.columns), span, span.T, notes=())
+    within = fit_whitening(patches.map(onto_span.apply), components, center=False)
+    return Whitening(onto_span.mean, within.matrix @ span, span.T @ within.inverse, within.notes)
 
 
-def _tyler_without_crowds(patches: Blocks, whitening: Whitening, progress: Progress) -> _TylerFit:
+def _tyler_without_crowds(
+    patches: Blocks, whitening: Whitening, span: Array | None, progress: Progress
+) -> _TylerFit:
     """Run the loop, and start again without the patches that keep it from converging."""
     rank = len(whitening.matrix)
     rounds = 0
-    for _ in range(MAX_ATTEMPTS):
+    for _ in range(_MAX_ATTEMPTS):
         white = patches.map(whitening.apply)
         run = _tyler(white, progress)
         rounds += run.rounds
@@ -225,10 +209,14 @@ def _tyler_without_crowds(patches: Blocks, whitening: Whitening, progress: Progr
         patches = patches.map(partial(_outside_crowd, whitening, run.crowded))
         if not rank < patches.rows < white.rows:
             break
-        whitening = whiten_patches(patches, rank)
+        whitening = _whiten(patches, rank, span)
         if len(whitening.matrix) < rank:  # The crowds were the data, and not a part of it.
             break
-    raise too_crowded()
+    raise InputError(
+        "The patches cannot be made both white and of one norm: too many of them repeat a few "
+        "patterns, as in graphics or enlarged images. Use photographs, `downscale` or "
+        "`normalize=False`."
+    )
 
 
 def _tyler(white: Blocks, progress: Progress) -> _TylerRun:
@@ -243,7 +231,8 @@ def _tyler(white: Blocks, progress: Progress) -> _TylerRun:
         rounds = len(spreads)
         if spreads[-1] < TOLERANCE:
             return _TylerRun(matrix, axes[:, :0], rounds)
-        if has_stalled(spreads) or variances[0] <= 0 or np.linalg.cond(matrix) > _MAX_CONDITION:
+        stalled = rounds > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
+        if stalled or variances[0] <= 0 or np.linalg.cond(matrix) > _MAX_CONDITION:
             # The crowd lies along the axes that still have more than their share of the variance.
             crowded = np.linalg.solve(matrix, axes[:, variances > 1])
             return _TylerRun(matrix, np.linalg.qr(crowded).Q, rounds)
@@ -259,10 +248,10 @@ def _is_flat(patches: Array) -> Array:
     return high - low <= _FLAT_EPSILONS * xp.finfo(patches.dtype).eps * xp.maximum(-low, high)
 
 
-def to_fixed_norm(block: Array) -> Array:
-    """Scale each row to a mean square of 1, in place. Rows of zeros stay."""
-    xp = namespace_of(block)
-    rms = xp.sqrt(xp.einsum("ij,ij->i", block, block) / block.shape[1])
+def to_fixed_norm(block: Array, white: Array | None = None) -> Array:
+    """Scale each row in place, so that it or its row of `white` has a mean square of 1 or 0."""
+    xp, white = namespace_of(block), block if white is None else white
+    rms = xp.sqrt(xp.einsum("ij,ij->i", white, white) / white.shape[1])
     block *= (1 / xp.where(rms > 0, rms, 1))[:, None]
     return block
 
@@ -283,4 +272,4 @@ def _energy(matrix: Array, block: Array) -> tuple[Array]:
 def _outside_crowd(whitening: Whitening, crowded: Array, patches: Array) -> Array:
     white = whitening.apply(patches)
     inside = white @ asarray_like(crowded, white)
-    return patches[(inside**2).sum(1) < CROWDED_ENERGY * (white**2).sum(1)]
+    return patches[(inside**2).sum(1) < _CROWDED_ENERGY * (white**2).sum(1)]

@@ -71,7 +71,8 @@ def explained_variance(canvas: Canvas, findings: Findings) -> None:
     each, together = canvas.row((9, 3.4), 2)
     shares, measures = findings.basis.explained_variance, findings.basis.meta["components"]
     each.stairs(shares, np.arange(len(shares) + 1) - 0.5, fill=True, color=BLUE)
-    each.set(xlabel="Component", ylabel="Variance lost without it")
+    meaning = "along it" if findings.modelled == "filters" else "lost without it"
+    each.set(xlabel="Component", ylabel=f"Variance {meaning}")
     label = "This basis" if "origin" in findings.basis.meta else "ICA"
     together.plot([0, *measures["principal_together"]], color="black", label="PCA")
     together.plot([0, *measures["explained_together"]], color=BLUE, label=label)

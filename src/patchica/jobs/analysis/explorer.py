@@ -17,6 +17,7 @@ from patchica.dependence.modelling import STATISTICS
 from patchica.dependence.partners import BINS, REACH, Partners
 from patchica.drawing.mosaics import peak_scaled, peaks
 from patchica.gabor.function import draw_gabors
+from patchica.gabor.tuning import filter_fits
 from patchica.jobs.analysis.findings import Findings
 from patchica.report.rendering import formatted
 
@@ -39,7 +40,11 @@ def explorer_data(findings: Findings, partners: Partners, pairs: pd.DataFrame) -
     """`pairs` has all of them, selected or not."""
     basis = findings.basis.basis
     levels = _LEVELS if basis.size < _MANY_PIXELS else _FEWER_LEVELS
-    fits = draw_gabors(findings.features, findings.basis.shape) / peaks(basis)
+    shown, fitted, table = "feature", basis, findings.features
+    if findings.modelled == "filters":
+        shown, fitted = "filter", findings.basis.filters
+        table = filter_fits(table).assign(set_size=table["set_size"])
+    fits = draw_gabors(table, findings.basis.shape) / peaks(fitted)
     tiles = {
         "filter": peak_scaled(findings.basis.filters),
         "feature": peak_scaled(basis),
@@ -65,13 +70,14 @@ def explorer_data(findings: Findings, partners: Partners, pairs: pd.DataFrame) -
     }
     return {
         "shape": basis.reshape(*basis.shape[:3], -1).shape,
+        "shown": shown,
         "levels": levels,
         "missing": _MISSING,
         "decimals": _DECIMALS,
         "bins": BINS,
         "reach": REACH,
         "tiles": {name: _packed_greys((values + 1) / 2, levels) for name, values in tiles.items()},
-        "facts": [_facts(feature) for feature in findings.features.to_dict("records")],
+        "facts": [_facts(feature) for feature in table.to_dict("records")],
         "statistics": statistics,
     }
 

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,22 @@ import numpy as np
 from patchica.basis.archive import is_basis_file
 from patchica.basis.preprocessing import Preprocessing
 from patchica.basis.record import Basis, load_basis
+from patchica.blocks.arithmetic import project
+from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError, some_names
 from patchica.common.layouts import Shape, spelt_size
 from patchica.common.progress import Progress
 from patchica.common.records import as_json
 from patchica.common.settings import MAX_PATCH_SIZE
-from patchica.ica.importance import rank_components
-from patchica.ica.normalization import screen_patches, whiten_patches, with_random_signs
-from patchica.ica.scaling import fit_scales
+from patchica.ica.importance import measure_bank, rank_components
+from patchica.ica.normalization import (
+    Normalization,
+    fit_normalization,
+    with_random_signs,
+    without_means,
+)
+from patchica.ica.scaling import normalize_in_span, pseudo_inverse, scale_filters
 from patchica.jobs.analysis.settings import NAMED_BASES, AnalysisSettings
 from patchica.jobs.banks.run import open_bank
 from patchica.jobs.banks.settings import BankSettings
@@ -71,7 +79,14 @@ def open_basis(source: Any, settings: AnalysisSettings) -> GivenBasis:
     return _bank(source, settings)
 
 
+def refuse_bank_options(settings: AnalysisSettings) -> None:
+    for name in ("basis_key", "basis_axes", "basis_shape"):
+        if getattr(settings, name) is not None:
+            raise InputError(f"`{name}` is for a bank of filters. Give one as `basis`.")
+
+
 def _named(name: str, settings: AnalysisSettings) -> GivenBasis:
+    refuse_bank_options(settings)
     settings.dimension_of(settings.shape)
     without_constant = dct_functions(settings.shape)[1:] if name == "dct" else None
     return GivenBasis(
@@ -148,49 +163,58 @@ def apply_basis(
 ) -> Learned:
     """Scale it to the patches. Adds to the job's `notes` what the user should know."""
     settings, blocks = given.settings, patches.blocks
-    require_found(blocks.rows, settings, given.count)
-    filters = _directions(given, patches, notes)
-    scaled = fit_scales(blocks, filters, settings.normalize, progress)
-    normalization, kept = scaled.normalization, scaled.kept
-    require_left(scaled.responses, settings)
+    require_found(blocks.rows, settings, min(given.count, blocks.columns))
+    filters, normalization, white = _whitened_for(given, blocks, progress)
+    require_left(white, settings)
     notes += [*patches.remarks, *normalization.notes]
+    if len(filters) < given.count:
+        notes.append(f"The patches have rank {len(filters)}, and give that many components.")
+    kept, factors, mixing = scale_filters(filters, normalization.inverse)
     if (silent := np.setdiff1d(np.arange(len(filters)), kept)).size:
         notes.append(
             f"Left out {_filters(silent)}, for having no response to patches without their mean. "
             "The column given_index has each component's place in the basis that was given."
         )
 
-    features = normalization.inverse.T
-    if given.features is not None and not silent.size:
-        features = given.features[kept] / scaled.scales[:, None]
-        features -= features.mean(1, keepdims=True)
+    filters = factors[:, None] * filters[kept]
+    if given.features is None or silent.size:
+        features = pseudo_inverse(filters).T
+    else:
+        features = without_means(given.features[kept] / factors[:, None])
     usable = normalization.without_outliers(blocks)
-    _, measures = rank_components(usable, features, normalization.matrix, keep_order=True)
+    if given.is_dual:
+        measures = measure_bank(usable, without_means(filters))
+    else:
+        _, measures = rank_components(usable, features, filters, keep_order=True)
     summary = LearningSummary(
         ica=None,
         origin=settings.basis,
         dual=given.is_dual or None,
-        patches=PatchCounts.of(blocks, normalization, scaled.responses),
+        patches=PatchCounts.of(blocks, normalization, white),
         components=measures,
         provenance=Provenance.of(notes, settings.only(LearningSettings), patches.inputs),
     )
+    stack = (-1, *given.shape)
     basis = Basis(
-        basis=features.reshape(-1, *given.shape),
-        filters=(scaled.scales[:, None] * filters[kept]).reshape(-1, *given.shape),
+        basis=features.reshape(stack),
+        filters=filters.reshape(stack),
         meta=as_json(summary),
+        whitening=normalization.matrix.reshape(stack),
     )
-    rng = np.random.default_rng(settings.seed)
-    return Learned(basis, summary, scaled.responses.map_random(with_random_signs, rng), kept)
+    white = white.map_random(with_random_signs, np.random.default_rng(settings.seed))
+    return Learned(basis, summary, white.map(partial(project, mixing)), kept)
 
 
-def _directions(given: GivenBasis, patches: Patches, notes: list[str]) -> Array:
-    """The DCT and PCA have the component with the most variance first."""
-    if given.filters is not None and not given.is_named:
-        return given.filters
-    usable = screen_patches(patches.blocks).kept
-    if given.filters is None:
-        whitening = whiten_patches(usable, given.count)
-        notes += whitening.notes
-        return whitening.matrix
-    order, _ = rank_components(usable, given.filters, given.filters)
-    return given.filters[order[: given.count]]
+def _whitened_for(
+    given: GivenBasis, patches: Blocks, progress: Progress
+) -> tuple[Array, Normalization, Blocks]:
+    """The filters, with the patches in their span. The DCT and PCA are in order of variance."""
+    filters, normalize = given.filters, given.settings.normalize
+    if filters is None or given.is_named:
+        plain, _ = fit_normalization(patches, given.count if filters is None else None, False)
+        if filters is None:
+            filters = plain.matrix
+        else:
+            spreads = np.linalg.norm(filters @ plain.inverse, axis=1)
+            filters = filters[np.argsort(-spreads, kind="stable")[: given.count]]
+    return filters, *normalize_in_span(patches, filters, normalize, progress)

@@ -86,7 +86,7 @@ def _read_results(folder: Path) -> dict[str, Any]:
 
 def _read_table(path: Path) -> pd.DataFrame:
     with _named_errors(path):
-        return pd.read_csv(path, float_precision="round_trip", dtype={"fold": "Int64"})
+        return pd.read_csv(path, dtype={"fold": "Int64"})
 
 
 def _check_one_run(analysis: Analysis, folder: Path) -> None:

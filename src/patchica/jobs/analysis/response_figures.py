@@ -9,7 +9,7 @@ from patchica.common.arrays import Array
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.correlation import linear_conditionals
 from patchica.dependence.histograms import ResponseHistograms
-from patchica.dependence.modelling import STATISTICS
+from patchica.dependence.modelling import MIN_SET_SIZE, STATISTICS
 from patchica.dependence.partners import REACH, Partners
 from patchica.dependence.survival import comparable_pairs
 from patchica.drawing.canvas import Canvas
@@ -77,19 +77,22 @@ def _draw_bow_tie(axes: Axes, histogram: Array) -> None:
 def scrambling(canvas: Canvas, control: ScramblingControl | None) -> None:
     if control is None:
         raise NoSuchFigureError("it takes `full=True`")
-    labels = "Real images", "Scrambled images"
-    _against(canvas, control.real, control.scrambled, labels)
+    real, scrambled = control.real, control.scrambled
+    is_pair = comparable_pairs(real, scrambled)
+    _against(canvas, real, scrambled, is_pair, ("Real images", "Scrambled images"))
 
 
 def correlation(canvas: Canvas, correlations: Array | None, observed: Conditionals) -> None:
     if correlations is None:
         raise NoSuchFigureError("it takes a `basis`, as the responses of ICA do not correlate")
     linear = linear_conditionals(correlations, observed)
-    _against(canvas, linear, observed, ("From correlation alone", "Observed"))
+    is_pair = ~np.eye(len(correlations), dtype=bool) & (observed.set_sizes >= MIN_SET_SIZE)[:, None]
+    _against(canvas, linear, observed, is_pair, ("From correlation alone", "Observed"))
 
 
-def _against(canvas: Canvas, x: Conditionals, y: Conditionals, labels: tuple[str, str]) -> None:
-    is_pair = comparable_pairs(x, y)
+def _against(
+    canvas: Canvas, x: Conditionals, y: Conditionals, is_pair: Array, labels: tuple[str, str]
+) -> None:
     variance, mean = canvas.row((9, 4.4), 2)
     scatter_against(variance, x.variance[is_pair], y.variance[is_pair], "variance")
     scatter_against(mean, x.mean[is_pair], y.mean[is_pair], "mean")

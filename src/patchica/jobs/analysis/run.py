@@ -31,7 +31,7 @@ from patchica.ica.stability import stability
 from patchica.images.cutting import Cutting
 from patchica.images.sources import ImageInput, ImageSet, gather_sources
 from patchica.jobs.analysis.findings import PaperFindings
-from patchica.jobs.analysis.given import GivenBasis, apply_basis, open_basis
+from patchica.jobs.analysis.given import GivenBasis, apply_basis, open_basis, refuse_bank_options
 from patchica.jobs.analysis.paper import check_components, follow_paper
 from patchica.jobs.analysis.result import Analysis
 from patchica.jobs.analysis.scrambling import control_by_scrambling
@@ -102,6 +102,7 @@ def analyze(arguments: _Arguments) -> Analysis:
         basis=None,
     )
     if arguments.basis is None:
+        refuse_bank_options(settings)
         given, shape, k = None, settings.shape, settings.dimension
     else:
         given = open_basis(arguments.basis, settings)

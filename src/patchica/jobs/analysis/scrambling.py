@@ -1,6 +1,6 @@
 """The control with scrambled phases: the same places of the same images, in the same basis."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -56,9 +56,10 @@ def _counterpart(
 
     Their other variances and correlations would pass for dependencies, so they are matched.
     """
-    filters = learned.basis.filters
-    cutting = replace(Cutting.of(settings, shape=filters.shape[1:]), scramble=not settings.scramble)
+    basis = learned.basis
+    cutting = Cutting.of(settings, shape=basis.filters.shape[1:], scramble=not settings.scramble)
     patches = cut_blocks(images, cutting, backend, progress, notes=[]).blocks
-    matrix = filters.reshape(len(filters), -1)
-    responses = matched_responses(patches, matrix, learned.responses, settings.normalize)
+    whitening = basis.filters if basis.whitening is None else basis.whitening
+    filters, whitening = (each.reshape(len(each), -1) for each in (basis.filters, whitening))
+    responses = matched_responses(patches, filters, whitening, settings.normalize)
     return responses.map_random(with_random_signs, np.random.default_rng(settings.seed)).on_host()

@@ -1,24 +1,27 @@
 """What is compared: the tuning of a collection's basis, and its dependencies in a shared one."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from patchica.basis.record import Basis
+from patchica.blocks.arithmetic import project
 from patchica.common.arrays import TINY, Array
 from patchica.common.errors import InputError
-from patchica.common.progress import Progress, silent
+from patchica.common.progress import Progress
 from patchica.dependence.conditional import Conditionals, conditional_statistics
 from patchica.dependence.correlation import beyond_correlation
 from patchica.dependence.modelling import MIN_SET_SIZE
 from patchica.gabor.fitting import fit_bank
 from patchica.gabor.tuning import MEASURES
-from patchica.ica.scaling import fit_scales
+from patchica.ica.scaling import scale_filters
 from patchica.ica.sparseness import sparseness
 from patchica.jobs.difference.settings import DiffSettings
 from patchica.jobs.learning.patches import Patches
+from patchica.jobs.learning.result import Learned
 from patchica.jobs.learning.run import learn_basis
 
 
@@ -79,7 +82,7 @@ def measure(
     learned = learn_basis(patches, settings, progress, notes, near=shared)
     fits = fit_bank(learned.basis.basis)
     fits["normalized_sparseness"] = sparseness(learned.responses)["sparseness"]
-    conditionals, coverage = _in_shared_basis(patches, shared, settings)
+    conditionals, coverage = _in_shared_basis(learned, shared, settings.threshold)
     values = (
         _spectral_tuning(learned.basis) | _fitted_tuning(fits) | _dependence(conditionals, coverage)
     )
@@ -122,15 +125,18 @@ def _fitted_tuning(fits: pd.DataFrame) -> dict[str, float]:
 
 
 def _in_shared_basis(
-    patches: Patches, shared: Basis, settings: DiffSettings
+    learned: Learned, shared: Basis, threshold: float
 ) -> tuple[Conditionals, float]:
     """Scaled to these patches and less their correlations, as those only restate the spectrum."""
-    filters = shared.filters.reshape(len(shared.filters), -1)
-    scaled = fit_scales(patches.blocks, filters, settings.normalize, silent)
-    if len(scaled.kept) < len(filters):
+    filters, features = (
+        each.reshape(len(each), -1) for each in (shared.filters, learned.basis.basis)
+    )
+    scaling = scale_filters(filters, features.T)
+    if len(scaling.kept) < len(filters):
         raise InputError("Some shared components do not respond to it. Use fewer `components`.")
-    observed, coverage = conditional_statistics(scaled.responses, settings.threshold)
-    found = beyond_correlation(scaled.responses, observed)
+    responses = learned.responses.map(partial(project, scaling.mixing))
+    observed, coverage = conditional_statistics(responses, threshold)
+    found = beyond_correlation(responses, observed)
     known = np.where(found.set_sizes >= MIN_SET_SIZE, 1, np.nan)[:, None]
     return Conditionals(found.set_sizes, known * found.mean, known * found.variance), coverage
 

@@ -60,7 +60,7 @@
     pixels(data.bins, data.bins, (x, y) =>
       statistic.bowTies[(index * data.bins + x) * data.bins + data.bins - 1 - y]);
 
-  const features = components.map((component) => tilePixels("feature", component));
+  const features = components.map((component) => tilePixels(data.shown, component));
 
   function paint(canvas, image) {
     Object.assign(canvas, { width: image.width, height: image.height });

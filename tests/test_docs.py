@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from commands import run
-from PIL import Image
+from PIL import Image, ImageFilter
 from safetensors.numpy import save_file
 
 import patchica
@@ -25,7 +25,12 @@ def workplace(tmp_path, monkeypatch, photo, photographs):
     Path("photos").mkdir()
     Image.fromarray(photo[:160, 140:300]).save("photos/a.png")
     Image.fromarray(patchica.read_image(photographs[2])[100:260, 180:340]).save("photos/b.png")
-    weights = np.random.default_rng(0).random((4, 3, 7, 7), np.float32)
+    Image.fromarray(patchica.read_image(photographs[4])[100:260, 180:340]).save("photos/c.png")
+    Path("blurred").mkdir()
+    for path in Path("photos").iterdir():
+        with Image.open(path) as image:
+            image.filter(ImageFilter.GaussianBlur(1)).save(Path("blurred", path.name))
+    weights = np.random.default_rng(0).standard_normal((16, 3, 7, 7), np.float32)
     save_file({"conv1.weight": weights}, "model.safetensors")
 
 

@@ -152,16 +152,20 @@ def test_the_output_never_replaces_the_basis(analysis, tmp_path):
     assert "basis.npz is one of the inputs" in said
 
 
-def test_a_few_like_filters_are_still_active_and_ignore_the_rest_of_a_patch(photographs):
+@pytest.mark.parametrize("within_span", [False, True])
+def test_a_few_like_filters_are_still_active(photographs, within_span, monkeypatch):
     """Normalised by their own norm, responses that correlate so much would never reach 3."""
+    if within_span:
+        monkeypatch.setattr("patchica.jobs.analysis.given._MAX_WHOLE_PATCH", 0)
     bank = [gabor((9, 9), 4, 4, angle, 0.15, angle, 1, 2, 2) for angle in np.linspace(0, 3, 24)]
     bank += 0.01 * np.random.default_rng(0).standard_normal((24, 9, 9))
     found = analyze(photographs, basis=bank, patches=PATCHES)
     assert found.summary.correlation.largest > 0.9
     assert found.features["set_size"].min() > 10
-    X = found.basis.sample_patches(photographs, 50).astype(float)
-    within = found.basis.inverse_transform(found.basis.transform(X, normalize=False))
-    np.testing.assert_allclose(found.basis.transform(within), found.basis.transform(X), atol=1e-6)
+    assert found.summary.dependence["variance"].noise_floor < 0.5
+    assert len(found.basis.whitening) == (24 if within_span else 80)
+    y = found.basis.transform(found.basis.sample_patches(photographs, PATCHES))
+    np.testing.assert_allclose((abs(y) > 3).sum(0), found.features["set_size"], atol=1)
 
 
 @pytest.mark.parametrize(
@@ -169,10 +173,11 @@ def test_a_few_like_filters_are_still_active_and_ignore_the_rest_of_a_patch(phot
     [
         ({"basis": "ica"}, "takes dct, pca"),
         ({"basis": NOISE[:5]}, "a basis with more filters"),
-        ({"basis": np.ones((2000, 5, 5))}, "limit is 1024"),
+        ({"basis": NOISE.repeat(100, 0)}, "limit is 1024"),
         ({"basis": np.ones((20, 70, 70))}, "limit is 64 a side"),
-        ({"basis": np.ones((20, 50, 50))}, r"smaller than a 50×50 patch.*larger images\.$"),
-        ({"basis": np.ones((20, 5, 5, 3))}, "grey, and the basis is in colour"),
+        ({"basis": np.tile(NOISE, (10, 10))}, r"smaller than a 50×50 patch.*larger images\.$"),
+        ({"basis": np.stack([NOISE] * 3, 3)}, "grey, and the basis is in colour"),
+        ({"basis": np.ones((20, 5, 5))}, "Every filter is constant"),
         ({"basis": NOISE * np.nan}, "NaN or infinity in filters 0, 1"),
         ({"basis": NOISE, "patch_size": 8}, "Leave out `patch_size`"),
         ({"basis": NOISE, "color": True}, "basis is grey"),
@@ -182,7 +187,7 @@ def test_a_few_like_filters_are_still_active_and_ignore_the_rest_of_a_patch(phot
     ],
 )
 def test_a_bad_basis_gets_one_message_before_any_long_work(options, message, photo, monkeypatch):
-    monkeypatch.setattr("patchica.jobs.analysis.given.normalize_in_span", None)
+    monkeypatch.setattr("patchica.jobs.analysis.given._whitened_for", None)
     with pytest.raises(InputError, match=message):
         analyze(photo[:40, :40, 0], **options)
 

@@ -48,8 +48,8 @@ class Basis:
     mean : ndarray of shape (h, w) or (h, w, 3), or None
         From `rank`, the mean of all patches. Otherwise None, as each patch loses its own mean.
     whitening : ndarray of shape (d, h, w) or (d, h, w, 3), or None
-        For a basis that was given to `analyze`, whose responses correlate: d filters with the same
-        span whose responses do not. Normalising gives these one norm.
+        For a basis that was given to `analyze`, whose responses correlate: d filters whose
+        responses do not. Normalising gives these one norm.
 
     Examples
     --------

@@ -23,12 +23,13 @@ _ROUNDED_TO_MEGABYTES = 10  # in a message, as the need is only an estimate
 
 
 def backend_within_budget(
-    machines: Machines, shape: Shape, count: int, components: int = 0
+    machines: Machines, shape: Shape, count: int, *, components: int = 0, cuts_twice: bool = False
 ) -> AbstractContextManager[Backend]:
     """The backend, with the patches on disk if they would not fit in memory.
 
     There are `count` of this `shape`. A job that models the pairs of its `components` says how many
-    it has; if they outnumber the pixels, their responses take more room than the patches.
+    it has; if they outnumber the pixels, their responses take more room than the patches. One
+    that `cuts_twice` keeps the first responses while it whitens the second patches.
     """
     values = math.prod(shape)
     allowed = machines.memory_bytes
@@ -39,5 +40,6 @@ def backend_within_budget(
             f"`memory='{machines.memory}'` is too little: even with the patches on disk, this job "
             f"needs {megabytes}MB. Allow more, or use a smaller `patch_size`."
         )
-    with_patches = least + _COPIES * _BYTES_PER_VALUE * max(values, components) * count
+    copies = _COPIES + 1 if cuts_twice else _COPIES
+    with_patches = least + copies * _BYTES_PER_VALUE * max(values, components) * count
     return open_backend(machines, on_disk=with_patches > (allowed or _DEFAULT_BYTES))

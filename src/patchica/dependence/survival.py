@@ -20,6 +20,14 @@ _MAX_NOISE = 0.5  # of the real statistic's variance. Past it, the correction ou
 
 
 @dataclass(frozen=True)
+class ScramblingControl:
+    """The statistics of all pairs, with and without the phases, less what correlation gives."""
+
+    real: Conditionals
+    scrambled: Conditionals
+
+
+@dataclass(frozen=True)
 class Survival:
     """Of one statistic, over all pairs of components. The mean is taken with its sign."""
 

@@ -1,8 +1,8 @@
 """Inki's preprocessing for filters that are given: each is scaled, and none is turned.
 
-The patches are made white and of one norm as for ICA, within the dimensions that the filters span.
-A filter's response to them is then scaled to variance 1. The responses' own norm would not do:
-where they correlate, it keeps each of them from ever being large.
+The patches are made white and of one norm as for ICA, and each filter's response to them is scaled
+to variance 1. The responses' own norm would not do: where they correlate, it keeps each of them
+from ever being large.
 """
 
 from functools import partial
@@ -44,8 +44,6 @@ def normalize_in_span(
     """As `fit_normalization`, of the part of each patch that the filters respond to."""
     _, gains, axes = np.linalg.svd(_directions(filters)[0], full_matrices=False)
     span = axes[gains > ROUNDING * gains[0]]
-    if not len(span):
-        raise InputError("Every filter is constant, so none responds to a patch without its mean.")
     is_complete = len(span) == patches.columns - 1
     return fit_normalization(patches, None, fixed_norm, progress, None if is_complete else span)
 
@@ -64,6 +62,11 @@ def matched_responses(
     return white.map(partial(project, filters @ np.linalg.pinv(whitening) @ turn))
 
 
+def is_constant(filters: Array) -> Array:
+    """(k,): such filters do not respond to a patch without its mean."""
+    return np.ptp(filters, axis=1) <= ROUNDING * np.abs(filters).max(1)
+
+
 def pseudo_inverse(filters: Array) -> Array:
     """(n, k), for patches without their mean. The filters' scales do not decide their rank."""
     unit, lengths = _directions(filters)
@@ -75,5 +78,5 @@ def _directions(filters: Array) -> tuple[Array, Array]:
     peaks = np.maximum(np.abs(filters).max(1, keepdims=True), TINY)
     centered = filters / peaks - np.mean(filters / peaks, axis=1, keepdims=True)
     lengths = np.linalg.norm(centered, axis=1, keepdims=True)
-    is_constant = np.abs(centered).max(1, keepdims=True) < ROUNDING
-    return centered / np.where(is_constant, np.inf, lengths), (lengths * peaks)[:, 0]
+    unit = centered / np.where(is_constant(filters)[:, None], np.inf, lengths)
+    return unit, (lengths * peaks)[:, 0]

@@ -18,7 +18,7 @@ from patchica.dependence.conditional import Conditionals
 from patchica.dependence.histograms import ResponseHistograms
 from patchica.dependence.partners import Partners
 from patchica.dependence.shape_modelling import ShapeDependence
-from patchica.jobs.analysis.scrambling import ScramblingControl
+from patchica.dependence.survival import ScramblingControl
 
 # The largest analysis, of 1,024 components, takes under a fifth of this.
 FORMAT = ArchiveFormat("patchica-analysis", "analysis", version=1, max_bytes=2 * 10**9)

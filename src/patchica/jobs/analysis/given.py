@@ -27,7 +27,7 @@ from patchica.ica.normalization import (
     with_random_signs,
     without_means,
 )
-from patchica.ica.scaling import normalize_in_span, pseudo_inverse, scale_filters
+from patchica.ica.scaling import is_constant, normalize_in_span, pseudo_inverse, scale_filters
 from patchica.jobs.analysis.settings import NAMED_BASES, AnalysisSettings
 from patchica.jobs.banks.run import open_bank
 from patchica.jobs.banks.settings import BankSettings
@@ -37,6 +37,10 @@ from patchica.jobs.learning.result import Learned, LearningSummary, PatchCounts
 from patchica.jobs.learning.settings import LearningSettings
 from patchica.jobs.provenance import Provenance
 from patchica.principal.transform import dct_functions
+
+# Within the span of a few filters, one strong response would leave the others little of the norm.
+# So a bank's patches are normalised whole, up to the size at which that would take long.
+_MAX_WHOLE_PATCH = 512
 
 _BANK_OPTION = re.compile(r"`(?=(key|axes|shape)[`=])")
 
@@ -146,6 +150,8 @@ def _checked(
     filters = bank.reshape(len(bank), -1).astype(np.float64)
     if (broken := np.flatnonzero(~np.isfinite(filters).all(1))).size:
         raise InputError(f"The basis has NaN or infinity in {_filters(broken)}. Remove these.")
+    if is_constant(filters[: settings.components]).all():
+        raise InputError("Every filter is constant, so none responds to a patch without its mean.")
     if (settings.components or 0) > len(filters):
         raise InputError(
             f"`components={settings.components}` is too many: the basis has {len(filters)}."
@@ -208,10 +214,12 @@ def apply_basis(
 def _whitened_for(
     given: GivenBasis, patches: Blocks, progress: Progress
 ) -> tuple[Array, Normalization, Blocks]:
-    """The filters, with the patches in their span. The DCT and PCA are in order of variance."""
+    """The filters, and the patches made white. The DCT and PCA are in order of variance."""
     filters, normalize = given.filters, given.settings.normalize
+    if filters is not None and given.is_dual and patches.columns <= _MAX_WHOLE_PATCH:
+        return filters, *fit_normalization(patches, None, normalize, progress)
     if filters is None or given.is_named:
-        plain, _ = fit_normalization(patches, given.count if filters is None else None, False)
+        plain = fit_normalization(patches, given.count if filters is None else None, False)[0]
         if filters is None:
             filters = plain.matrix
         else:

@@ -51,7 +51,7 @@ def follow_paper(
     check_components(k, settings)
     conditionals, coverage = conditional_statistics(responses, threshold)
     notes += _check_active_sets(conditionals, settings)
-    control = control_statistics(responses, threshold, settings.normalize)
+    control = control_statistics(responses, threshold, has_fixed_norm(basis, settings))
 
     both = fit_bank(np.concatenate([basis.basis, basis.filters]), progress)
     feature_fits, filter_fits = both[:k], both[k:].reset_index(drop=True)
@@ -93,6 +93,13 @@ def follow_paper(
     )
 
 
+def has_fixed_norm(basis: Basis, settings: InkiSettings) -> bool:
+    """Whether normalised responses have a squared norm of k, or at least none is beyond it."""
+    return settings.normalize and (
+        basis.whitening is None or len(basis.whitening) <= len(basis.basis)
+    )
+
+
 def virtual_variances(basis: Basis) -> Array:
     return 1 / np.square(basis.filters).reshape(len(basis.filters), -1).sum(1)
 
@@ -109,13 +116,13 @@ def _pair_table(selected: SelectedPairs, products: dict[str, ProductFit]) -> pd.
 
 def check_components(components: int, settings: InkiSettings) -> None:
     """Refuse a number of components whose dependencies cannot be modelled."""
-    can_choose = "components" not in settings.fixed
+    can_choose, is_given = "components" not in settings.fixed, "patch_size" in settings.fixed
     if components < MIN_COMPONENTS:
         cures = ["a larger `patch_size`", "more `components`", "images with more detail"]
         if not can_choose:
             del cures[1]
         cure = f"{one_of(cures)}; `patchica.learn` has no such limit"
-        if "patch_size" in settings.fixed:
+        if is_given:
             cure = "a basis with more filters"
         raise InputError(
             f"Too few components to model their dependencies: {components}, and it takes "
@@ -128,7 +135,7 @@ def check_components(components: int, settings: InkiSettings) -> None:
             f"{MAX_COMPONENTS}. {cure}; `patchica.learn` has no such limit."
         )
     threshold = settings.threshold
-    if settings.normalize and threshold**2 >= components:
+    if settings.normalize and not is_given and threshold**2 >= components:
         raise InputError(
             f"No patch can reach `threshold={threshold:g}`: with {components} components, "
             f"normalised responses are at most {math.sqrt(components):.2f}. The paper uses 3."

@@ -11,11 +11,10 @@ from patchica.dependence.correlation import linear_conditionals
 from patchica.dependence.histograms import ResponseHistograms
 from patchica.dependence.modelling import MIN_SET_SIZE, STATISTICS
 from patchica.dependence.partners import REACH, Partners
-from patchica.dependence.survival import comparable_pairs
+from patchica.dependence.survival import ScramblingControl, comparable_pairs
 from patchica.drawing.canvas import Canvas
 from patchica.drawing.colors import BLUE
 from patchica.jobs.analysis.model_figures import scatter_against
-from patchica.jobs.analysis.scrambling import ScramblingControl
 from patchica.report.rendering import NoSuchFigureError
 
 _BOW_TIES = 5  # in a row
@@ -34,6 +33,8 @@ def responses(canvas: Canvas, histograms: ResponseHistograms) -> None:
     axes.plot(y, np.exp(-(y**2) / 2) / np.sqrt(2 * np.pi), "--", color="black", label="Gaussian")
     axes.plot(y, np.exp(-np.sqrt(2) * abs(y)) / np.sqrt(2), ":", color="0.4", label="Laplacian")
     axes.set(yscale="log", ylim=(_LOWEST_DENSITY, 3), xlim=histograms.edges[[0, -1]])
+    axes.yaxis.set_major_formatter("{x:g}")
+    axes.minorticks_off()
     axes.set(xlabel="Response, standard deviations", ylabel="Probability density")
     axes.legend(loc="upper left", fontsize=9)
     axes.grid()

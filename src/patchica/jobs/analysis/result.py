@@ -14,6 +14,7 @@ from patchica.dependence.histograms import ResponseHistograms
 from patchica.dependence.modelling import STATISTICS
 from patchica.dependence.partners import Partners
 from patchica.dependence.shape_modelling import ShapeDependence
+from patchica.dependence.survival import ScramblingControl
 from patchica.gabor.tuning import filter_fits
 from patchica.jobs.analysis import (
     component_figures,
@@ -25,7 +26,6 @@ from patchica.jobs.analysis import (
 from patchica.jobs.analysis.archive import archive_bytes
 from patchica.jobs.analysis.explorer import explorer_data
 from patchica.jobs.analysis.findings import Findings
-from patchica.jobs.analysis.scrambling import ScramblingControl
 from patchica.jobs.analysis.summary import AnalysisSummary
 from patchica.report.rendering import Report
 from patchica.report.saving import DataFiles, Result

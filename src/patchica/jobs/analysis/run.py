@@ -32,7 +32,7 @@ from patchica.images.cutting import Cutting
 from patchica.images.sources import ImageInput, ImageSet, gather_sources
 from patchica.jobs.analysis.findings import PaperFindings
 from patchica.jobs.analysis.given import GivenBasis, apply_basis, open_basis, refuse_bank_options
-from patchica.jobs.analysis.paper import check_components, follow_paper
+from patchica.jobs.analysis.paper import check_components, follow_paper, has_fixed_norm
 from patchica.jobs.analysis.result import Analysis
 from patchica.jobs.analysis.scrambling import control_by_scrambling
 from patchica.jobs.analysis.settings import AnalysisSettings, basis_files
@@ -110,7 +110,9 @@ def analyze(arguments: _Arguments) -> Analysis:
     check_components(k, settings)
     require_asked(settings, k)
 
-    budget = backend_within_budget(arguments, shape, settings.patches, components=k)
+    budget = backend_within_budget(
+        arguments, shape, settings.patches, components=k, cuts_twice=settings.full
+    )
     with serial_blas, budget as backend:
         images = gather_sources(arguments.images, settings)
         with collected_notes(images.notes) as notes:
@@ -152,7 +154,7 @@ def _analyze_basis(job: _Job, learned: Learned) -> Analysis:
     if settings.full:
         perceptrons = validate_perceptrons(selected, paper.products, settings.seed, progress)
         thresholds = vary_threshold(
-            responses, settings.normalize, selected, shapes, conditionals, progress
+            responses, has_fixed_norm(basis, settings), selected, shapes, conditionals, progress
         )
         try:
             scrambling, survival = control_by_scrambling(

@@ -1,33 +1,29 @@
 """The control with scrambled phases: the same places of the same images, in the same basis."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from patchica.blocks.base import Backend, Blocks
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, part_of
-from patchica.dependence.conditional import Conditionals, conditional_statistics, control_statistics
+from patchica.dependence.conditional import conditional_statistics, control_statistics
 from patchica.dependence.correlation import beyond_correlation
 from patchica.dependence.modelling import MIN_FEATURES
-from patchica.dependence.survival import Survival, comparable_pairs, measure_survival
+from patchica.dependence.survival import (
+    ScramblingControl,
+    Survival,
+    comparable_pairs,
+    measure_survival,
+)
 from patchica.ica.normalization import with_random_signs
 from patchica.ica.scaling import matched_responses
 from patchica.images.cutting import Cutting
 from patchica.images.sources import ImageSet
+from patchica.jobs.analysis.paper import has_fixed_norm
 from patchica.jobs.analysis.settings import InkiSettings
 from patchica.jobs.learning.patches import cut_blocks
 from patchica.jobs.learning.result import Learned
 
 _STAGE = "Scrambling phases"
-
-
-@dataclass(frozen=True)
-class ScramblingControl:
-    """The statistics of all pairs, with and without the phases, less what correlation gives."""
-
-    real: Conditionals
-    scrambled: Conditionals
 
 
 def control_by_scrambling(
@@ -44,7 +40,9 @@ def control_by_scrambling(
     is_pair = comparable_pairs(real, scrambled)
     if is_pair.any(1).sum() < MIN_FEATURES:
         raise InputError("Too few components are active both with and without scrambling.")
-    control = control_statistics(of_real, settings.threshold, settings.normalize)
+    control = control_statistics(
+        of_real, settings.threshold, has_fixed_norm(learned.basis, settings)
+    )
     progress(_STAGE, 1.0)
     return ScramblingControl(real, scrambled), measure_survival(real, control, scrambled, is_pair)
 

@@ -24,6 +24,16 @@ def full_analysis(images, out):
     patchica.analyze(images, full=True, runs=2, components=16, patch_size=6, patches=6000).save(out)
 
 
+def given_basis(images, out):
+    bank = np.random.default_rng(0).standard_normal((30, 4, 5))
+    np.save(path := out.with_name(NAMES[0]).with_suffix(".npy"), bank)
+    patchica.analyze(images, basis=path, basis_axes="khw", patches=20_000).save(out)
+
+
+def diff(images, out):
+    patchica.diff(images, patchica.sample_photographs(), patch_size=4, patches=8000).save(out)
+
+
 def gabor(images, out):
     bank = out.with_name(NAMES[0]).with_suffix(".npy")
     y, x = np.mgrid[-5:6, -5:6]

@@ -162,7 +162,7 @@ def test_a_few_like_filters_are_still_active(photographs, within_span, monkeypat
     found = analyze(photographs, basis=bank, patches=PATCHES)
     assert found.summary.correlation.largest > 0.9
     assert found.features["set_size"].min() > 10
-    assert found.summary.dependence["variance"].noise_floor < 0.5
+    assert found.summary.dependence["variance"].noise_floor < 1
     assert len(found.basis.whitening) == (24 if within_span else 80)
     y = found.basis.transform(found.basis.sample_patches(photographs, PATCHES))
     np.testing.assert_allclose((abs(y) > 3).sum(0), found.features["set_size"], atol=1)

@@ -36,6 +36,8 @@ CELLS_OUT_OF_SIGHT = """tables => tables.flatMap(table => {
 
 SLOW = [
     reports.full_analysis,
+    reports.given_basis,
+    reports.diff,
     reports.rank,
     reports.inki,
     reports.arlt_brause,

@@ -83,6 +83,13 @@ def test_other_units_are_no_difference(discs):
     assert not is_clear(pd.concat([found.tuning, found.dependence])).any()
 
 
+def test_images_of_two_sizes_are_compared_at_one_scale(discs, monkeypatch):
+    monkeypatch.setattr("patchica.images.preparing.AUTO_PIXELS", 60 * 60)
+    found = diff(discs[:6], [image[:60, :60] for image in discs[:6]], **QUICK)
+    assert {each["downscale"] for each in found.results["inputs"]} == {1}
+    assert not is_clear(found.tuning)[["frequency_x", "frequency_y"]].any()
+
+
 def test_the_command_writes_one_page_and_its_tables(discs, tmp_path, visit):
     for name, images in {"a": discs[:5], "b": blurred(discs[5:10], 1)}.items():
         (tmp_path / name).mkdir()

@@ -173,11 +173,12 @@ def test_a_few_like_filters_are_still_active(photographs, within_span, monkeypat
     [
         ({"basis": "ica"}, "takes dct, pca"),
         ({"basis": NOISE[:5]}, "a basis with more filters"),
-        ({"basis": NOISE.repeat(100, 0)}, "limit is 1024"),
+        ({"basis": np.tile(NOISE, (100, 1, 1))}, "limit is 1024"),
         ({"basis": np.ones((20, 70, 70))}, "limit is 64 a side"),
         ({"basis": np.tile(NOISE, (10, 10))}, r"smaller than a 50×50 patch.*larger images\.$"),
         ({"basis": np.stack([NOISE] * 3, 3)}, "grey, and the basis is in colour"),
         ({"basis": np.ones((20, 5, 5))}, "Every filter is constant"),
+        ({"basis": NOISE[:2].repeat(10, 0)}, "Only 2 of the 20 filters differ"),
         ({"basis": NOISE * np.nan}, "NaN or infinity in filters 0, 1"),
         ({"basis": NOISE, "patch_size": 8}, "Leave out `patch_size`"),
         ({"basis": NOISE, "color": True}, "basis is grey"),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from planted import disc_images, gaussian_image, gaussian_images
+from scipy.ndimage import gaussian_filter
 from scipy.stats import kurtosis
 
 import patchica
@@ -41,6 +42,15 @@ def test_edges_go_and_neither_borders_nor_masks_add_detail():
     assert kurtosis(steps(picture, 0)) > 5 > 0.3 > abs(kurtosis(steps(found, 0)))
     for axis in (0, 1):
         assert steps(found, axis).std() == pytest.approx(steps(picture, axis).std(), rel=0.1)
+
+
+def test_dead_pixels_add_no_fine_detail_to_a_smooth_picture():
+    rng = np.random.default_rng(0)
+    smooth = gaussian_filter(rng.standard_normal((160, 160)), 2, mode="wrap")
+    smooth += 0.003 * smooth.std() * rng.standard_normal(smooth.shape)
+    holed = np.where(rng.random(smooth.shape) < 0.01, np.nan, smooth)
+    clean, found = (np.nanstd(np.diff(scrambled(each, rng), 3)) for each in (smooth, holed))
+    assert found == pytest.approx(clean, rel=0.1)
 
 
 def test_channels_stay_related(photo):

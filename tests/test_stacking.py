@@ -47,7 +47,8 @@ def test_a_planted_disparity_shows_in_the_features(scene, tmp_path):
     tifffile.imwrite(tmp_path / "pair.tif", pair, photometric="minisblack", planarconfig="contig")
     options = "--channels --patch-size 8 --patches 20000 --components 40"
     assert "8×8×2" in run(f"learn {tmp_path}/pair.tif -o {tmp_path}/b.npz {options}").stdout
-    features = load_basis(tmp_path / "b.npz").basis
+    features = load_basis(tmp_path / "b.npz").basis[1:]  # The first is the two eyes' levels.
+    features = np.diff(features, axis=2)  # Each eye's own mean would be in the way.
     left, right = features[..., 0], features[..., 1]
     assert best_shift(left, right) == 2
     np.testing.assert_allclose(right[..., 2:], left[..., :-2], atol=0.05 * abs(left).max())
@@ -67,6 +68,17 @@ def test_a_planted_drift_shows_in_the_features(scene):
         basis.responses(video)
 
 
+def test_a_channels_offset_and_gain_change_only_the_levels(scene):
+    stains = np.dstack([scene[:100, :100], scene[100:, 100:], scene[100:, :100]])
+    gains, options = np.array([1, 0.01, 300]), {"channels": True, "patch_size": 3, "patches": 8000}
+    plain, changed = learn(stains, **options), learn(stains * gains + [500, 0, 7], **options)
+    assert changed.basis.shape == (26, 3, 3, 3)
+    np.testing.assert_allclose(np.ptp(changed.basis[:2], axis=(1, 2)), 0)
+    np.testing.assert_allclose(changed.basis[2:].mean((1, 2)) / gains, 0, atol=1e-6)
+    first, second = (each.reshape(24, -1) for each in (plain.basis[2:], changed.basis[2:] / gains))
+    assert np.abs(np.corrcoef(first, second)[:24, 24:]).max(1).min() > 0.99
+
+
 def tiff(array, **options):
     return lambda path: tifffile.imwrite(path, array, **options)
 
@@ -76,6 +88,8 @@ WAYS_TO_SAVE_CHANNELS = {
     "contiguous.tif": (5, tiff(STAINS, photometric="minisblack", planarconfig="contig")),
     "planar.tif": (5, tiff(FIRST, photometric="minisblack", planarconfig="separate")),
     "pages.tif": (5, tiff(FIRST)),
+    "rows-as-pages.tif": (5, tiff(STAINS)),
+    "pair.tif": (2, tiff(STAINS[..., :2])),
     "imagej.tif": (5, tiff(FIRST, imagej=True, metadata={"axes": "CYX"})),
     "stains.ome.tif": (5, tiff(FIRST, metadata={"axes": "CYX"})),
     "rgb-and-more.tif": (5, tiff(STAINS, photometric="rgb", extrasamples=[0, 0])),
@@ -210,7 +224,7 @@ def test_such_a_basis_saves_loads_transforms_and_plots(image, options, shape, pa
     ],
 )
 def test_bad_images_get_one_message_before_any_learning(images, options, message, monkeypatch):
-    monkeypatch.setattr("patchica.jobs.learning.run.fit_normalization", None)
+    monkeypatch.setattr("patchica.jobs.learning.separating.fit_normalization", None)
     with pytest.raises(InputError, match=message):
         learn(images, **QUICK | options)
 
@@ -279,6 +293,7 @@ def test_patches_with_missing_values_are_left_out_and_the_array_stays():
         ({}, "Give `images`, or"),
         ({"patches": np.ones((500, 3, 3)), "images": "photos"}, "not both"),
         ({"patches": np.ones((500, 3, 3)), "log": True}, "`log` is for `images`"),
+        ({"patches": np.ones((500, 3, 3)), "patch_size": 5}, "Leave out `patch_size`"),
         ({"patches": np.ones((500, 10))}, "Reshape it"),
         ({"patches": np.ones((500, 2, 2, 2, 2))}, "Reshape it"),
         ({"patches": np.ones((5, 100, 100))}, "2 to 64 pixels"),

@@ -1,5 +1,6 @@
 """What a basis did to its own images, for doing the same to others."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from patchica.common.errors import InputError, collected_notes, warn_about
 from patchica.common.layouts import Shape, spelt_size
 from patchica.common.settings import Downscale, Reading
 from patchica.images.cutting import Cutting, fitted_picture
+from patchica.images.formats.stored import MAX_PICTURE_CHANNELS
 from patchica.images.sampling import cut_for_user
 from patchica.images.sources import Images, OneImage, gather_sources
 
@@ -45,9 +47,13 @@ class Preprocessing:
         if self._is_laid_out_like_a_patch(image) and reading.axes is None:
             cutting = replace(cutting, channels=True, frames=1, color=False)
             reading = replace(reading, axes="hwc")
-        # A list is an image's rows, unless it holds a clip's frames.
-        is_clip = cutting.frames > 1 and isinstance(image, list | tuple)
-        images = gather_sources(image if is_clip else [image], reading, cutting)
+        is_array = isinstance(image, np.ndarray) and not cutting.is_stacked
+        if is_array and math.prod(np.shape(image)[2:]) > MAX_PICTURE_CHANNELS:
+            raise InputError(
+                f"The array has shape {np.shape(image)}, and an image is (H, W) or (H, W, 1 to 4). "
+                "Pass one at a time."
+            )
+        images = gather_sources(image, reading, cutting)
         with collected_notes(images.notes) as notes:
             source, *others = images.sources
             if others:

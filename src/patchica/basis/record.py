@@ -148,7 +148,8 @@ class Basis:
         Parameters
         ----------
         X : array_like of shape (n, h, w) or (n, h, w, c), or with each patch flattened
-            Patches as `sample_patches` of this basis cuts them.
+            Patches as `sample_patches` of this basis cuts them. Integers are not rescaled, as those
+            of an image are.
         normalize : bool, optional
             Take out each patch's contrast, which gives the responses of ICA a squared norm of k. By
             default, if the basis was learned so. Without it the responses are linear, and

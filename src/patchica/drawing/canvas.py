@@ -85,7 +85,8 @@ def _divided(axes: Axes, rows: int, columns: int) -> list[Axes]:
     if place is None:
         left, bottom, right, top = axes.get_position().extents
         place = GridSpec(1, 1, left=left, bottom=bottom, right=right, top=top)[0]
-    cells = place.subgridspec(rows, columns)
+    gaps: dict[str, Any] = {} if figure.get_layout_engine() else {"wspace": 0.35, "hspace": 0.45}
+    cells = place.subgridspec(rows, columns, **gaps)
     axes.set_subplotspec(cells[0])
     return [axes, *(figure.add_subplot(cells[index]) for index in range(1, rows * columns))]
 

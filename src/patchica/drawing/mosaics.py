@@ -22,11 +22,16 @@ def square_mosaic(canvas: Canvas, patches: Array, title: str) -> None:
 
 
 def channel_mosaic(canvas: Canvas, patches: Array, title: str, cutting: Cutting) -> None:
-    """Of patches that were cut like this. All channels of one share a scale."""
+    """Of patches that were cut like this. A weak stain is drawn as strong as the others."""
     if not cutting.is_stacked:
         square_mosaic(canvas, patches, title)
         return
-    scaled = peak_scaled(patches).reshape(*patches.shape[:3], -1)
+    patches = patches.reshape(*patches.shape[:3], -1)
+    if cutting.channels:
+        by_frame = patches.reshape(*patches.shape[:3], cutting.frames, -1)
+        sizes = by_frame.std((1, 2)).mean((0, 1))
+        patches = patches / np.tile(np.where(sizes > 0, sizes, 1), cutting.frames)
+    scaled = peak_scaled(patches)
     count = cutting.frames if cutting.color else scaled.shape[3]
     parts = f"{count} channels"
     if cutting.frames > 1:

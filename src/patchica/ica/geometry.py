@@ -126,6 +126,11 @@ def nearest_orthonormal(matrix: Array) -> Array:
     return left @ right
 
 
+def strongest_positive(rows: Array) -> Array:
+    """The signs that make each row's largest magnitude positive."""
+    return np.where(rows.max(1) >= -rows.min(1), 1.0, -1.0)
+
+
 def canonical_signs(mixing: Array) -> Array:
     """The signs that make each source's strongest correlation with a row of `mixing` positive."""
     # Rows of unit length hold correlations, which don't depend on the data's units.

@@ -13,7 +13,7 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.common.layouts import spelt_size
+from patchica.common.layouts import in_standard_order, spelt_size
 from patchica.images.appearance import full_scale
 from patchica.images.formats.stored import CHANNELS_WITH_ALPHA
 from patchica.images.reading import FilePage
@@ -70,8 +70,14 @@ class CompositePage:
     frames: list[Frame]
     splits_channels: bool  # whether each channel is a plane, and not each page
     recent: RecentPages = field(repr=False, compare=False)
+    page_axes: str | None = None  # of its only frame's grey pages, if taken as one array
 
     def pixels(self, path: Path) -> Array:
+        if self.page_axes:
+            array = stacked_planes(self.recent.read(path, self.frames)[0], str(path))[..., 0]
+            return stacked_planes(
+                single_channels(in_standard_order(array, self.page_axes)), str(path)
+            )
         planes = []
         may_have_alpha = isinstance(self.frames[0][0], FilePage)  # A bare array declares none.
         for pages in self.recent.read(path, self.frames):

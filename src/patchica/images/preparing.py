@@ -156,8 +156,8 @@ def log_luminance(picture: Array, name: str) -> Array:
     """
     if np.count_nonzero(picture < 0) > _STRAY_NEGATIVES * picture.size:
         raise InputError(
-            f"{name} has negative values, so it is not luminance. Leave out `log=True`, or the "
-            "image."
+            f"{name} has negative values, so it is not luminance, and has no logarithm. Leave it "
+            "out, or learn without `log=True`."
         )
     positive = picture[picture > 0]
     floor = max(positive.min() / 2, np.finfo(picture.dtype).tiny) if positive.size else 1.0

@@ -1,9 +1,11 @@
 """Pictures with random phases: all that is left of one is its spectrum."""
 
 import numpy as np
-from scipy import fft
+from scipy import fft, ndimage
 
 from patchica.common.arrays import Array
+
+_LARGE_HOLE = 5  # pixels a side. Filling such a hole would leave a patch without detail.
 
 
 def scrambled(picture: Array, rng: np.random.Generator) -> Array:
@@ -15,10 +17,28 @@ def scrambled(picture: Array, rng: np.random.Generator) -> Array:
     sides = channels.shape[:2]
     # The phases of real noise have the symmetry that keeps a picture real.
     noise = fft.rfft2(rng.standard_normal(sides))
-    spectrum = _periodic_spectrum(channels) * (noise / np.abs(noise))[..., None]
+    spectrum = (
+        _periodic_spectrum(_with_small_holes_filled(channels)) * (noise / np.abs(noise))[..., None]
+    )
     texture = fft.irfft2(spectrum, sides, axes=(0, 1)) + np.nanmean(channels, (0, 1))
     texture[np.isnan(channels)] = np.nan
     return texture.reshape(picture.shape).astype(np.float32)
+
+
+def _with_small_holes_filled(channels: Array) -> Array:
+    """Each dead pixel or line would otherwise add a little of every frequency."""
+    masked = np.isnan(channels[..., 0])
+    if not masked.any():
+        return channels
+    from skimage.restoration import inpaint_biharmonic  # Few images need it, and it loads slowly.
+
+    large = ndimage.maximum_filter(ndimage.minimum_filter(masked, _LARGE_HOLE), _LARGE_HOLE)
+    nearest = ndimage.distance_transform_edt(masked, return_distances=False, return_indices=True)
+    filled = channels[tuple(nearest)]
+    if (small := masked & ~large).any():
+        filled = inpaint_biharmonic(filled, small, channel_axis=2)
+    filled[large] = np.nan
+    return filled
 
 
 def _periodic_spectrum(channels: Array) -> Array:

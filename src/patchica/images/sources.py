@@ -235,7 +235,8 @@ def _too_short(by_input: list[tuple[str, Sequence[ImageSource]]], frames: int) -
     if len(short) == len(by_input):
         raise InputError(
             f"`frames={frames}` takes {frames} consecutive pages of one file, and there are fewer "
-            f"in {some_names(short)}. Save each video as one TIFF, GIF or .npy stack."
+            f"in {some_names(short)}. Save each video as one GIF, .npy stack or TIFF. A TIFF's "
+            "pages must not be marked as channels or RGB: with tifffile, give it the axes TYX."
         )
     return [f"Left out for having fewer than {frames} pages: {some_names(short)}."] if short else []
 

@@ -58,9 +58,12 @@ class FileReader:
         drops = not self.stacking.channels and any(each.is_extra for each in sequences)
         if not self.stacking.is_stacked:
             return FileImages(dict(zip(_labels(len(pages)), pages, strict=True)), drops)
+        videos = self._videos(path, pages)
+        if axes := self._axes_of_pages(path, videos):
+            return FileImages({"": CompositePage([pages], True, self.recent, axes)}, drops)
         composites: dict[str, Page | CompositePage] = {
             label: CompositePage(frames, self.stacking.channels, self.recent)
-            for label, frames in _clips(self._videos(path, pages), self.stacking.frames)
+            for label, frames in _clips(videos, self.stacking.frames)
         }
         return FileImages(composites, drops)
 
@@ -72,10 +75,23 @@ class FileReader:
         videos = videos or [list(frames.values())]
         if not self.stacking.channels:  # Each band is an image of its own, so it is a video too.
             return [[[page] for page in band] for video in videos for band in _bands(path, video)]
-        is_grey = all(len(frame) == 1 for video in videos for frame in video)
-        if self.stacking.frames == 1 and is_grey and len(pages) > 1 and _is_grey(path, pages[0]):
-            return [[pages]]  # Where a file names no channels, its pages are all that can be meant.
         return videos
+
+    def _axes_of_pages(self, path: Path, videos: list[list[Frame]]) -> str | None:
+        """Where a file of grey pages names no channels, they are one image, and these its axes."""
+        frames = [frame for video in videos for frame in video]
+        first = frames[0][0]
+        if not (
+            self.stacking.channels and self.stacking.frames == 1 and isinstance(first, FilePage)
+        ):
+            return None
+        if len(frames) == 1 or max(map(len, frames)) > 1 or (page := first.pixels(path)).ndim > 2:
+            return None
+        if self.reading.axes and sorted(self.reading.axes) == sorted("hwc"):
+            return self.reading.axes
+        # Unless told otherwise, tifffile writes (H, W, 2) as H pages that are two pixels wide.
+        width = page.shape[1]
+        return "hwc" if width in MANY_CHANNELS and width < len(frames) else "chw"
 
 
 def _frames(pages: list[FilePage]) -> dict[Origin, Frame]:
@@ -104,10 +120,6 @@ def _bands(path: Path, video: list[Frame]) -> list[tuple[Page, ...]]:
     if len(set(map(len, video))) > 1:
         raise InputError(f"The pages of {path} differ in their channels. Use pages of one kind.")
     return list(zip(*video, strict=True))
-
-
-def _is_grey(path: Path, page: Page) -> bool:
-    return page.pixels(path).ndim == 2
 
 
 def _clips(videos: list[list[SomeFrame]], length: int) -> Iterator[tuple[str, list[SomeFrame]]]:

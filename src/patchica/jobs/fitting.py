@@ -40,6 +40,10 @@ def require_asked(settings: Separation, k: int) -> None:
     _require_patches(settings.patches, k, settings, "`patches` asks for", "more `patches`")
 
 
+def require_given(settings: Separation, k: int) -> None:
+    _require_patches(settings.patches, k, settings, "`patches` holds", "more of them")
+
+
 def require_found(count: int, settings: Separation, k: int) -> None:
     _require_patches(count, k, settings, "the images have", "more or larger images")
 

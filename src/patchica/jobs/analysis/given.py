@@ -20,6 +20,7 @@ from patchica.common.layouts import Shape, spelt_size
 from patchica.common.progress import Progress
 from patchica.common.records import as_json
 from patchica.common.settings import MAX_PATCH_SIZE
+from patchica.dependence.descriptors import cosines
 from patchica.ica.importance import measure_bank, rank_components
 from patchica.ica.normalization import (
     Normalization,
@@ -27,7 +28,14 @@ from patchica.ica.normalization import (
     with_random_signs,
     without_means,
 )
-from patchica.ica.scaling import is_constant, normalize_in_span, pseudo_inverse, scale_filters
+from patchica.ica.scaling import (
+    ROUNDING,
+    is_constant,
+    normalize_in_span,
+    pseudo_inverse,
+    scale_filters,
+)
+from patchica.jobs.analysis.paper import MAX_COMPONENTS, MIN_COMPONENTS
 from patchica.jobs.analysis.settings import NAMED_BASES, AnalysisSettings
 from patchica.jobs.banks.run import open_bank
 from patchica.jobs.banks.settings import BankSettings
@@ -150,14 +158,26 @@ def _checked(
     filters = bank.reshape(len(bank), -1).astype(np.float64)
     if (broken := np.flatnonzero(~np.isfinite(filters).all(1))).size:
         raise InputError(f"The basis has NaN or infinity in {_filters(broken)}. Remove these.")
-    if is_constant(filters[: settings.components]).all():
-        raise InputError("Every filter is constant, so none responds to a patch without its mean.")
+    _check_variety(filters[: settings.components][:MAX_COMPONENTS])
     if (settings.components or 0) > len(filters):
         raise InputError(
             f"`components={settings.components}` is too many: the basis has {len(filters)}."
         )
     settled = settings.only(_SettledByBasis, basis=origin, patch_size=side, color=len(shape) == 3)
     return GivenBasis(settled, shape, filters[: settings.components], features)
+
+
+def _check_variety(filters: Array) -> None:
+    varied = filters[~is_constant(filters)]
+    if not len(varied):
+        raise InputError("Every filter is constant, so none responds to a patch without its mean.")
+    copies = np.triu(np.abs(cosines(without_means(varied))) > 1 - ROUNDING, 1).any(0).sum()
+    distinct = len(varied) - copies
+    if copies and distinct < MIN_COMPONENTS:
+        raise InputError(
+            f"Only {distinct} of the {len(filters)} filters differ by more than a factor, and "
+            f"their dependencies take {MIN_COMPONENTS}. Use a basis with more different filters."
+        )
 
 
 def _filters(indices: Array) -> str:

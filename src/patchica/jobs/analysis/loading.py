@@ -79,7 +79,7 @@ def _read_results(folder: Path) -> dict[str, Any]:
         results = json.loads(path.read_bytes())
         if "format" in results and results["format_version"] > FORMAT.version:
             raise FORMAT.too_new(results["format_version"], str(path))
-        if "dependence" not in results or "claims" in results:
+        if "activation" not in results or "claims" in results:
             raise InputError(f"{folder} holds the result of another job than `patchica.analyze`.")
     return results
 

@@ -40,7 +40,7 @@ from patchica.jobs.analysis.summary import AnalysisSummary, RepeatedIca, Statist
 from patchica.jobs.fitting import require_asked, solver_for
 from patchica.jobs.learning.patches import cut_blocks
 from patchica.jobs.learning.result import Learned
-from patchica.jobs.learning.run import learn_basis
+from patchica.jobs.learning.separating import learn_basis
 from patchica.jobs.provenance import Provenance
 
 

@@ -22,7 +22,7 @@ from patchica.ica.sparseness import sparseness
 from patchica.jobs.difference.settings import DiffSettings
 from patchica.jobs.learning.patches import Patches
 from patchica.jobs.learning.result import Learned
-from patchica.jobs.learning.run import learn_basis
+from patchica.jobs.learning.separating import learn_basis
 
 
 class Measure(NamedTuple):

@@ -1,34 +1,33 @@
 """From two collections to their differences, with intervals over the images."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Annotated, Any, NamedTuple
+from statistics import median_low
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import linear_sum_assignment
 
 from patchica.basis.record import Basis
 from patchica.blocks.local import LocalBlocks
-from patchica.common.arrays import Array
 from patchica.common.errors import InputError, collected_notes, warn_about
 from patchica.common.options import About, Options, about
 from patchica.common.progress import Progress, silent
 from patchica.common.settings import Watched
 from patchica.common.signatures import takes
 from patchica.common.threads import map_in_order, serial_blas
-from patchica.dependence.descriptors import cosines
-from patchica.images.sources import ImageInput, Images, gather_sources
+from patchica.images.sources import ImageInput, Images, ImageSet, gather_sources
 from patchica.jobs.analysis.paper import check_components
 from patchica.jobs.difference.collection import Collection, require_images, require_patches
-from patchica.jobs.difference.measures import DEPENDENCE, TUNING, Measure, Measured, measure
-from patchica.jobs.difference.resampling import MIN_SUBSETS, Subsets, half_width_of_difference
+from patchica.jobs.difference.comparing import Side, agreement, changes, match_features, pair_table
+from patchica.jobs.difference.measures import DEPENDENCE, TUNING, Measured, measure
+from patchica.jobs.difference.resampling import MIN_SUBSETS
 from patchica.jobs.difference.result import Diff
 from patchica.jobs.difference.settings import DiffSettings
-from patchica.jobs.difference.summary import Change, CollectionCounts, DiffSummary, PairAgreement
+from patchica.jobs.difference.summary import CollectionCounts, DiffSummary
 from patchica.jobs.learning.patches import Patches
-from patchica.jobs.learning.run import learn_basis
+from patchica.jobs.learning.separating import learn_basis
 from patchica.jobs.provenance import Provenance
 
 # A subset keeps all its patches up to the larger of these. Past it, the intervals grow a little
@@ -89,28 +88,16 @@ def diff(arguments: _Arguments) -> Diff:
     return found
 
 
-class _Side(NamedTuple):
-    """What one collection gave."""
-
-    whole: Measured
-    parts: list[Measured]  # of its subsets
-    subsets: Subsets
-
-
 def _diff(
     given: dict[str, Images], settings: DiffSettings, progress: Progress, notes: list[str]
 ) -> Diff:
-    images, collections, sides = {}, {}, {}
+    images, sides = {}, {}
     for name, inputs in given.items():
         with _concerning(name, notes) as own_notes:
             images[name] = gather_sources(inputs, settings)
             own_notes += images[name].notes
             require_images(len(images[name].sources))
-    for name in given:
-        with _concerning(name, notes) as own_notes:
-            reading = _named(progress, name)
-            collections[name] = Collection.of(images[name], settings, reading, own_notes)
-
+    settings, collections = _cut_at_one_scale(images, settings, progress, notes)
     shared = _shared_basis(collections, settings, progress)
     for name, collection in collections.items():
         with _concerning(name, notes) as own_notes:
@@ -119,7 +106,7 @@ def _diff(
             )
 
     a, b = sides.values()
-    matches, pairs = _matches(a.whole.basis, b.whole.basis), _pair_table(a, b)
+    matches, pairs = match_features(a.whole.basis, b.whole.basis), pair_table(a, b)
     uses = [
         replace(use, name=f"{name}/{use.name}")
         for name, collection in collections.items()
@@ -136,13 +123,32 @@ def _diff(
         summary=DiffSummary(
             collections={name.lower(): _counts(collections[name], sides[name]) for name in given},
             median_similarity=float(matches["similarity"].median()),
-            tuning=_changes(a, b, TUNING),
-            dependence=_changes(a, b, DEPENDENCE),
-            pairs={name: _agreement(pairs, name) for name in ("variance", "mean")},
+            tuning=changes(a, b, TUNING),
+            dependence=changes(a, b, DEPENDENCE),
+            pairs={name: agreement(pairs, name) for name in ("variance", "mean")},
             provenance=Provenance.of(notes, settings, uses),
         ),
         input_files=[file for each in images.values() for file in each.files],
     )
+
+
+def _cut_at_one_scale(
+    images: dict[str, ImageSet], settings: DiffSettings, progress: Progress, notes: list[str]
+) -> tuple[DiffSettings, dict[str, Collection]]:
+    """Left to itself, "auto" would make a difference of two sizes of image.
+
+    So all images get the factor that it gives their median, which the settings then have.
+    """
+    earlier_notes, collections = len(notes), {}
+    for name, own in images.items():
+        with _concerning(name, notes) as own_notes:
+            collections[name] = Collection.of(own, settings, _named(progress, name), own_notes)
+    factors = [use.downscale for each in collections.values() for use in each.sample.images]
+    settings = replace(settings, downscale=median_low(factors))
+    if len(set(factors)) == 1:
+        return settings, collections
+    del notes[earlier_notes:], collections
+    return _cut_at_one_scale(images, settings, progress, notes)
 
 
 @contextmanager
@@ -181,7 +187,7 @@ def _measure_side(
     settings: DiffSettings,
     progress: Progress,
     notes: list[str],
-) -> _Side:
+) -> Side:
     whole = measure(collection.patches(), shared, settings, progress, notes)
     most = max(
         _SUBSET_PATCHES_PER_COMPONENT * settings.dimension,
@@ -205,70 +211,10 @@ def _measure_side(
         raise InputError(f"{failed}. Use more images, of like size and with detail.")
     if len(parts) < len(drawn):
         notes.append(f"{failed}, so the intervals may be too narrow.")
-    return _Side(whole, parts, collection.subsets)
+    return Side(whole, parts, collection.subsets)
 
 
-def _compared(
-    a: _Side, b: _Side, values_of: Callable[[Measured], Any], from_fits: Array | bool = False
-) -> dict[str, Array]:
-    """The fields of a `Change`, for an array of measures."""
-    of_a, of_b = (np.array(values_of(side.whole)) for side in (a, b))
-    first, second = (
-        side.subsets.uncertainty(np.array([values_of(part) for part in side.parts]), from_fits)
-        for side in (a, b)
-    )
-    change, reach = of_b - of_a, half_width_of_difference(first, second)
-    return {
-        "a": of_a,
-        "b": of_b,
-        "difference": change,
-        "low": change - reach,
-        "high": change + reach,
-    }
-
-
-def _changes(a: _Side, b: _Side, measures: dict[str, Measure]) -> dict[str, Change]:
-    from_fits = np.array([each.from_fits for each in measures.values()])
-    compared = _compared(a, b, lambda found: [found.values[name] for name in measures], from_fits)
-    rows = np.column_stack(list(compared.values())).tolist()
-    return {
-        name: Change(*(None if np.isnan(value) else value for value in row))
-        for name, row in zip(measures, rows, strict=True)
-    }
-
-
-def _pair_table(a: _Side, b: _Side) -> pd.DataFrame:
-    i, j = np.nonzero(~np.eye(len(a.whole.conditionals.mean), dtype=bool))
-    statistics = {
-        "variance": _compared(a, b, lambda found: found.conditionals.variance[i, j]),
-        "mean": _compared(a, b, lambda found: found.conditionals.mean[i, j]),
-    }
-    columns = {
-        f"{statistic}_{name}": values
-        for statistic, compared in statistics.items()
-        for name, values in compared.items()
-    }
-    return pd.DataFrame({"i": i, "j": j, **columns})
-
-
-def _agreement(pairs: pd.DataFrame, statistic: str) -> PairAgreement:
-    known = pairs.filter(like=statistic).dropna()
-    if known.empty:
-        return PairAgreement(None, None)
-    of_a, of_b, _, low, high = known.to_numpy().T
-    return PairAgreement(float(np.corrcoef(of_a, of_b)[0, 1]), float(np.mean(low * high > 0)))
-
-
-def _matches(first: Basis, second: Basis) -> pd.DataFrame:
-    """Each feature with at most one of the other basis, the most alike first."""
-    k = len(first.basis)
-    similarities = np.abs(cosines(np.concatenate([first.basis, second.basis]))[:k, k:])
-    a, b = linear_sum_assignment(similarities, maximize=True)
-    table = pd.DataFrame({"a": a, "b": b, "similarity": similarities[a, b]})
-    return table.sort_values("similarity", ascending=False, kind="stable", ignore_index=True)
-
-
-def _counts(collection: Collection, side: _Side) -> CollectionCounts:
+def _counts(collection: Collection, side: Side) -> CollectionCounts:
     return CollectionCounts(
         images=sum(use.patches > 0 for use in collection.sample.images),
         resampled=side.subsets.units,

@@ -76,6 +76,7 @@ class GivenPatches:
 
     array: Array  # (n, *shape), which may be a memory map
     settings: LearningSettings  # as they describe these patches
+    has_levels: bool  # whether the user calls them channels, each with a level of its own
 
     @classmethod
     def of(cls, patches: ArrayLike, settings: LearningSettings) -> Self:
@@ -86,6 +87,10 @@ class GivenPatches:
         if array.dtype.kind not in "biuf":
             raise InputError(f"`patches` has dtype {array.dtype}, and pixels are real numbers.")
         shape = _patch_shape(array.shape, settings)
+        if settings.patch_size not in (LearningSettings.patch_size, max(shape[:2])):
+            raise InputError(
+                f"`patches` holds patches of {spelt_size(shape)}. Leave out `patch_size`."
+            )
         plain_channels = settings.frames * (RGB_CHANNELS if settings.color else 1)
         described = settings.only(
             _SettingsOfGiven,
@@ -94,7 +99,7 @@ class GivenPatches:
             downscale=1,
             channels=math.prod(shape[2:]) != plain_channels,
         )
-        return cls(array.reshape(len(array), *shape), described)
+        return cls(array.reshape(len(array), *shape), described, settings.channels)
 
     @property
     def shape(self) -> Shape:

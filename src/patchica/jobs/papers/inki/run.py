@@ -13,7 +13,7 @@ from patchica.jobs.analysis.settings import InkiSettings
 from patchica.jobs.fitting import require_asked
 from patchica.jobs.learning.patches import cut_blocks
 from patchica.jobs.learning.result import Learned, LearningSummary
-from patchica.jobs.learning.run import learn_basis
+from patchica.jobs.learning.separating import learn_basis
 from patchica.jobs.papers.claims import judge_claims, take_measures
 from patchica.jobs.papers.inki.measures import examine, in_sample_errors
 from patchica.jobs.papers.inki.model_claims import MODEL_CLAIMS

@@ -13,6 +13,7 @@ from patchica.common.arrays import Array
 from patchica.common.progress import Progress
 from patchica.common.records import as_json
 from patchica.common.threads import serial_blas
+from patchica.ica.contrasts import GAUSSIAN_LOG_COSH, mean_log_cosh
 from patchica.ica.geometry import nearest_orthonormal, strongest_positive
 from patchica.ica.importance import rank_components
 from patchica.ica.levels import ChannelLevels
@@ -30,8 +31,10 @@ from patchica.jobs.learning.settings import BasisSettings, LearningSettings
 from patchica.jobs.provenance import Provenance
 
 # The median non-Gaussianity of the components is 0.02 to 0.04 on the nature, GB82 and CLIC
-# photographs and on micrographs, and under 0.015 once they are scrambled.
+# photographs, and under 0.015 on noisy micrographs and once they are scrambled.
 _FAINT = 0.015
+# Wherever the second start gained over 1% on those images, 36% or more had been sub-Gaussian.
+_FLAT_SHARE = 0.25
 
 
 @serial_blas
@@ -99,8 +102,8 @@ def _separate(
 ) -> Solution:
     """Textures without edges have faint components near their principal axes.
 
-    From a random start, the solver misses those and settles on noise. So it also starts from
-    these axes, and for scrambled images only from them.
+    From a random start, the solver may settle on sub-Gaussian noise instead. Then it also starts
+    from these axes, and for scrambled images only from them.
     """
 
     def solve(near: Array | None = None) -> Solution:
@@ -110,9 +113,16 @@ def _separate(
     if start is not None or settings.scramble:
         return solve(near=principal_axes if start is None else start)
     solution = solve()
-    if np.median(solution.non_gaussianity) >= _FAINT:
+    if not _is_faint_and_flat(white, solution):
         return solution
     return max(solution, solve(near=principal_axes), key=lambda each: each.non_gaussianity.sum())
+
+
+def _is_faint_and_flat(white: Blocks, solution: Solution) -> bool:
+    if np.median(solution.non_gaussianity) >= _FAINT:
+        return False
+    is_flat = mean_log_cosh(white, solution.rotation) > GAUSSIAN_LOG_COSH
+    return bool(is_flat.mean() > _FLAT_SHARE)
 
 
 def _same_components(basis: Basis, whitening: Array) -> Array:

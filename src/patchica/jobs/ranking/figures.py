@@ -33,12 +33,12 @@ def truncation(canvas: Canvas, measurements: Measurements) -> None:
     errors = measurements.truncation.set_index("kept")
     for name in measurements.orderings:
         label, color, line = _STYLES[name]
-        linear.plot(errors[name], line, color=color, label=label)
-        logarithmic.semilogy(errors[name].iloc[:-1], line, color=color)
+        linear.plot(errors[name], line, color=color)
+        logarithmic.semilogy(errors[name].iloc[:-1], line, color=color, label=label)
     for axes in (linear, logarithmic):
         axes.set(xlabel="Components kept", ylabel="Mean squared error, full scale²")
         axes.grid()
-    linear.legend(loc="upper right", fontsize=8)
+    logarithmic.legend(loc="lower left", fontsize=8)
 
 
 def reconstructions(canvas: Canvas, measurements: Measurements, picture: ExamplePicture) -> None:

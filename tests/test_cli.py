@@ -118,7 +118,7 @@ def test_a_mistake_gets_one_message_and_changes_nothing(
 
     monkeypatch.setattr("patchica.blocks.backends.find_spec", lambda module: None)
     if early:
-        monkeypatch.setattr("patchica.jobs.learning.run.solver_for", None)
+        monkeypatch.setattr("patchica.jobs.learning.separating.solver_for", None)
     before, result = state(), run(arguments)
     assert (result.exit_code, result.stdout) == (1, "")
     (line,) = result.stderr.splitlines()

@@ -20,7 +20,7 @@ from patchica.dependence.partners import Partners
 from patchica.dependence.shape_modelling import ShapeDependence
 from patchica.dependence.survival import ScramblingControl
 
-# The largest analysis, of 1,024 components, takes under a fifth of this.
+# Room for 2,000 bytes for each of the million pairs that an analysis may have.
 FORMAT = ArchiveFormat("patchica-analysis", "analysis", version=1, max_bytes=2 * 10**9)
 
 

@@ -18,7 +18,7 @@ from patchica.jobs.fitting import (
     require_asked,
     require_given,
 )
-from patchica.jobs.learning.patches import GivenPatches, cut_blocks, stacked_cutting
+from patchica.jobs.learning.patches import GivenPatches, Patches, cut_blocks, stacked_cutting
 from patchica.jobs.learning.separating import learn_basis, learn_with_levels
 from patchica.jobs.learning.settings import LearningSettings
 
@@ -98,10 +98,7 @@ def _learn_from_images(
         require_asked(settings, settings.dimension_of(cutting.shape))
         with backend_within_budget(machines, cutting.shape, settings.patches) as backend:
             patches = cut_blocks(images, cutting, backend, progress, notes)
-            if settings.channels:
-                basis = learn_with_levels(patches, settings, progress, notes)
-            else:
-                basis = learn_basis(patches, settings, progress, notes).basis
+            basis = _learn(patches, settings.channels, settings, progress, notes)
     warn_about(notes)
     return basis
 
@@ -119,10 +116,18 @@ def _learn_from_patches(
         collected_notes() as notes,
         backend_within_budget(machines, given.shape, settings.patches) as backend,
     ):
-        patches = given.stored(backend, notes)
-        if given.has_levels:
-            basis = learn_with_levels(patches, settings, progress, notes)
-        else:
-            basis = learn_basis(patches, settings, progress, notes).basis
+        basis = _learn(given.stored(backend, notes), given.has_levels, settings, progress, notes)
     warn_about(notes)
     return basis
+
+
+def _learn(
+    patches: Patches,
+    has_levels: bool,
+    settings: LearningSettings,
+    progress: Progress,
+    notes: list[str],
+) -> Basis:
+    if has_levels:
+        return learn_with_levels(patches, settings, progress, notes)
+    return learn_basis(patches, settings, progress, notes).basis

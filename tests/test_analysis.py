@@ -167,7 +167,8 @@ def test_full_and_runs_add_to_the_report(photographs, analysis, tmp_path):
     assert found.features["stability"].between(0, 1).all()
     found.save(tmp_path)
     assert "50 hidden units" in (tmp_path / "report.html").read_text()
-    assert set(contents(tmp_path)) == set(Analysis.output_files())
+    of_given_bases = {"figures/correlation.png", "figures/correlation.svg"}
+    assert set(contents(tmp_path)) == set(Analysis.output_files()) - of_given_bases
     analysis.save(tmp_path, force=True)
     assert not (tmp_path / "figures/thresholds.png").exists()
 

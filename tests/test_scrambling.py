@@ -70,8 +70,8 @@ def test_the_seed_decides_the_phases(photo):
     assert not np.allclose(first, other)
 
 
-def survival(images, **options):
-    found = patchica.analyze(images, full=True, patch_size=6, patches=20_000, **options)
+def survival(images, patches=20_000, **options):
+    found = patchica.analyze(images, full=True, patch_size=6, patches=patches, **options)
     return found, found.summary.scrambling
 
 
@@ -88,9 +88,12 @@ def test_all_survives_in_gaussian_images_with_different_spectra(tmp_path):
 
 
 @pytest.mark.usefixtures("only_the_control")
-@pytest.mark.parametrize("scramble", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_nothing_survives_in_edges_with_one_spectrum(scramble):
-    _, shares = survival(disc_images(6, 128), scramble=scramble)
+@pytest.mark.parametrize(
+    ("scramble", "patches"), [(False, 20_000), pytest.param(True, 200_000, marks=pytest.mark.slow)]
+)
+def test_nothing_survives_in_edges_with_one_spectrum(scramble, patches):
+    """In the basis of scrambled images the dependencies are faint, and take more patches."""
+    _, shares = survival(disc_images(6, 192), patches, scramble=scramble)
     for each in shares.values():
         assert each.share.value == pytest.approx(0, abs=0.1)
 

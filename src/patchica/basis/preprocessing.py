@@ -47,10 +47,10 @@ class Preprocessing:
         if self._is_laid_out_like_a_patch(image) and reading.axes is None:
             cutting = replace(cutting, channels=True, frames=1, color=False)
             reading = replace(reading, axes="hwc")
-        is_array = isinstance(image, np.ndarray) and not cutting.is_stacked
-        if is_array and math.prod(np.shape(image)[2:]) > MAX_PICTURE_CHANNELS:
+        shape = image.shape if isinstance(image, np.ndarray) else ()
+        if math.prod(shape[2:]) > MAX_PICTURE_CHANNELS and not cutting.is_stacked:
             raise InputError(
-                f"The array has shape {np.shape(image)}, and an image is (H, W) or (H, W, 1 to 4). "
+                f"The array has shape {shape}, and an image is (H, W) or (H, W, 1 to 4). "
                 "Pass one at a time."
             )
         images = gather_sources(image, reading, cutting)

@@ -13,7 +13,7 @@ from patchica.basis.archive import StoredBasis, basis_bytes, read_basis
 from patchica.basis.maps import LinearCode, rebuilt_picture, response_maps
 from patchica.basis.preprocessing import Preprocessing
 from patchica.blocks.local import LocalBlocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, as_rows
 from patchica.common.errors import InputError, require_choice, require_whole
 from patchica.common.layouts import spelt_size
 from patchica.common.masks import keeping_mask
@@ -93,7 +93,7 @@ class Basis:
     @property
     def energy_share(self) -> Array:
         """Each feature's squared norm over the sum: its share of the variance that ICA saw."""
-        energy = np.square(self.basis).reshape(len(self.basis), -1).sum(1)
+        energy = np.square(as_rows(self.basis)).sum(1)
         return energy / energy.sum()
 
     def sample_patches(
@@ -173,7 +173,7 @@ class Basis:
         return keeping_mask(partial(self._transform, bool(normalize)), X)
 
     def _transform(self, normalize: bool, X: ArrayLike) -> Array:
-        patches, matrix = np.asarray(X), self.filters.reshape(len(self.filters), -1)
+        patches, matrix = np.asarray(X), as_rows(self.filters)
         if patches.shape[1:] not in (self.basis.shape[1:], matrix.shape[1:]):
             raise InputError(
                 f"This basis takes patches of shape (n, {matrix.shape[1]}) or "
@@ -181,7 +181,7 @@ class Basis:
                 "call `responses`."
             )
         dtype = _result_dtype(patches, "Patches")
-        whitening = None if self.whitening is None else self.whitening.reshape(-1, matrix.shape[1])
+        whitening = None if self.whitening is None else as_rows(self.whitening)
 
         def respond(block: Array) -> Array:
             if self.mean is None:
@@ -376,8 +376,8 @@ class Basis:
 
     def _code(self, keep: int) -> LinearCode:
         """Of the leading components."""
-        filters = self.filters.reshape(len(self.filters), -1)[:keep]
-        features = self.basis.reshape(len(self.basis), -1)[:keep]
+        filters = as_rows(self.filters)[:keep]
+        features = as_rows(self.basis)[:keep]
         if self.mean is not None:
             return LinearCode(filters, features, self.mean.ravel())
         # Taking the mean from each filter does what taking it from each patch would.

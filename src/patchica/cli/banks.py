@@ -8,6 +8,7 @@ import typer
 from patchica.cli import options
 from patchica.cli.summaries import aligned
 from patchica.cli.terminal import long_job, say
+from patchica.common.layouts import spelt_size
 from patchica.common.output import check_file, staged
 from patchica.jobs.banks.settings import BankSettings
 
@@ -51,6 +52,6 @@ def _describe_bank(bank: "Bank", fits: "DataFrame") -> str:
     counts = fits["status"].value_counts()
     return aligned(
         Bank=bank.origin,
-        Filters=f"{len(fits)} of {'×'.join(map(str, bank.filters.shape[1:]))}",
+        Filters=f"{len(fits)} of {spelt_size(bank.filters.shape[1:])}",
         Fits=", ".join(f"{count} {status}" for status, count in counts.items()),
     )

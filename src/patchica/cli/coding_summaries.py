@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from patchica.cli.summaries import aligned
+from patchica.common.layouts import spelt_size
 
 if TYPE_CHECKING:
     from patchica.images.formats.stored import Metadata
@@ -87,7 +88,7 @@ def _describe_pixels(shape: tuple[int, ...], axes: str, dtype: Any, metadata: "M
     from patchica.images.formats.stored import page_shape, stack_shape
 
     height, width, channels = page_shape(shape, axes)
-    pages = "×".join(map(str, stack_shape(shape, axes)))
+    pages = spelt_size(stack_shape(shape, axes))
     colors = channels - (metadata.alpha is not None)
     usual_colors = 3 if metadata.color == "rgb" else 1
     if metadata.palette:

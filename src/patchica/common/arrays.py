@@ -14,6 +14,11 @@ TINY = 1e-300  # keeps a divisor above zero, and is too small to change any othe
 GROUP_VALUES = 1 << 22
 
 
+def as_rows(stack: Array) -> Array:
+    """A stack of patches as a matrix, with one in each row."""
+    return stack.reshape(len(stack), -1)
+
+
 def ceil_div(dividend: int, divisor: int) -> int:
     """The quotient, rounded up."""
     return (dividend + divisor - 1) // divisor

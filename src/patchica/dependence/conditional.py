@@ -8,6 +8,7 @@ import numpy as np
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 
+MIN_SET_SIZE = 10  # A variance from fewer patches is mostly noise.
 _ROUNDING = 1e-5  # of a mean square that was summed in float32
 
 
@@ -27,6 +28,16 @@ class Conditionals:
         count = np.where(sizes > 0, sizes, np.nan)[:, None]
         mean = first / count
         return cls(sizes.astype(np.int64), mean, np.maximum(second / count - mean**2, 0))
+
+    @property
+    def often_active(self) -> Array:
+        """(k,): whether the set is large enough for its statistics to be used."""
+        return self.set_sizes >= MIN_SET_SIZE
+
+    @property
+    def usable_pairs(self) -> Array:
+        """(k, k): the pairs of two components of which the first is often active."""
+        return ~np.eye(len(self.set_sizes), dtype=bool) & self.often_active[:, None]
 
     @property
     def repetitive(self) -> Array:

@@ -12,7 +12,6 @@ from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.descriptors import cosines
-from patchica.dependence.modelling import MIN_SET_SIZE
 
 # Here correlation alone gives a mean of a third of a standard deviation, as the stronger
 # dependencies of an ICA basis do.
@@ -53,10 +52,9 @@ def beyond_correlation(responses: Blocks, observed: Conditionals) -> Conditional
 
 
 def summarize_correlations(correlations: Array, observed: Conditionals) -> CorrelationSummary:
-    is_pair = ~np.eye(len(correlations), dtype=bool)
-    sizes = np.abs(correlations[is_pair])
-    is_pair &= (observed.set_sizes >= MIN_SET_SIZE)[:, None]
-    means = np.stack([observed.mean, linear_conditionals(correlations, observed).mean])[:, is_pair]
+    sizes = np.abs(correlations[~np.eye(len(correlations), dtype=bool)])
+    linear = linear_conditionals(correlations, observed)
+    means = np.stack([observed.mean, linear.mean])[:, observed.usable_pairs]
     return CorrelationSummary(
         rank=int((np.linalg.eigvalsh(correlations) > _LEAST_EIGENVALUE).sum()),
         median=float(np.median(sizes)),

@@ -21,7 +21,6 @@ from patchica.dependence.validation import Pairs, Predictions, fit_and_validate
 
 # With fewer, a fold's training pairs hardly outnumber the product model's 31 parameters.
 MIN_FEATURES = 10
-MIN_SET_SIZE = 10  # A variance from fewer patches is mostly noise.
 
 STATISTICS: dict[str, Callable[[Conditionals], Array]] = {
     "variance": lambda conditionals: conditionals.variance,

@@ -11,7 +11,7 @@ from patchica.dependence.bands import BandedModel, validated_product
 from patchica.dependence.best import BestModel, MeanModel, VarianceModel, fit_mean, fit_variance
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.errors import ModelErrors, Observed, RivalErrors
-from patchica.dependence.modelling import MIN_SET_SIZE, STATISTICS, ProductFit, SelectedPairs
+from patchica.dependence.modelling import STATISTICS, ProductFit, SelectedPairs
 from patchica.dependence.shapes import Shapes
 from patchica.dependence.validation import Fit, Pairs, fit_and_validate, held_out_predictions
 
@@ -64,8 +64,7 @@ def model_from_shapes(
     progress: Progress,
 ) -> ShapeDependence:
     folds, k = selected.folds, len(selected.folds)
-    often_active = conditionals.set_sizes >= MIN_SET_SIZE
-    i, j = np.nonzero(~np.eye(k, dtype=bool) & often_active[:, None])
+    i, j = np.nonzero(conditionals.usable_pairs)
     selected_pairs = selected.described_by(shapes.matrix(selected.i, selected.j))
     all_pairs = Pairs(shapes.matrix(i, j), folds[i], folds[j])
 

@@ -14,7 +14,6 @@ from patchica.common.arrays import Array
 from patchica.common.intervals import Interval
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.errors import interval_over_features
-from patchica.dependence.modelling import MIN_SET_SIZE
 
 _MAX_NOISE = 0.5  # of the real statistic's variance. Past it, the correction outweighs the data.
 
@@ -50,8 +49,8 @@ def measure_survival(
 
 def comparable_pairs(first: Conditionals, second: Conditionals) -> Array:
     """(k, k): the pairs of components that are both active often enough, in both."""
-    often = np.minimum(first.set_sizes, second.set_sizes) >= MIN_SET_SIZE
-    return np.outer(often, often) & ~np.eye(len(often), dtype=bool)
+    usable = first.usable_pairs & second.usable_pairs
+    return usable & usable.T
 
 
 def _survival(real: Array, control: Array, scrambled: Array, is_pair: Array) -> Survival:

@@ -11,7 +11,7 @@ from patchica.dependence.conditional import (
     conditional_statistics,
     control_statistics,
 )
-from patchica.dependence.modelling import MIN_FEATURES, MIN_SET_SIZE, SelectedPairs, noise_floor
+from patchica.dependence.modelling import MIN_FEATURES, SelectedPairs, noise_floor
 from patchica.dependence.product import fit_product
 from patchica.dependence.shape_modelling import best_fit
 from patchica.dependence.shapes import Shapes
@@ -53,7 +53,7 @@ def vary_threshold(
     for done, threshold in enumerate(THRESHOLDS):
         progress(_STAGE, done / len(THRESHOLDS))
         conditionals, coverage = conditional_statistics(responses, threshold)
-        kept = conditionals.set_sizes[selected.i] >= MIN_SET_SIZE
+        kept = conditionals.often_active[selected.i]
         i, j = selected.i[kept], selected.j[kept]
         if len(np.unique(i)) < MIN_FEATURES or conditionals.repetitive[i].any():
             break

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from importlib.metadata import version
 from typing import Generic, Self, TypeVar
 
@@ -13,6 +14,8 @@ from patchica.images.cutting import ImageUse
 Settings = TypeVar("Settings", bound=Options)
 
 _READERS = ("astropy", "h5py", "imagecodecs", "openimageio", "pillow", "tifffile")
+
+_installed_version = cache(version)  # Each lookup reads the disk, and `diff` learns many bases.
 
 
 @dataclass(frozen=True)
@@ -35,5 +38,5 @@ def recorded(notes: Iterable[str]) -> list[str]:
 
 
 def versions(*names: str) -> dict[str, str]:
-    libraries = {name: version(name) for name in ("numpy", *names)}
+    libraries = {name: _installed_version(name) for name in ("numpy", *names)}
     return {"patchica": patchica.__version__, "python": platform.python_version()} | libraries

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from patchica.basis.record import Basis
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, as_rows
 from patchica.dependence.bands import BandedModel
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.modelling import ProductFit, SelectedPairs
@@ -37,7 +37,7 @@ class Findings:
     def mean_patches(self) -> Array:
         """Shaped like the basis: the mean of each active set, or NaN where the set is empty."""
         features = self.basis.basis
-        flat = self.conditionals.mean @ features.reshape(len(features), -1)
+        flat = self.conditionals.mean @ as_rows(features)
         return flat.reshape(features.shape)
 
 

@@ -14,7 +14,7 @@ from patchica.basis.preprocessing import Preprocessing
 from patchica.basis.record import Basis, load_basis
 from patchica.blocks.arithmetic import project
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, as_rows
 from patchica.common.errors import InputError, some_names
 from patchica.common.layouts import Shape, spelt_size
 from patchica.common.progress import Progress
@@ -108,8 +108,7 @@ def _named(name: str, settings: AnalysisSettings) -> GivenBasis:
 
 def _saved(basis: Basis, origin: str, settings: AnalysisSettings) -> GivenBasis:
     """It brings its preprocessing, to which the user may add."""
-    shape, k = basis.basis.shape[1:], len(basis.basis)
-    own = Preprocessing.of(basis.meta, shape).cutting
+    own = Preprocessing.of(basis.meta, basis.basis.shape[1:]).cutting
     if own.is_stacked:
         raise InputError(
             f"The basis has {basis.size} patches of channels or frames, and `patchica.analyze` "
@@ -122,7 +121,7 @@ def _saved(basis: Basis, origin: str, settings: AnalysisSettings) -> GivenBasis:
         stretch=settings.stretch or own.stretch,
         normalize=settings.normalize and basis.meta["settings"].get("normalize", True),
     )
-    given = _checked(basis.filters, origin, settings, basis.basis.reshape(k, -1))
+    given = _checked(basis.filters, origin, settings, as_rows(basis.basis))
     return replace(given, is_dual=basis.meta.get("dual", False))
 
 
@@ -155,7 +154,7 @@ def _checked(
         raise InputError(f"The basis has filters of {size} pixels. Leave out `patch_size`.")
     if settings.color and len(shape) == 2:
         raise InputError("The basis is grey. Leave out `color=True`.")
-    filters = bank.reshape(len(bank), -1).astype(np.float64)
+    filters = as_rows(bank).astype(np.float64)
     if (broken := np.flatnonzero(~np.isfinite(filters).all(1))).size:
         raise InputError(f"The basis has NaN or infinity in {_filters(broken)}. Remove these.")
     _check_variety(filters[: settings.components][:MAX_COMPONENTS])

@@ -8,10 +8,11 @@ import pandas as pd
 
 from patchica.basis.record import Basis
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, as_rows
 from patchica.common.errors import InputError, one_of
 from patchica.common.progress import Progress
 from patchica.dependence.conditional import (
+    MIN_SET_SIZE,
     Conditionals,
     conditional_statistics,
     control_statistics,
@@ -19,7 +20,6 @@ from patchica.dependence.conditional import (
 from patchica.dependence.descriptors import DESCRIPTORS
 from patchica.dependence.modelling import (
     MIN_FEATURES,
-    MIN_SET_SIZE,
     ProductFit,
     SelectedPairs,
     fit_products,
@@ -56,7 +56,7 @@ def follow_paper(
     both = fit_bank(np.concatenate([basis.basis, basis.filters]), progress)
     feature_fits, filter_fits = both[:k], both[k:].reset_index(drop=True)
     fits = {"features": feature_fits, "filters": filter_fits}[modelled_side(basis)]
-    is_selected = select_features(fits, conditionals.set_sizes >= MIN_SET_SIZE, basis.shape)
+    is_selected = select_features(fits, conditionals.often_active, basis.shape)
     notes += selection_notes(fits[is_selected], modelled_side(basis))
     folds = assign_folds(is_selected, np.random.default_rng(settings.seed))
     features = feature_fits.assign(
@@ -101,7 +101,7 @@ def has_fixed_norm(basis: Basis, settings: InkiSettings) -> bool:
 
 
 def virtual_variances(basis: Basis) -> Array:
-    return 1 / np.square(basis.filters).reshape(len(basis.filters), -1).sum(1)
+    return 1 / np.square(as_rows(basis.filters)).sum(1)
 
 
 def _pair_table(selected: SelectedPairs, products: dict[str, ProductFit]) -> pd.DataFrame:
@@ -145,7 +145,7 @@ def check_components(components: int, settings: InkiSettings) -> None:
 def _check_active_sets(observed: Conditionals, settings: InkiSettings) -> list[str]:
     sizes, threshold = observed.set_sizes, settings.threshold
     can_lower = "threshold" not in settings.fixed
-    enough = int((sizes >= MIN_SET_SIZE).sum())
+    enough = int(observed.often_active.sum())
     if not sizes.any():
         cure = "Lower it; the paper uses 3" if can_lower else "Use a larger `patch_size`"
         raise InputError(f"No patch reaches `threshold={threshold:g}`. {cure}.")
@@ -156,7 +156,7 @@ def _check_active_sets(observed: Conditionals, settings: InkiSettings) -> list[s
     if enough < MIN_FEATURES:
         cure = "Lower it, or use more `patches`" if can_lower else "Use more `patches`"
         raise InputError(f"{state}, too few to model. {cure}.")
-    if repetitive := int(observed.repetitive[sizes >= MIN_SET_SIZE].sum()):
+    if repetitive := int(observed.repetitive[observed.often_active].sum()):
         raise InputError(
             f"For {repetitive} of the {len(sizes)} components, the active patches repeat a few "
             "patterns, as in ramps, gratings and graphics, so they have no variance to model. Use "

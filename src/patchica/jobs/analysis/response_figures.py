@@ -9,7 +9,7 @@ from patchica.common.arrays import Array
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.correlation import linear_conditionals
 from patchica.dependence.histograms import ResponseHistograms
-from patchica.dependence.modelling import MIN_SET_SIZE, STATISTICS
+from patchica.dependence.modelling import STATISTICS
 from patchica.dependence.partners import REACH, Partners
 from patchica.dependence.survival import ScramblingControl, comparable_pairs
 from patchica.drawing.canvas import Canvas
@@ -87,8 +87,9 @@ def correlation(canvas: Canvas, correlations: Array | None, observed: Conditiona
     if correlations is None:
         raise NoSuchFigureError("it takes a `basis`, as the responses of ICA do not correlate")
     linear = linear_conditionals(correlations, observed)
-    is_pair = ~np.eye(len(correlations), dtype=bool) & (observed.set_sizes >= MIN_SET_SIZE)[:, None]
-    _against(canvas, linear, observed, is_pair, ("From correlation alone", "Observed"))
+    _against(
+        canvas, linear, observed, observed.usable_pairs, ("From correlation alone", "Observed")
+    )
 
 
 def _against(

@@ -115,11 +115,12 @@ def analyze(arguments: _Arguments) -> Analysis:
     )
     with serial_blas, budget as backend:
         images = gather_sources(arguments.images, settings)
+        images = replace(images, files=(*images.files, *basis_files(arguments.basis)))
         with collected_notes(images.notes) as notes:
             job = _Job(images, settings, backend, arguments.progress, notes)
             analysis = _analyze_basis(job, _find_basis(job, shape, given))
     warn_about(notes)
-    return replace(analysis, input_files=(*images.files, *basis_files(arguments.basis)))
+    return analysis
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from patchica.blocks.base import Backend, Blocks
+from patchica.common.arrays import as_rows
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, part_of
 from patchica.dependence.conditional import conditional_statistics, control_statistics
@@ -57,7 +58,7 @@ def _counterpart(
     basis = learned.basis
     cutting = Cutting.of(settings, shape=basis.filters.shape[1:], scramble=not settings.scramble)
     patches = cut_blocks(images, cutting, backend, progress, notes=[]).blocks
-    whitening = basis.filters if basis.whitening is None else basis.whitening
-    filters, whitening = (each.reshape(len(each), -1) for each in (basis.filters, whitening))
+    filters = as_rows(basis.filters)
+    whitening = filters if basis.whitening is None else as_rows(basis.whitening)
     responses = matched_responses(patches, filters, whitening, settings.normalize)
     return responses.map_random(with_random_signs, np.random.default_rng(settings.seed)).on_host()

@@ -9,12 +9,11 @@ import pandas as pd
 
 from patchica.basis.record import Basis
 from patchica.blocks.arithmetic import project
-from patchica.common.arrays import TINY, Array
+from patchica.common.arrays import TINY, Array, as_rows
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress
 from patchica.dependence.conditional import Conditionals, conditional_statistics
 from patchica.dependence.correlation import beyond_correlation
-from patchica.dependence.modelling import MIN_SET_SIZE
 from patchica.gabor.fitting import fit_bank
 from patchica.gabor.tuning import MEASURES
 from patchica.ica.scaling import scale_filters
@@ -128,16 +127,13 @@ def _in_shared_basis(
     learned: Learned, shared: Basis, threshold: float
 ) -> tuple[Conditionals, float]:
     """Scaled to these patches and less their correlations, as those only restate the spectrum."""
-    filters, features = (
-        each.reshape(len(each), -1) for each in (shared.filters, learned.basis.basis)
-    )
-    scaling = scale_filters(filters, features.T)
-    if len(scaling.kept) < len(filters):
+    scaling = scale_filters(as_rows(shared.filters), as_rows(learned.basis.basis).T)
+    if len(scaling.kept) < len(shared.filters):
         raise InputError("Some shared components do not respond to it. Use fewer `components`.")
     responses = learned.responses.map(partial(project, scaling.mixing))
     observed, coverage = conditional_statistics(responses, threshold)
     found = beyond_correlation(responses, observed)
-    known = np.where(found.set_sizes >= MIN_SET_SIZE, 1, np.nan)[:, None]
+    known = np.where(found.often_active, 1, np.nan)[:, None]
     return Conditionals(found.set_sizes, known * found.mean, known * found.variance), coverage
 
 

@@ -21,6 +21,7 @@ from patchica.images.cutting import Cutting, ImageUse
 from patchica.images.preparing import LARGEST_VALUE, SMALLEST_VALUE, is_missing
 from patchica.images.sampling import cut_in_batches
 from patchica.images.sources import ImageSet
+from patchica.images.videos import require_real
 from patchica.jobs.learning.settings import LearningSettings
 
 _ONLY_FOR_IMAGES = ("scramble", *(each.name for each in (*fields(Preparation), *fields(Reading))))
@@ -84,8 +85,7 @@ class GivenPatches:
             if getattr(settings, name) != getattr(LearningSettings, name):
                 raise InputError(f"`{name}` is for `images`, and given `patches` stay as they are.")
         array = patches if isinstance(patches, np.ndarray) else np.asarray(patches)
-        if array.dtype.kind not in "biuf":
-            raise InputError(f"`patches` has dtype {array.dtype}, and pixels are real numbers.")
+        require_real(array, "`patches`")
         shape = _patch_shape(array.shape, settings)
         if settings.patch_size not in (LearningSettings.patch_size, max(shape[:2])):
             raise InputError(

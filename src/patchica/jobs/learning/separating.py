@@ -9,7 +9,7 @@ import numpy as np
 from patchica.basis.record import Basis
 from patchica.blocks.arithmetic import project
 from patchica.blocks.base import Blocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, as_rows
 from patchica.common.progress import Progress
 from patchica.common.records import as_json
 from patchica.common.threads import serial_blas
@@ -34,7 +34,7 @@ from patchica.jobs.provenance import Provenance
 # photographs, and under 0.015 on noisy micrographs and once they are scrambled.
 _FAINT = 0.015
 # Wherever the second start gained over 1% on those images, 36% or more had been sub-Gaussian.
-_FLAT_SHARE = 0.25
+_SUB_GAUSSIAN_SHARE = 0.25
 
 
 @serial_blas
@@ -113,21 +113,21 @@ def _separate(
     if start is not None or settings.scramble:
         return solve(near=principal_axes if start is None else start)
     solution = solve()
-    if not _is_faint_and_flat(white, solution):
+    if not _is_faint_and_sub_gaussian(white, solution):
         return solution
     return max(solution, solve(near=principal_axes), key=lambda each: each.non_gaussianity.sum())
 
 
-def _is_faint_and_flat(white: Blocks, solution: Solution) -> bool:
+def _is_faint_and_sub_gaussian(white: Blocks, solution: Solution) -> bool:
     if np.median(solution.non_gaussianity) >= _FAINT:
         return False
-    is_flat = mean_log_cosh(white, solution.rotation) > GAUSSIAN_LOG_COSH
-    return bool(is_flat.mean() > _FLAT_SHARE)
+    is_sub_gaussian = mean_log_cosh(white, solution.rotation) > GAUSSIAN_LOG_COSH
+    return bool(is_sub_gaussian.mean() > _SUB_GAUSSIAN_SHARE)
 
 
 def _same_components(basis: Basis, whitening: Array) -> Array:
     """The rotation after this whitening that has the basis's own zero-phase whitened vectors."""
-    filters = basis.filters.reshape(len(basis.filters), -1)
+    filters = as_rows(basis.filters)
     return nearest_orthonormal(nearest_orthonormal(filters) @ nearest_orthonormal(whitening).T)
 
 
@@ -143,9 +143,8 @@ def learn_with_levels(
     count = min(k - len(levels.filters), patches.blocks.columns - channels)
     learned = learn_basis(details, replace(settings, components=count), progress, notes)
 
-    flat = (-1, patches.blocks.columns)
-    filters = np.vstack([levels.filters, levels.details(learned.basis.filters.reshape(flat))])
-    features = np.vstack([levels.features, learned.basis.basis.reshape(flat) / levels.gains])
+    filters = np.vstack([levels.filters, levels.details(as_rows(learned.basis.filters))])
+    features = np.vstack([levels.features, as_rows(learned.basis.basis) / levels.gains])
     _, measures = rank_components(patches.blocks, features, filters, keep_order=True)
     provenance = replace(learned.summary.provenance, settings=settings.only(LearningSettings))
     summary = replace(learned.summary, components=measures, provenance=provenance)

@@ -79,6 +79,22 @@ def test_a_channels_offset_and_gain_change_only_the_levels(scene):
     assert np.abs(np.corrcoef(first, second)[:24, 24:]).max(1).min() > 0.99
 
 
+@pytest.mark.parametrize("value", [1e9, 1e25])
+def test_a_hot_pixel_has_no_part_in_the_channels_levels(photo, value):
+    hot = photo[:100, 150:250].astype(np.float32)
+    hot[:, :40] = hot[60:] = 0  # Beside so many flat patches, the others are no outliers.
+    masked = hot.copy()
+    hot[50, 50, 1], masked[50, 50, 1] = value, np.nan
+    options = {"channels": True, "patch_size": 3}
+    with pytest.warns(DataWarning, match="times the contrast of any other.*: 9 of 3,600"):
+        found = learn(hot, patches=98**2, **options)
+    expected = learn(masked, patches=98**2 - 9, **options)
+    np.testing.assert_allclose(found.basis[:2], expected.basis[:2], rtol=1e-4)
+    np.testing.assert_allclose(found.explained_variance[:2], expected.explained_variance[:2], 1e-3)
+    assert found.meta["patches"]["sampled"] == 98**2
+    assert found.meta["patches"]["flat"] == 98**2 - 3600
+
+
 def tiff(array, **options):
     return lambda path: tifffile.imwrite(path, array, **options)
 

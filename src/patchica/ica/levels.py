@@ -56,7 +56,7 @@ def _split(channels: int, patches: Array) -> tuple[Array, Array]:
 
 
 def _sums(channels: int, patches: Array) -> Sums:
-    """Absolute values let no hot pixel decide a channel's size."""
+    """Absolute values keep a few bright spots from deciding a channel's size."""
     levels, details = _split(channels, patches)
     xp = namespace_of(levels)
     differences = levels[:, 0] - xp.mean(levels, axis=2)

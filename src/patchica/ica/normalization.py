@@ -54,6 +54,13 @@ class Normalization:
         return _within(patches, self.contrast_limit)
 
 
+class ScreenedPatches(NamedTuple):
+    kept: Blocks
+    flat: int
+    contrast_limit: float | None
+    notes: tuple[str, ...]
+
+
 class _TylerRun(NamedTuple):
     matrix: Array  # (d, d), the product of the rounds' whitening matrices
     crowded: Array  # (d, q), axes of a subspace that holds too many patches; q is 0 on success
@@ -113,17 +120,7 @@ def fit_normalization(
     white : the patches that it was fitted to, mapped, in float32 and with their own signs
     """
     progress(_STAGE, 0.0)
-    kept = patches.map(lambda block: block[~_is_flat(block)])
-    flat = patches.rows - kept.rows
-    if not kept.rows:
-        raise InputError(
-            "Every patch is flat, so the data has no variance. Use images with detail."
-        )
-    # A few patches of enormous contrast would take all the digits of the first whitening.
-    limit = min(LogHistogram.of(kept, _contrast).gaps(_OUTLIER_CONTRAST), default=None)
-    with_contrast = kept.rows
-    kept = _within(kept, limit)
-    notes = _outlier_notes(with_contrast - kept.rows, with_contrast)
+    kept, flat, limit, notes = screen_patches(patches)
     whitening = _whiten(kept, components, span)
     notes += whitening.notes
     plain = Normalization(
@@ -163,6 +160,22 @@ def fit_normalization(
         notes=notes,
     )
     return normalization, white
+
+
+def screen_patches(patches: Blocks) -> ScreenedPatches:
+    """Leave out the flat patches, and those whose contrast is far beyond all others."""
+    kept = patches.map(lambda block: block[~_is_flat(block)])
+    flat = patches.rows - kept.rows
+    if not kept.rows:
+        raise InputError(
+            "Every patch is flat, so the data has no variance. Use images with detail."
+        )
+    # A few patches of enormous contrast would take all the digits of the first whitening.
+    limit = min(LogHistogram.of(kept, _contrast).gaps(_OUTLIER_CONTRAST), default=None)
+    with_contrast = kept.rows
+    kept = _within(kept, limit)
+    notes = _outlier_notes(with_contrast - kept.rows, with_contrast)
+    return ScreenedPatches(kept, flat, limit, notes)
 
 
 def _within(patches: Blocks, contrast_limit: float | None) -> Blocks:

@@ -17,7 +17,7 @@ from patchica.ica.contrasts import GAUSSIAN_LOG_COSH, mean_log_cosh
 from patchica.ica.geometry import nearest_orthonormal, strongest_positive
 from patchica.ica.importance import rank_components
 from patchica.ica.levels import ChannelLevels
-from patchica.ica.normalization import fit_normalization, with_random_signs
+from patchica.ica.normalization import fit_normalization, screen_patches, with_random_signs
 from patchica.ica.solvers import Solution
 from patchica.jobs.fitting import (
     require_found,
@@ -138,15 +138,19 @@ def learn_with_levels(
     """The channels' levels come first, and then the independent components of the detail."""
     k = settings.dimension_of(patches.shape)
     channels = math.prod(patches.shape[2:]) // settings.frames
-    levels = ChannelLevels.of(patches.blocks, channels, most=k // 2)
-    details = replace(patches, blocks=patches.blocks.map(levels.details))
+    usable, flat, _, outlier_notes = screen_patches(patches.blocks)  # Outliers would set the gains.
+    notes += outlier_notes
+    levels = ChannelLevels.of(usable, channels, most=k // 2)
+    details = replace(patches, blocks=usable.map(levels.details))
     count = min(k - len(levels.filters), patches.blocks.columns - channels)
     learned = learn_basis(details, replace(settings, components=count), progress, notes)
 
     filters = np.vstack([levels.filters, levels.details(as_rows(learned.basis.filters))])
     features = np.vstack([levels.features, as_rows(learned.basis.basis) / levels.gains])
-    _, measures = rank_components(patches.blocks, features, filters, keep_order=True)
+    _, measures = rank_components(usable, features, filters, keep_order=True)
     provenance = replace(learned.summary.provenance, settings=settings.only(LearningSettings))
-    summary = replace(learned.summary, components=measures, provenance=provenance)
+    counts = learned.summary.patches
+    counts = replace(counts, sampled=patches.blocks.rows, flat=flat + counts.flat)
+    summary = replace(learned.summary, patches=counts, components=measures, provenance=provenance)
     shape = (-1, *patches.shape)
     return Basis(features.reshape(shape), filters.reshape(shape), as_json(summary))

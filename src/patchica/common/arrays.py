@@ -45,6 +45,17 @@ def tile_areas(height: int, width: int, tile_height: int, tile_width: int) -> li
     ]
 
 
+def with_margin(area: Area, margin: int) -> tuple[Area, Area]:
+    """A window around the area, which may run past the far edges, and the area's place in it."""
+
+    def widened(side: slice) -> tuple[slice, slice]:
+        start = max(side.start - margin, 0)
+        return slice(start, side.stop + margin), slice(side.start - start, side.stop - start)
+
+    (rows, inner_rows), (columns, inner_columns) = map(widened, area)
+    return (rows, columns), (inner_rows, inner_columns)
+
+
 def group_sizes(rows: int, columns: int) -> list[int]:
     """The rows in each group of a matrix: few enough to shuffle, and enough to be worth a task."""
     return even_sizes(rows, max(GROUP_VALUES // columns, 1))

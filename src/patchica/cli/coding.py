@@ -2,24 +2,20 @@
 
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import patchica
 from patchica.cli import coding_summaries, options
+from patchica.cli.folder_runs import describe_folder, finish
 from patchica.cli.image_jobs import ImageCommand
 from patchica.cli.summaries import describe_model
-from patchica.cli.terminal import long_job, say, say_error, say_warning
+from patchica.cli.terminal import long_job, say
 from patchica.codec.settings import Decompression
-from patchica.common.errors import collected_notes, some_names
+from patchica.common.errors import collected_notes
 from patchica.common.settings import Reading
 from patchica.jobs.coding.settings import FileCompression, TrainingSettings
-
-if TYPE_CHECKING:
-    from patchica.jobs.coding.folder_runs import FolderRun
-
-_MOST_NAMED = 20
 
 
 @options.with_options(FileCompression)
@@ -32,7 +28,7 @@ def compress(
 ) -> None:
     """Compress an image or a folder: exactly, unless you ask for loss."""
     from patchica.jobs.coding.compressing import compress_file, compress_folder, model_notes
-    from patchica.jobs.coding.folder_runs import FolderRun
+    from patchica.jobs.folder_runs import FolderRun
 
     is_folder = image.is_dir()
     with long_job() as progress:
@@ -49,7 +45,7 @@ def compress(
             say(coding_summaries.describe_compressed(file, lossy))
     if is_folder:
         say(coding_summaries.describe_compressed_folder(run, output, lossy))
-    _finish(run, notes, "images")
+    finish(run, notes, "images")
 
 
 @options.with_options(Decompression)
@@ -62,7 +58,7 @@ def decompress(
 ) -> None:
     """Decompress a .pica file, or a folder of them into their own formats."""
     from patchica.jobs.coding.decompressing import decompress_file, decompress_folder
-    from patchica.jobs.coding.folder_runs import FolderRun
+    from patchica.jobs.folder_runs import FolderRun
 
     is_folder, model = file.is_dir(), settings["model"]
     with long_job() as progress:
@@ -71,23 +67,10 @@ def decompress(
         else:
             run = FolderRun([decompress_file(file, output, model, force, progress)])
     if is_folder:
-        say(coding_summaries.describe_folder(run, output))
+        say(describe_folder(run, output))
     else:
         say(coding_summaries.describe_decompressed(run.written[0]))
-    _finish(run, [], ".pica files")
-
-
-def _finish(run: "FolderRun[Any]", notes: list[str], kind: str) -> None:
-    notes = [*notes, *(note for file in run.written for note in file.notes)]
-    if run.left_out:
-        names = some_names(run.left_out, _MOST_NAMED)
-        notes.append(f"Left out, as hidden or no {kind} that this command reads: {names}.")
-    for note in notes:
-        say_warning(note)
-    for failure in run.failures:
-        say_error(failure)
-    if run.failures:
-        raise typer.Exit(1)
+    finish(run, [], ".pica files")
 
 
 @options.with_options(TrainingSettings, Reading)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from patchica.cli.folder_runs import describe_folder
 from patchica.cli.summaries import aligned
 from patchica.common.layouts import spelt_size
 
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from patchica.images.formats.stored import Metadata
     from patchica.jobs.coding.compressing import Compressed
     from patchica.jobs.coding.decompressing import Decompressed
-    from patchica.jobs.coding.folder_runs import FolderRun
+    from patchica.jobs.folder_runs import FolderRun
 
 _PLAIN_COLORS = ("grey", "grey with alpha", "RGB", "RGBA")
 _MOST_IMAGES = 8
@@ -36,13 +37,6 @@ def describe_compressed_folder(run: "FolderRun[Compressed]", output: Path, lossy
     quality = f"largest error {largest}" if lossy else "exact"
     sizes = f"{before:,} bytes became {after:,} ({after / before:.1%}), {quality}"
     return f"{describe_folder(run, output)}\n{sizes}"
-
-
-def describe_folder(run: "FolderRun[Any]", output: Path) -> str:
-    counts = {"done before": run.done_before, "failed": len(run.failures)}
-    others = "".join(f"; {count:,} {what}" for what, count in counts.items() if count)
-    count = len(run.written)
-    return f"Wrote {count:,} file{'' if count == 1 else 's'} in {output}{others}"
 
 
 def describe_decompressed(file: "Decompressed") -> str:

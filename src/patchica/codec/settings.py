@@ -8,6 +8,7 @@ from typing import Annotated, Union
 import patchica
 from patchica.common.errors import InputError, require_number, require_whole
 from patchica.common.options import About, Options
+from patchica.common.settings import ARRAY_AXES
 
 # By its public name, which loads on use: the command line reads this module for `--help`.
 ModelChoice = Union["patchica.Model", str, os.PathLike[str], None]
@@ -68,13 +69,7 @@ class Target(Options):
 class Compression(Target):
     """What `compress` takes, in Python and on the command line."""
 
-    axes: Annotated[
-        str | None,
-        About(
-            "A letter for each axis of an array: h rows, w columns, c channels, and k for any "
-            "other, as in khw."
-        ),
-    ] = None
+    axes: Annotated[str | None, ARRAY_AXES] = None
     model: Annotated[
         ModelChoice,
         About(

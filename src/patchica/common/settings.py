@@ -24,6 +24,11 @@ MAX_DENSITY_VALUES = 1024  # of a patch. A basis then has 2.6 million parameters
 
 _SIZE = re.compile(r"(?P<number>\d+\.?\d*) ?(?:(?P<prefix>[kmgt])(?P<binary>i?))?b?")
 
+ARRAY_AXES = About(
+    "A letter for each axis of an array: h rows, w columns, c channels, and k for any other, as "
+    "in khw."
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ArrayReading(Options):

@@ -11,18 +11,27 @@ from typing import Any
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.images.formats.stored import Metadata, StoredImage, row_blocks
+from patchica.images.formats.stored import MAX_UINT16, Metadata, StoredImage, row_blocks
 
 REC_601 = (0.299, 0.587, 0.114)  # the weights of red, green and blue in grey, by ITU-R BT.601
 
 _KEY_CHUNK = "tRNS"  # In an RGB PNG file, it holds the key: the colour that stands for transparent.
 _RGB_KEY_BYTES = 3 * 2
+_LEAST_SCALE_COLORS, _LARGEST_SCALE_STEP = 16, 1 / 12  # the step as a share of white
 
 
 def has_color_codes(image: StoredImage) -> bool:
     """A palette's indices, an RGB value that stands for transparent, or a GIF's few colours."""
     metadata = image.metadata
     return bool(metadata.palette) or _color_key(metadata) is not None or metadata.suffix == ".gif"
+
+
+def is_color_scale(palette: list[list[int]] | None) -> bool:
+    """Whether neighbouring indices have like colours, as in a microscope's look-up table."""
+    if not palette or len(palette) < _LEAST_SCALE_COLORS:
+        return False
+    steps = np.abs(np.diff(palette, axis=0))
+    return bool(steps.max() <= MAX_UINT16 * _LARGEST_SCALE_STEP)
 
 
 def without_color_codes(image: StoredImage) -> StoredImage:

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from patchica.common.errors import DamagedFileError, InputError
+from patchica.common.errors import DamagedFileError, InputError, UnfitFormatError, each_once
+from patchica.common.output import staged
 from patchica.images.formats.pages import PageSequence
+from patchica.images.formats.quantities import Quantity, equal_to
 from patchica.images.formats.refusals import camera_raw, check_pages, damaged, forbidden
 from patchica.images.formats.stored import StoredImage
 
@@ -124,6 +127,19 @@ def read_stored(path: Path, strip: bool = False, axes: str | None = None) -> lis
     return _module(own.module).read(path, strip)
 
 
+def read_measured(path: Path, axes: str | None) -> tuple[list[StoredImage], list[Quantity]]:
+    """All the arrays of a file, in any format that is read, and what each measures."""
+    name = _format_to_read(path).module
+    images = _module(name).read(path) if name == "film" else read_stored(path, axes=axes)
+    if name in ("tiff", "fits"):
+        return images, _module(name).quantities(path, images)
+    return images, [Quantity(partial(equal_to, image.metadata.no_data)) for image in images]
+
+
+def is_written(suffix: str) -> bool:
+    return suffix in _NAMED and _NAMED[suffix].writer is not None
+
+
 def is_written_as(path: Path, suffix: str) -> bool:
     """Whether the name suits a file in the format of `suffix`."""
     return _named(path) == _named(Path("image" + suffix))
@@ -137,6 +153,16 @@ def write_stored(draft: Path, name: Path, images: Sequence[StoredImage]) -> list
     """In the format that `name` has. Returns what that format could not hold."""
     module, function = _writer(name)
     return getattr(_module(module), function)(draft, images)
+
+
+def save_stored(path: Path, images: Sequence[StoredImage], source: Path, force: bool) -> list[str]:
+    """Write the file whole or not at all. Returns a note on what it lacks of `source`, if any."""
+    with staged(path, force) as draft:
+        try:
+            lost = write_stored(draft, path, images)
+        except UnfitFormatError as error:
+            raise InputError(f"Cannot write {path}. {error}") from error
+    return [f"{path} cannot hold {each_once(lost)}, which {source} has."] if lost else []
 
 
 def _module(name: str) -> ModuleType:

@@ -1,12 +1,14 @@
 """OpenEXR, Radiance HDR and the rarer formats of film and graphics, through OpenImageIO.
 
-They are analysed, and not compressed. imagecodecs and Pillow have no reader for EXR, and
-imagecodecs refuses a Radiance file whose rows don't run from the top.
+They are analysed and denoised, but not compressed or written.
+imagecodecs and Pillow have no reader for EXR, and imagecodecs refuses a Radiance file whose
+rows don't run from the top.
 """
 
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,9 +16,12 @@ from typing import Any, NamedTuple
 import OpenImageIO
 
 from patchica.common.errors import InputError
+from patchica.common.layouts import RGB_CHANNELS
 from patchica.common.settings import MAX_PIXELS
+from patchica.images.formats.exif import turned_upright
 from patchica.images.formats.pages import DecodedPage, PageSequence
 from patchica.images.formats.refusals import check_pages, check_pixels, damaged, unsupported
+from patchica.images.formats.stored import CHANNELS_WITH_ALPHA, Metadata, StoredImage
 
 _COLORS = (("R", "G", "B"), ("RED", "GREEN", "BLUE"), ("Y",))
 _ALPHAS = ("A", "ALPHA")
@@ -30,6 +35,23 @@ class _Layer(NamedTuple):
 
     part: int
     channels: list[int]
+
+
+def read(path: Path) -> list[StoredImage]:
+    """Each layer is an image, upright and without the file's metadata."""
+    images = []
+    for sequence in list_pages(path):
+        (page,) = sequence.decode(path)
+        samples = turned_upright(page.samples, page.orientation)
+        channels = samples.shape[2]
+        metadata = Metadata(
+            color="rgb" if channels >= RGB_CHANNELS else "grey",
+            alpha="straight" if channels in CHANNELS_WITH_ALPHA else None,
+        )
+        pixels, axes = (samples, "hwc") if channels > 1 else (samples[..., 0], "hw")
+        image = StoredImage.of(pixels, axes, metadata)
+        images.append(replace(image, not_kept=("its attributes and the names of its channels",)))
+    return images
 
 
 def list_pages(path: Path) -> list[PageSequence]:

@@ -15,8 +15,8 @@ from patchica.common.output import check_file, staged
 from patchica.common.progress import Progress
 from patchica.images.formats import files
 from patchica.images.formats.losses import scale_of
-from patchica.jobs.coding.folder_runs import SUFFIX, FolderRun, list_folder, run_on_files
-from patchica.jobs.coding.settings import FileCompression
+from patchica.jobs.coding.settings import SUFFIX, FileCompression
+from patchica.jobs.folder_runs import FolderRun, list_folder, run_on_files
 
 _ORIGIN_BYTES = 8  # of the hash by which a file recognises its source and options
 

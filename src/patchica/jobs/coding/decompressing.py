@@ -1,7 +1,6 @@
 """Decompressing a file, or a folder. A second run skips what the first one finished."""
 
 import filecmp
-from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
@@ -13,12 +12,13 @@ from patchica.codec.format.contents import CodedImage, FileContents, read_conten
 from patchica.codec.format.decoder import stored_images
 from patchica.codec.format.headers import to_levels
 from patchica.codec.format.packing import check_of
-from patchica.common.errors import InputError, UnfitFormatError, each_once
-from patchica.common.output import check_file, scratch_folder, staged
+from patchica.common.errors import InputError
+from patchica.common.output import check_file, scratch_folder
 from patchica.common.progress import Progress
 from patchica.images.formats import files
 from patchica.images.formats.stored import StoredImage
-from patchica.jobs.coding.folder_runs import SUFFIX, FolderRun, list_folder, run_on_files
+from patchica.jobs.coding.settings import SUFFIX
+from patchica.jobs.folder_runs import FolderRun, OutputNames, list_folder, run_on_files
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,7 @@ def decompress_file(
     check_file(output, force, [source, model or source])
     contents = read_contents(coded)
     images = stored_images(contents, model, progress)
-    with staged(output, force) as draft:
-        try:
-            lost = files.write_stored(draft, output, images)
-        except UnfitFormatError as error:
-            raise InputError(f"Cannot write {output}. {error}") from error
-    notes = [f"{output} cannot hold {each_once(lost)}, which {source} has."] if lost else []
+    notes = files.save_stored(output, images, source, force)
     return Decompressed(output, contents.images, notes)
 
 
@@ -50,31 +45,18 @@ def decompress_folder(
 ) -> FolderRun[Decompressed]:
     """a/b.tif.pica becomes a/b.tif, and a/b.jpg.pica becomes a/b.png unless that name is taken."""
     listing = list_folder(folder, output, lambda path: path.suffix.lower() == SUFFIX, ".pica files")
-    stems = Counter(_stem(source.with_suffix("")) for source in listing.sources)
+    names = OutputNames(source.with_suffix("") for source in listing.sources)
 
     def decompress(source: Path, own: Progress) -> Decompressed | None:
-        contents, name = read_contents(ByteSource.of_path(source)), source.with_suffix("")
-        images = contents.images
-        suffix = images[0].metadata.suffix or _plain_suffix(images)
-        if not files.is_written_as(name, suffix):
-            short = Path(f"{_without_image_suffix(name)}{suffix}")
-            is_free = stems[_stem(name)] == 1 and not short.is_dir()
-            name = short if is_free else Path(f"{name}{suffix}")
+        contents = read_contents(ByteSource.of_path(source))
+        suffix = contents.images[0].metadata.suffix or _plain_suffix(contents.images)
+        name = names.in_format(source.with_suffix(""), suffix)
         target = output / name.relative_to(folder)
         if target.is_file() and not force and _is_written(target, contents, model):
             return None
         return decompress_file(source, target, model, force, own)
 
     return run_on_files(decompress, listing, "Decompressing", progress)
-
-
-def _without_image_suffix(path: Path) -> Path:
-    return Path(str(path).removesuffix(files.image_suffix(path)))
-
-
-def _stem(path: Path) -> str:
-    """The same for two names that might come to collide, also where case doesn't count."""
-    return str(_without_image_suffix(path)).casefold()
 
 
 def _plain_suffix(images: list[CodedImage]) -> str:

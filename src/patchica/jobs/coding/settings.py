@@ -8,6 +8,8 @@ from patchica.common.errors import InputError, require_number
 from patchica.common.options import About, Options
 from patchica.common.settings import Seeding
 
+SUFFIX = ".pica"
+
 _LEAST_AMOUNT, _MOST_AMOUNT = 0.01, 10
 
 

@@ -23,13 +23,14 @@ _COMPANIONS = {
     *("WHT", "WGT", "WEIGHT", "WEIGHTS", "WMAP", "COV", "COVERAGE", "EXPMAP"),
     *("DQ", "GROUPDQ", "PIXELDQ", "QUAL", "QUALITY", "FLAG", "FLAGS", "MASK", "MSK", "BPM"),
     *("CTX", "CON", "CONTEXT", "SAMP", "TIME", "AREA", "WAVELENGTH", "WCSDVARR", "D2IMARR"),
+    *("SEG", "SEGMAP", "SEGMENTATION"),
 }
 _ROLE_CARDS = ("EXTNAME", "EXTTYPE", "HDUCLAS2")
 _BAYER_PATTERNS = ("RGGB", "BGGR", "GRBG", "GBRG")
 
 
 @dataclass(frozen=True)
-class _Scaling:
+class Scaling:
     """BSCALE, BZERO and BLANK: a physical value is zero + scale × the stored one."""
 
     scale: float
@@ -40,21 +41,27 @@ class _Scaling:
 def list_pages(path: Path) -> list[PageSequence]:
     sequences = []
     count = 0
-    hdus = list_hdus(path).hdus
-    science = [hdu for hdu in hdus if hdu.image and not _is_companion(hdu)]
-    for hdu in science or hdus:
+    for hdu in picture_hdus(path, list_hdus(path).hdus):
         if (image := hdu.image) is None:
             continue
-        if len(image.samples.shape) == 2 and value_of(hdu.cards, "BAYERPAT") in _BAYER_PATTERNS:
-            raise InputError(f"{path} is a colour sensor's mosaic (BAYERPAT). Debayer it first.")
         count += math.prod(image.samples.shape[:-2])
         check_pages(path, count)
-        scaling = _scaling(path, image, hdu.cards)
+        scaling = scaling_of(path, image, hdu.cards)
         for slab in image.slabs():
             sequences.append(PageSequence(partial(_pages, image, scaling, slab), len(slab)))
     if not sequences:
         raise no_image(path)
     return sequences
+
+
+def picture_hdus(path: Path, hdus: list[Hdu]) -> list[Hdu]:
+    """The images that describe no other one; or all HDUs, if there is no such image."""
+    pictures = [hdu for hdu in hdus if hdu.image and not _is_companion(hdu)] or hdus
+    for hdu in pictures:
+        is_plane = hdu.image is not None and len(hdu.image.samples.shape) == 2
+        if is_plane and value_of(hdu.cards, "BAYERPAT") in _BAYER_PATTERNS:
+            raise InputError(f"{path} is a colour sensor's mosaic (BAYERPAT). Debayer it first.")
+    return pictures
 
 
 def _is_companion(hdu: Hdu) -> bool:
@@ -64,7 +71,7 @@ def _is_companion(hdu: Hdu) -> bool:
     return not _COMPANIONS.isdisjoint(words)
 
 
-def _scaling(path: Path, image: ImageHdu, cards: list[str]) -> _Scaling:
+def scaling_of(path: Path, image: ImageHdu, cards: list[str]) -> Scaling:
     def number(name: str, default: float) -> float:
         value = value_of(cards, name) if name in map(keyword, cards) else default
         if not isinstance(value, int | float):
@@ -73,14 +80,14 @@ def _scaling(path: Path, image: ImageHdu, cards: list[str]) -> _Scaling:
 
     samples = image.samples
     if samples.dtype.kind != samples.stored.kind:  # BZERO has been spent on changing the sign.
-        return _Scaling(1, 0, samples.no_data)
+        return Scaling(1, 0, samples.no_data)
     # The standard has no BLANK for floats, but programs that convert from integers keep it.
     blank = value_of(cards, "BLANK")
     is_number = isinstance(blank, int | float)
-    return _Scaling(number("BSCALE", 1), number("BZERO", 0), blank if is_number else None)
+    return Scaling(number("BSCALE", 1), number("BZERO", 0), blank if is_number else None)
 
 
-def _pages(image: ImageHdu, scaling: _Scaling, slices: range, path: Path) -> Iterator[DecodedPage]:
+def _pages(image: ImageHdu, scaling: Scaling, slices: range, path: Path) -> Iterator[DecodedPage]:
     for stored in image.pages(path, [slices]):
         is_scaled = (scaling.scale, scaling.zero) != (1, 0)
         values = _physical(stored, scaling) if is_scaled else stored
@@ -89,7 +96,7 @@ def _pages(image: ImageHdu, scaling: _Scaling, slices: range, path: Path) -> Ite
         yield DecodedPage(values)
 
 
-def _physical(stored: Array, scaling: _Scaling) -> Array:
+def _physical(stored: Array, scaling: Scaling) -> Array:
     """In float32 where that holds each stored number."""
     values = stored * np.float64(scaling.scale)
     values += scaling.zero

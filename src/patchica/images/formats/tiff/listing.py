@@ -14,6 +14,7 @@ from patchica.images.formats.stored import Metadata
 from patchica.images.formats.tag_codes import TagCode
 from patchica.images.formats.tiff.directories import (
     DirectoryReader,
+    Tag,
     TiffVariant,
     bytes_of,
     find_tag,
@@ -68,7 +69,7 @@ def _pictures_and_masks(
     previous = None
     for directory in directories:
         layout = directory.layout
-        kind = _subfile_type(directory, variant)
+        kind = subfile_type(directory.tags, variant)
         if directory.sub_ifd is None:
             parent = layout
         if latest and (kind & FILETYPE.MASK or layout.photometric == PHOTOMETRIC.MASK):
@@ -87,10 +88,10 @@ def _pictures_and_masks(
     return pictures or _largest(copies), masks
 
 
-def _subfile_type(directory: Directory, variant: TiffVariant) -> int:
-    if variant.numbers(directory.tags, TagCode.OLD_SUBFILE_TYPE) == [OFILETYPE.REDUCEDIMAGE]:
+def subfile_type(tags: list[Tag], variant: TiffVariant) -> int:
+    if variant.numbers(tags, TagCode.OLD_SUBFILE_TYPE) == [OFILETYPE.REDUCEDIMAGE]:
         return FILETYPE.REDUCEDIMAGE
-    return next(iter(variant.numbers(directory.tags, TagCode.NEW_SUBFILE_TYPE)), FILETYPE.UNDEFINED)
+    return next(iter(variant.numbers(tags, TagCode.NEW_SUBFILE_TYPE)), FILETYPE.UNDEFINED)
 
 
 def _is_next_level(larger: SampleLayout, smaller: SampleLayout) -> bool:

@@ -70,7 +70,8 @@ def decode_selection(
     for index, samples in enumerate(block):
         whole = DecodedPage(samples, metadata, layout.orientation)
         for channel, band in zip(selection.channels, bands(whole), strict=False):
-            absent = _no_data(band, markers.get(channel, no_data))
+            colors = band.samples[..., :-1] if metadata.alpha else band.samples
+            absent = marked_no_data(colors, markers.get(channel, no_data))
             if missing is not None:
                 absent = absent | missing[index % len(missing)]  # One mask may serve all slices.
             if np.any(absent):
@@ -118,9 +119,8 @@ def _unwritten(page: TiffPage, selection: PageSelection) -> Array | None:
     return missing
 
 
-def _no_data(page: DecodedPage, text: bytes) -> Array:
+def marked_no_data(samples: Array, text: bytes) -> Array:
     """Where the samples equal GDAL's marker, as (H, W, 1); or else just False."""
-    samples = page.samples[..., :-1] if page.metadata.alpha else page.samples
     if samples.dtype.kind != "f":
         whole = whole_no_data(text, samples.dtype)
         marked = np.array(False) if whole is None else samples == whole

@@ -7,13 +7,19 @@ from patchica.common.arrays import Array
 from patchica.images.formats.refusals import damaged
 from patchica.images.formats.tiff.samples import named_errors, opened
 
+_MARKERS, _MASK = ".aux.xml", ".msk"
 _BAND = re.compile(rb'<PAMRasterBand band="(\d+)"(.*?)</PAMRasterBand>', re.DOTALL)
 _NO_DATA = re.compile(rb"<NoDataValue[^>]*>([^<]*)")
 
 
+def sidecar_names(path: Path) -> tuple[str, ...]:
+    names = path.name + _MARKERS, path.name + _MASK
+    return tuple(name for name in names if path.with_name(name).is_file())
+
+
 def sidecar_no_data(path: Path) -> dict[int, bytes]:
     """Each channel's marker in the .aux.xml file. In GDAL, it overrules the TIFF's own."""
-    sidecar = path.with_name(path.name + ".aux.xml")
+    sidecar = path.with_name(path.name + _MARKERS)
     if not sidecar.is_file():
         return {}
     with named_errors(sidecar):
@@ -23,7 +29,7 @@ def sidecar_no_data(path: Path) -> dict[int, bytes]:
 
 def sidecar_mask(path: Path, sides: tuple[int, int]) -> Array | None:
     """(1, H, W, 1): where the .msk file hides any band."""
-    sidecar = path.with_name(path.name + ".msk")
+    sidecar = path.with_name(path.name + _MASK)
     if not sidecar.is_file():
         return None
     with opened(sidecar) as file:

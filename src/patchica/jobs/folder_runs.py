@@ -2,7 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,8 +13,8 @@ from patchica.common.errors import InputError, collected_notes
 from patchica.common.output import SCRATCH, check_writable
 from patchica.common.progress import Progress
 from patchica.common.threads import map_in_order
+from patchica.images.formats import files
 
-SUFFIX = ".pica"
 _LARGE_BYTES = 1 << 22  # A larger file gets all the threads, and a smaller one gets one.
 
 
@@ -37,6 +38,30 @@ class FolderRun(Generic[Written]):
     done_before: int = 0
     failures: list[str] = field(default_factory=list)
     left_out: list[str] = field(default_factory=list)
+
+
+class OutputNames:
+    """For files that may have to change their format, and must not take each other's names."""
+
+    def __init__(self, names: Iterable[Path]) -> None:
+        self._stems = Counter(map(_stem, names))
+
+    def in_format(self, name: Path, suffix: str) -> Path:
+        """a.jpg becomes a.png, or a.jpg.png if that is taken."""
+        if files.is_written_as(name, suffix):
+            return name
+        short = Path(f"{_without_image_suffix(name)}{suffix}")
+        is_free = self._stems[_stem(name)] == 1 and not short.is_dir()
+        return short if is_free else Path(f"{name}{suffix}")
+
+
+def _without_image_suffix(path: Path) -> Path:
+    return Path(str(path).removesuffix(files.image_suffix(path)))
+
+
+def _stem(path: Path) -> str:
+    """The same for two names that might come to collide, also where case doesn't count."""
+    return str(_without_image_suffix(path)).casefold()
 
 
 class _StoppedError(BaseException):

@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TORCH_TESTS := tests/test_device.py tests/test_denoise_training.py
 
 .PHONY: demo test test-slow test-device lint
 
@@ -9,13 +10,13 @@ demo: $(VENV)/.package
 
 test: $(VENV)/.test
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder \
-		--ignore tests/test_device.py -m "not slow"
+		$(addprefix --ignore ,$(TORCH_TESTS)) -m "not slow"
 
 test-slow: $(VENV)/.test
-	$(BIN)/pytest --ignore tests/test_device.py -m slow
+	$(BIN)/pytest $(addprefix --ignore ,$(TORCH_TESTS)) -m slow
 
 test-device: $(VENV)/.test $(VENV)/.gpu
-	$(BIN)/pytest tests/test_device.py
+	$(BIN)/pytest $(TORCH_TESTS)
 
 lint: $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -29,6 +29,7 @@ RECORDS = {
     "Analysis",
     "Basis",
     "Comparison",
+    "NoiseLevel",
     "DataWarning",
     "Diff",
     "InputError",

@@ -25,6 +25,9 @@ from .jobs.coding.comparison.result import Comparison as Comparison
 from .jobs.coding.comparison.result import ExactComparison as ExactComparison
 from .jobs.coding.comparison.run import compare as compare
 from .jobs.coding.training import train as train
+from .jobs.denoising.levels import NoiseLevel as NoiseLevel
+from .jobs.denoising.run import denoise as denoise
+from .jobs.denoising.run import estimate_noise as estimate_noise
 from .jobs.difference.result import Diff as Diff
 from .jobs.difference.run import diff as diff
 from .jobs.learning.run import learn as learn

@@ -69,4 +69,5 @@ def _typer_parameter(option: Option) -> inspect.Parameter:
     # A switch that is off by default needs no --no- twin.
     flags = [flag(name), *_OTHER_SPELLINGS.get(name, [])] if parameter.default is False else []
     shown = typer.Option(*flags, help=with_flags(option.about.meaning), **_DETAILS.get(name, {}))
-    return parameter.replace(annotation=Annotated[_TYPES.get(name, parameter.annotation), shown])
+    annotation: Any = Annotated[_TYPES.get(name, parameter.annotation), shown]
+    return parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=annotation)

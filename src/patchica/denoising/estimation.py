@@ -4,20 +4,31 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from patchica.common.arrays import Array
 from patchica.denoising.flats import missing_or_near_flats
 from patchica.denoising.noise import GaussianNoise, Noise, PhotonNoise
-from patchica.denoising.squares import Places, Squares, fitting_side, quiet_squares, usable_places
+from patchica.denoising.squares import (
+    ROUNDING,
+    Places,
+    Squares,
+    fitting_side,
+    quiet_squares,
+    usable_places,
+)
 from patchica.denoising.variance_line import Line, variance_line
 
 NO_NOISE = GaussianNoise(0.0)
 
 _MOST_CLIPPED = 1 / 16  # of a square's pixels
 _LEAST_UNCLIPPED, _LEAST_UNCLIPPED_SHARE = 32, 0.05  # of the squares; or else all are used
-_FLATTER_SHARE = 0.25  # of the squares, whose low frequencies are reported
+_FLATTER_SHARE = 0.25  # of the squares
 _END_SHARE = 0.01  # of the squares, which count as the darkest or the brightest
-_ROUNDING = 1e-24  # a variance that the arithmetic leaves, relative to the squared range
+_LARGEST_RATIO = 1e50  # whose fourth power float64 still holds
+_MOST_EXCESS = 1.5  # of the quiet squares' variance over what all squares allow
+# Noise of over two levels repeats a value in under a seventh of the steps to a neighbour.
+_COARSE_LEVELS, _MOST_REPEATS, _DRAWN_SQUARES = 2, 0.25, 1000
 _CLEARANCE = 8  # pixels from a flat area: about half the pitch of lines of text
 
 
@@ -40,21 +51,41 @@ def _noise_at(places: Places, channel: Array, counts_photons: bool) -> Noise:
     pixels = _unclipped(places.cut(channel), counts_photons)
     if not len(pixels):
         return NO_NOISE
-    unit = float(np.ptp(pixels))  # In this unit, no square overflows.
+    unit = _spread(pixels)
     squares = Squares.of(pixels / unit)
     line = variance_line(squares)
     if counts_photons and line:
         offset = line.center - line.variance / line.slope
         at_median = line.deviation(float(np.median(squares.means)))
         return PhotonNoise(unit * line.slope, unit * offset, unit * at_median)
-    return _gaussian_noise(squares, line, unit)
+    noise = _gaussian_noise(squares, line, unit)
+    return NO_NOISE if _is_drawn(pixels, noise.sigma) else noise
+
+
+def _spread(pixels: Array) -> float:
+    """A unit in which no square overflows, and which a stray value does not set."""
+    low, high = np.quantile(pixels[:, 0], [_END_SHARE, 1 - _END_SHARE])
+    return float(max(high - low, np.ptp(pixels) / _LARGEST_RATIO) if high > low else np.ptp(pixels))
+
+
+def _is_drawn(pixels: Array, sigma: float) -> bool:
+    """Labels and enlarged pixels often equal their neighbours, which such noise would not allow."""
+    some = pixels[:: 1 + len(pixels) // _DRAWN_SQUARES]
+    steps = np.abs(np.diff(some))
+    is_inner = (some[:, 1:] > some.min()) & (some[:, 1:] < some.max())
+    is_repeated = (is_inner & (steps == 0)).sum() > _MOST_REPEATS * is_inner.sum()
+    return bool(is_repeated and sigma > _COARSE_LEVELS * steps.min(where=steps > 0, initial=np.inf))
 
 
 def _gaussian_noise(squares: Squares, line: Line | None, unit: float) -> GaussianNoise:
     """If the noise varies over the picture, this is its least."""
     quiet = squares.high[quiet_squares(squares.detail, squares.grain)]
     variance = np.median(np.square(quiet).mean(0))  # A regular pattern has only a few frequencies.
-    if variance < _ROUNDING:
+    # One that fills the highest frequencies of the quiet squares leaves those of others empty.
+    count = quiet.shape[1]
+    typical = special.chdtri(count, 1 - _FLATTER_SHARE) / count
+    variance = min(variance, _MOST_EXCESS * np.quantile(squares.grain, _FLATTER_SHARE) / typical)
+    if variance < ROUNDING:
         return NO_NOISE
     sigma = unit * math.sqrt(variance)
     flatter = squares.detail <= np.quantile(squares.detail, _FLATTER_SHARE)

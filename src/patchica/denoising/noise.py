@@ -23,7 +23,7 @@ class GaussianNoise:
 
     @property
     def is_white(self) -> bool:
-        return self.coarse < _UNLIKE * self.sigma
+        return self.sigma / _UNLIKE < self.coarse < _UNLIKE * self.sigma
 
     @property
     def seems_of_photons(self) -> bool:

@@ -11,7 +11,7 @@ from patchica.denoising.network import TAPS, Layer
 
 _PIECE = 64, 128  # places
 _MARGIN = 4  # A round reaches 3 places, and an even number fits the next coarser scale.
-_GATHERED_VALUES = 1 << 17  # so that the surroundings of a few rows stay in the cache
+_GATHERED_VALUES = 1 << 18  # so that the surroundings of a few rows stay in the cache
 
 
 class NumpyOperations:
@@ -24,15 +24,19 @@ class NumpyOperations:
         return mixed.reshape(*maps.shape[:2], -1)
 
     def convolve(self, maps: Array, layer: Layer, repeat_edges: bool = False) -> Array:
+        if layer.bias is None and not repeat_edges and len(layer.weights) < maps.shape[2]:
+            return _by_spreading(maps, layer.weights)
         height, width, channels = maps.shape
         padded = np.pad(maps, ((1, 1), (1, 1), (0, 0)), "edge" if repeat_edges else "constant")
         around = sliding_window_view(padded, (3, 3, channels))[:, :, 0]
-        convolved = np.empty((height, width, len(layer.weights)), maps.dtype)
+        convolved = np.empty((height * width, len(layer.weights)), maps.dtype)
         step = max(1, _GATHERED_VALUES // (width * TAPS * channels))
         for top in range(0, height, step):
-            gathered = around[top : top + step].reshape(-1, width, TAPS * channels)
-            convolved[top : top + step] = self.mix(gathered, layer)
-        return convolved
+            gathered = around[top : top + step].reshape(-1, TAPS * channels)
+            np.matmul(gathered, layer.weights.T, out=convolved[top * width : (top + step) * width])
+        if layer.bias is not None:
+            convolved += layer.bias
+        return convolved.reshape(height, width, -1)
 
     def join(self, first: Array, second: Array) -> Array:
         return np.concatenate([first, second], -1)
@@ -70,6 +74,18 @@ class NumpyOperations:
             for whole, part in zip(wholes, parts, strict=True):
                 whole[area] = part
         return wholes
+
+
+def _by_spreading(maps: Array, weights: Array) -> Array:
+    """A convolution to few outputs. Moving these to the neighbours beats gathering the inputs."""
+    height, width, channels = maps.shape
+    products = weights.reshape(-1, channels) @ maps.reshape(-1, channels).T
+    products = products.reshape(len(weights), 3, 3, height, width)
+    sums = np.zeros((len(weights), height + 2, width + 2), maps.dtype)
+    for row, column in np.ndindex(3, 3):
+        top, left = 2 - row, 2 - column
+        sums[:, top : top + height, left : left + width] += products[:, row, column]
+    return np.moveaxis(sums[:, 1:-1, 1:-1], 0, -1)
 
 
 def _part(maps: Array | None, window: Area, width: int) -> Array | None:

@@ -7,13 +7,14 @@ import numpy as np
 from patchica.common.progress import Progress, share_of
 from patchica.denoising.estimation import NO_NOISE, noise_correlation
 from patchica.denoising.model import shipped_denoiser
-from patchica.denoising.tiles import Channel, denoise_channels
+from patchica.denoising.storing import Channel
+from patchica.denoising.tiles import denoise_channels
 
 _COLORS = 3
 
 
-def denoise_picture(channels: Sequence[Channel], progress: Progress) -> float:
-    """Returns by how much rounding to the dtype has moved a channel's mean, at most."""
+def denoise_picture(channels: Sequence[Channel], progress: Progress) -> bool:
+    """Returns whether any channel had to be dithered."""
     originals: list[Channel] = []
     copies: list[tuple[Channel, Channel]] = []
     for channel in channels:
@@ -28,13 +29,13 @@ def denoise_picture(channels: Sequence[Channel], progress: Progress) -> float:
         pixels, missing, noises, _ = zip(*originals, strict=True)
         correlation = noise_correlation(pixels, np.any(missing, axis=0), noises)
         return denoise_channels(denoiser.color, originals, correlation, progress)
-    shifts = [
+    dithered = [
         denoise_channels(denoiser.grey, [each], np.eye(1), share_of(progress, done, len(originals)))
         for done, each in enumerate(originals)
     ]
     for copy, original in copies:
         np.copyto(copy.output, original.output, where=~copy.missing)
-    return max(shifts, default=0.0)
+    return any(dithered)
 
 
 def _is_same(first: Channel, second: Channel) -> bool:

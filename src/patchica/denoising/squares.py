@@ -15,6 +15,8 @@ from scipy import fft
 
 from patchica.common.arrays import Array, as_rows, ceil_div
 
+ROUNDING = 1e-24  # a variance that the arithmetic leaves, in values of about 1
+
 # How many it takes of each side. The smaller ones are for pictures that are full of holes.
 _ENOUGH = {8: 16, 4: 128, 2: 512}
 _MOST = 1 << 14

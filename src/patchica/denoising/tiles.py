@@ -10,8 +10,8 @@ from patchica.common.progress import Progress
 from patchica.denoising.flats import in_flat_areas
 from patchica.denoising.holes import PERIOD, fill_holes
 from patchica.denoising.network import Layer, Network, find_noise, size_step
-from patchica.denoising.noise import Noise
 from patchica.denoising.operations import NumpyOperations
+from patchica.denoising.storing import Channel, Store
 
 STAGE = "Denoising"
 
@@ -21,34 +21,31 @@ _LARGEST_VALUE = 1e6  # deviations from a tile's median. Beyond it, float32 roun
 _LEAST_VARIANCE = 0.05  # that any mix of channels is taken to have, where each has 1
 
 
-class Channel(NamedTuple):
-    pixels: Array  # (H, W)
-    missing: Array
-    noise: Noise
-    output: Array  # a copy of the pixels, which is changed
-
-
 def denoise_channels(
     network: Network, channels: Sequence[Channel], correlation: Array, progress: Progress
-) -> float:
-    """Returns by how much rounding to the dtype has moved a channel's mean, at most."""
+) -> bool:
+    """Returns whether any had to be dithered."""
     variances, axes = np.linalg.eigh(correlation)
     coloring = (axes * np.sqrt(np.maximum(variances, _LEAST_VARIANCE))) @ axes.T
-    ranges = [_range_of(channel) for channel in channels]
     height, width = channels[0].pixels.shape
     areas = tile_areas(height, width, _tile_side(height), _tile_side(width))
-    rounding = np.zeros(len(channels))
-    for done, area in enumerate(areas):
-        progress(STAGE, done / len(areas))
-        window, inside = with_margin(area, _MARGIN)
-        tiles = [_Tile.of(channel, window) for channel in channels]
-        found = _noise_in(tiles, network, coloring)
-        for index, (channel, tile) in enumerate(zip(channels, tiles, strict=True)):
-            clean = channel.noise.restored(tile.values[inside] - found[(*inside, index)])
-            is_open = ~tile.is_kept[inside]
-            rounding[index] += _store(clean.clip(*ranges[index]), channel.output[area], is_open)
+    stores = [Store(channel) for channel in channels]
+
+    def run() -> None:
+        for done, area in enumerate(areas):
+            progress(STAGE, done / len(areas))
+            window, inside = with_margin(area, _MARGIN)
+            tiles = [_Tile.of(channel, window) for channel in channels]
+            found = _noise_in(tiles, network, coloring)[inside]
+            for index, tile in enumerate(tiles):
+                clean = channels[index].noise.restored(tile.values[inside] - found[..., index])
+                stores[index].put(clean, area, ~tile.is_kept[inside])
+
+    run()
+    if sum(store.mend_flux() for store in stores):
+        run()
     progress(STAGE, 1.0)
-    return float(np.abs(rounding).max()) / (height * width)
+    return any(store.dithers for store in stores)
 
 
 class _Tile(NamedTuple):
@@ -86,25 +83,6 @@ def _noise_in(tiles: Sequence[_Tile], network: Network, coloring: Array) -> Arra
     whitened = operations.mix(padded, Layer(np.linalg.inv(coloring).astype(np.float32)))
     found = find_noise(network, whitened, operations)
     return operations.mix(found, Layer(coloring.astype(np.float32)))[:height, :width]
-
-
-def _store(clean: Array, output: Array, is_open: Array) -> float:
-    """Returns the sum of what rounding has added."""
-    if output.dtype.kind == "f":
-        np.copyto(output, clean, where=is_open, casting="same_kind")
-        return 0.0
-    rounded = np.rint(clean)
-    np.copyto(output, rounded, where=is_open, casting="unsafe")
-    return float((rounded - clean).sum(where=is_open))
-
-
-def _range_of(channel: Channel) -> tuple[float, float]:
-    """No value leaves it, so all fit the dtype and the file, and no count turns negative."""
-    pixels, is_there = channel.pixels, ~channel.missing
-    some = pixels.flat[is_there.argmax()]
-    low, high = pixels.min(where=is_there, initial=some), pixels.max(where=is_there, initial=some)
-    is_rounded_up = float(high) > high.item()  # as 64-bit integers may be, past their dtype
-    return float(low), float(np.nextafter(float(high), 0) if is_rounded_up else high)
 
 
 def _tile_side(length: int) -> int:

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.denoising.squares import Squares, quiet_squares
+from patchica.denoising.squares import ROUNDING, Squares, quiet_squares
 
 _BINS = 12  # of brightness, in each of two ways
-_LEAST_IN_BIN = 12
+_LEAST_IN_BIN = 5
 _NARROWEST_BIN = 0.5  # deviations of the noise. Narrower ones would sort squares by their noise.
-_TIE = 1e-6  # of the range. Means of integers may equal an edge, and rounding must not sort them.
+_TIE = 1e-6  # of the values' spread. Rounding must not sort the means that equal an edge.
 _MISFIT = 0.05  # the relative error of a bin's variance at best. Detail in its squares adds more.
 _OUTLYING = 2  # errors above the line, at which a bin has half its weight
 _REWEIGHTINGS = 20
@@ -90,7 +90,7 @@ def _binned(squares: Squares) -> _Bins:
     for number in np.flatnonzero(np.bincount(numbers) >= _LEAST_IN_BIN):
         members = np.flatnonzero(numbers == number)
         quiet = members[quiet_squares(detail[members], grain[members])]
-        if variance := grain[quiet].mean():
+        if (variance := grain[quiet].mean()) > ROUNDING:
             excess = np.log(max(detail[quiet].mean() / variance, 1))
             error = np.hypot(np.sqrt(2 / squares.high[quiet].size), _MISFIT * (1 + 2 * excess))
             rows.append((means[quiet].mean(), variance, error))

@@ -1,0 +1,1 @@
+"""`denoise`, for arrays, files and folders."""

@@ -9,6 +9,8 @@ from benchmarks import (
     analyze,
     bases,
     codec,
+    denoising,
+    denoising_parts,
     density,
     dependence,
     difference,
@@ -43,6 +45,11 @@ BENCHMARKS = {
     "dictionary": structured.dictionary,
     "bsds300": density.bsds300,
     "ladder": density.ladder,
+    "denoise": denoising.quality,
+    "denoise-speed": denoising.speed,
+    "spots": denoising.spots,
+    "photons": denoising.photons,
+    "denoise-parts": denoising_parts.run,
     "codec": codec.run,
     "exact": exact.run,
     "stack": exact.large_stack,
@@ -57,10 +64,11 @@ def main() -> None:
         "--others",
         nargs="*",
         default=[],
-        help="more folders, for dependence, intervals, scrambling and tools",
+        help="more folders, for dependence, intervals, scrambling, denoise-parts and tools",
     )
     parser.add_argument("--science", help="a folder of scientific images, for exact and stack")
     parser.add_argument("--bsds", help="a folder with BSDS300's train and test, for bsds300")
+    parser.add_argument("--bsd68", help="a folder with that set, for denoise and denoise-parts")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--seeds", type=int, default=10, help="how many seeds of ICA to compare")
     parser.add_argument("--picard-steps", type=int, default=1000, help="where to stop Picard-O")

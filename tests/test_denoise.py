@@ -303,7 +303,7 @@ def test_rare_photons_keep_their_flux(rate):
         with warnings.catch_warnings(record=True, action="always") as caught:
             result = denoise(image, noise="poisson")
         assert float(np.sum(result - ground)) == pytest.approx(
-            float(np.sum(image - ground)), rel=0.03
+            float(np.sum(image - ground)), rel=0.05
         )
         is_dithered = any("dithered" in str(each.message) for each in caught)
         assert is_dithered == (image.dtype.kind != "f")

@@ -88,7 +88,7 @@ def test_tiles_leave_no_seams(photo, monkeypatch, channels):
     image = clean + np.random.default_rng(0).normal(0, 30, clean.shape)
     image[120:140, 100:160] = np.nan
     whole = patchica.denoise(image)
-    monkeypatch.setattr(tiles, "_TILE", 128)
+    monkeypatch.setattr(tiles, "_TILE", 96)
     differences = np.abs(patchica.denoise(image) - whole)
     assert 0 < np.nanmax(differences) < 0.005 * 30
 

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 from scipy import special
@@ -110,7 +112,7 @@ def _unclipped(pixels: Array, counts_photons: bool) -> Array:
 def noise_correlation(channels: Sequence[Array], missing: Array, noises: Sequence[Noise]) -> Array:
     """Between the channels. Demosaicing and JPEG make them share much of their noise."""
     side = fitting_side(missing)
-    unusable = np.any([missing_or_near_flats(each, missing, _CLEARANCE) for each in channels], 0)
+    unusable = reduce(or_, (missing_or_near_flats(each, missing, _CLEARANCE) for each in channels))
     places = usable_places(unusable, side) if side else None
     if places is None:
         return np.eye(len(channels))

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from patchica.common.arrays import Array
 
-PERIOD = 64  # of the stand-ins' noise. Tiles that start at multiples of it agree on them.
+PERIOD = 48  # of the stand-ins' noise. Tiles that start at multiples of it agree on them.
 
 
 def fill_holes(picture: Array, missing: Array, coloring: Array) -> None:

@@ -1,6 +1,8 @@
 """Denoising the channels of one picture: three together if they are colours, or each alone."""
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 
@@ -27,7 +29,7 @@ def denoise_picture(channels: Sequence[Channel], progress: Progress) -> bool:
     denoiser = shipped_denoiser()
     if len(originals) == _COLORS:
         pixels, missing, noises, _ = zip(*originals, strict=True)
-        correlation = noise_correlation(pixels, np.any(missing, axis=0), noises)
+        correlation = noise_correlation(pixels, reduce(or_, missing), noises)
         return denoise_channels(denoiser.color, originals, correlation, progress)
     dithered = [
         denoise_channels(denoiser.grey, [each], np.eye(1), share_of(progress, done, len(originals)))

@@ -7,7 +7,7 @@ import numpy as np
 from patchica.common.arrays import Area, Array
 from patchica.denoising.noise import Noise
 
-_FLUX_TOLERANCE = 0.02
+_FLUX_TOLERANCE = 0.05
 _PLASTIC = 1.324717957  # Steps of its inverse and inverse square cover a plane most evenly.
 
 

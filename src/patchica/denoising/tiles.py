@@ -15,7 +15,7 @@ from patchica.denoising.storing import Channel, Store
 
 STAGE = "Denoising"
 
-_TILE = 1152  # pixels a side, at most
+_TILE = 768  # pixels a side, at most
 _MARGIN = PERIOD  # The network reaches further, but too faintly to leave a seam.
 _LARGEST_VALUE = 1e6  # deviations from a tile's median. Beyond it, float32 rounds off the noise.
 _LEAST_VARIANCE = 0.05  # that any mix of channels is taken to have, where each has 1

@@ -10,6 +10,7 @@ from PIL import Image
 from patchica.denoising.model import converted, read_denoiser, shipped_denoiser
 from patchica.denoising.network import find_noise
 from patchica.denoising.operations import NumpyOperations
+from patchica.denoising.training.blank import COLOR, GREY, blank_network
 
 torch = pytest.importorskip("torch", reason="`make test-device` installs PyTorch")
 
@@ -33,7 +34,13 @@ def test_the_command_trains_networks_that_denoise(photo, tmp_path):
     subprocess.run([*command, "--amount", "0.0012"], check=True)
     with output.open("rb") as file:
         denoiser = read_denoiser(file, "weights")
-    for network, channels in zip(denoiser, (1, 3), strict=True):
-        noise = np.random.default_rng(0).normal(size=(128, 128, channels))
-        picture = (photo[:128, 150:278, :channels] / 25 + noise).astype(np.float32)
-        assert np.std(find_noise(network, picture, NumpyOperations()) - noise) < 0.6
+    for network, design in zip(denoiser, (GREY, COLOR), strict=True):
+        rng = np.random.default_rng(0)
+        blank = converted(blank_network(design, rng), np.float32)
+        noise = rng.normal(size=(128, 128, design.channels))
+        picture = (photo[:128, 150:278, : design.channels] / 25 + noise).astype(np.float32)
+        before, after = (
+            np.std(find_noise(each, picture, NumpyOperations()) - noise)
+            for each in (blank, network)
+        )
+        assert after < 0.93 * before

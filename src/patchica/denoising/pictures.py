@@ -6,13 +6,12 @@ from operator import or_
 
 import numpy as np
 
+from patchica.common.layouts import RGB_CHANNELS
 from patchica.common.progress import Progress, share_of
 from patchica.denoising.estimation import NO_NOISE, noise_correlation
 from patchica.denoising.model import shipped_denoiser
 from patchica.denoising.storing import Channel
 from patchica.denoising.tiles import denoise_channels
-
-_COLORS = 3
 
 
 def denoise_picture(channels: Sequence[Channel], progress: Progress) -> bool:
@@ -27,7 +26,7 @@ def denoise_picture(channels: Sequence[Channel], progress: Progress) -> bool:
             originals.append(channel)
 
     denoiser = shipped_denoiser()
-    if len(originals) == _COLORS:
+    if len(originals) == RGB_CHANNELS:
         pixels, missing, noises, _ = zip(*originals, strict=True)
         correlation = noise_correlation(pixels, reduce(or_, missing), noises)
         return denoise_channels(denoiser.color, originals, correlation, progress)

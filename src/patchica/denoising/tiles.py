@@ -42,7 +42,8 @@ def denoise_channels(
                 stores[index].put(clean, area, ~tile.is_kept[inside])
 
     run()
-    if sum(store.mend_flux() for store in stores):
+    mended = [store.mend_flux() for store in stores]
+    if any(mended):
         run()
     progress(STAGE, 1.0)
     return any(store.dithers for store in stores)

@@ -78,7 +78,7 @@ def _read(path: Path, axes: str | None) -> _Source:
         if has_color_codes(image) and not is_color_scale(image.metadata.palette):
             images[index] = without_color_codes(image)
             quantities[index] = replace(quantities[index], no_data=none_marked)
-            notes.append(f"{path} has a palette or a transparent colour, and became RGB.")
+            notes.append(f"{path} has a palette or a transparent colour, and became RGB(A).")
     return _Source(path, images, quantities, list(dict.fromkeys(notes)))
 
 

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from numbers import Integral
+from pathlib import Path
 from typing import SupportsFloat
 
 
@@ -84,6 +85,11 @@ def one_of(choices: Sequence[str]) -> str:
 
 def each_once(phrases: Iterable[str]) -> str:
     return "; ".join(dict.fromkeys(phrases))
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path} is not a file. Check the path.")
 
 
 def require_whole(name: str, value: object, minimum: int) -> None:

@@ -79,11 +79,11 @@ def usable_places(unusable: Array, side: int) -> Places | None:
 def quiet_squares(detail: Array, grain: Array) -> Array:
     """The indices of those whose detail is no more than noise alone has on average."""
     order = np.argsort(detail)
-    variances = np.cumsum(grain[order]) / np.arange(1, len(order) + 1)
+    details, variances = detail[order], np.cumsum(grain[order]) / np.arange(1, len(order) + 1)
     least = min(len(order), max(_LEAST_QUIET, int(_LEAST_QUIET_SHARE * len(order))))
     count = least
     for _ in range(_SELECTIONS):
-        count = max(least, int(np.searchsorted(detail[order], variances[count - 1])))
+        count = max(least, int(np.searchsorted(details, variances[count - 1])))
     return order[:count]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from patchica.common.arrays import Array
-from patchica.common.errors import DamagedFileError, InputError, some_names
+from patchica.common.errors import DamagedFileError, InputError, require_file, some_names
 from patchica.images import matlab
 
 # No data is recorded behind these limits.
@@ -29,8 +29,7 @@ class _ArrayFormat(NamedTuple):
 
 def array_shapes(path: Path, suffix: str | None = None) -> ArrayShapes:
     """The shape of each array of numbers, from the headers alone."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
+    require_file(path)
     suffix = suffix or path.suffix.lower()
     if suffix not in _FORMATS:
         raise InputError(f"{path} is not a {', '.join(_FORMATS)} file. Save it as one of these.")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from patchica.common.errors import InputError
+from patchica.common.errors import InputError, require_file
 
 MAGIC = b"PICA"
 FORMAT_VERSION = 2
@@ -54,8 +54,7 @@ class ByteSource:
                 file.seek(start)
                 return file.read(length)
 
-        if not path.is_file():
-            raise InputError(f"{path} is not a file. Check the path.")
+        require_file(path)
         return cls(str(path), path.stat().st_size, read)
 
 

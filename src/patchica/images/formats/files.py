@@ -8,7 +8,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
 
-from patchica.common.errors import DamagedFileError, InputError, UnfitFormatError, each_once
+from patchica.common.errors import (
+    DamagedFileError,
+    InputError,
+    UnfitFormatError,
+    each_once,
+    require_file,
+)
 from patchica.common.output import staged
 from patchica.images.formats.pages import PageSequence
 from patchica.images.formats.quantities import Quantity, equal_to
@@ -136,6 +142,16 @@ def read_measured(path: Path, axes: str | None) -> tuple[list[StoredImage], list
     return images, [Quantity(partial(equal_to, image.metadata.no_data)) for image in images]
 
 
+def reading_notes(path: Path, images: Sequence[StoredImage], axes: str | None) -> list[str]:
+    """On what the images lack of their file, and on `axes` that had no use."""
+    notes = []
+    if lost := [name for image in images for name in image.not_kept]:
+        notes.append(f"Not kept of {path}: {each_once(lost)}.")
+    if axes and images[0].metadata.suffix != ".npy":
+        notes.append(f"`axes` was not used for {path}, which states its own.")
+    return notes
+
+
 def is_written(suffix: str) -> bool:
     return suffix in _NAMED and _NAMED[suffix].writer is not None
 
@@ -186,8 +202,7 @@ def _named(path: Path) -> _FileFormat | None:
 
 def _format_to_read(path: Path) -> _FileFormat:
     """By its signature, since files get misnamed; by its name, if its format has none."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
+    require_file(path)
     suffix = path.suffix.lower()
     named = _named(path)
     if suffix in RAW_SUFFIXES:

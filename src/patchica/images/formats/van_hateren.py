@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError
+from patchica.common.errors import InputError, require_file
 from patchica.images.formats.files import VAN_HATEREN_SUFFIXES
 from patchica.images.formats.losses import names_of_metadata
 from patchica.images.formats.pages import PageSequence, stored_pages
@@ -23,8 +23,7 @@ _SIZE = math.prod(VAN_HATEREN_SHAPE) * _STORED_DTYPE.itemsize
 
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
+    require_file(path)
     _check_size(path, path.stat().st_size)
 
     def pages() -> Iterator[Array]:

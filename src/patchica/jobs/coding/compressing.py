@@ -10,7 +10,7 @@ from patchica.codec.format.container import ByteSource
 from patchica.codec.format.contents import read_contents
 from patchica.codec.format.model import chosen_model, find_shipped
 from patchica.codec.settings import Target
-from patchica.common.errors import InputError, each_once
+from patchica.common.errors import InputError, require_file
 from patchica.common.output import check_file, staged
 from patchica.common.progress import Progress
 from patchica.images.formats import files
@@ -49,8 +49,7 @@ def compress_file(
     progress: Progress,
     origin: bytes = b"",
 ) -> Compressed:
-    if not source.is_file():  # First, as a folder would have had a folder for its output.
-        raise InputError(f"{source} is not a file. Check the path.")
+    require_file(source)  # First, as a folder would have had a folder for its output.
     model = options.model
     check_file(output, force, [source, model if isinstance(model, Path) else source])
     if suffix := files.image_suffix(output):
@@ -63,11 +62,8 @@ def compress_file(
             file, images, CodingRequest.of(options), str(source), origin=origin, progress=progress
         )
 
-    notes, size = list(coded.notes), source.stat().st_size
-    if lost := [name for image in images for name in image.not_kept]:
-        notes.append(f"Not kept of {source}: {each_once(lost)}.")
-    if options.axes and images[0].metadata.suffix != ".npy":
-        notes.append(f"`axes` was not used for {source}, which states its own.")
+    notes = [*coded.notes, *files.reading_notes(source, images, options.axes)]
+    size = source.stat().st_size
     scales = {scale_of(image.metadata) for image in images} - {1}
     if scales and coded.errors.largest:
         notes.append(

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError, each_once
+from patchica.common.errors import InputError, require_file
 from patchica.common.output import check_file
 from patchica.common.progress import Progress, share_of
 from patchica.denoising.tiles import STAGE
 from patchica.images.formats import files
 from patchica.images.formats.colors import has_color_codes, is_color_scale, without_color_codes
-from patchica.images.formats.quantities import Quantity, none_marked
-from patchica.images.formats.stored import StoredImage
+from patchica.images.formats.quantities import none_marked
 from patchica.jobs.denoising.channels import MeasuredImage, Page
 from patchica.jobs.denoising.levels import NoiseLevel
 from patchica.jobs.denoising.pages import PageWork
@@ -31,16 +30,14 @@ class Denoised:
 
 class _Source(NamedTuple):
     path: Path
-    images: list[StoredImage]
-    quantities: list[Quantity]
+    images: list[MeasuredImage]
     notes: list[str]
 
 
 def denoise_file(
     source: Path, output: Path, settings: Denoising, force: bool, progress: Progress
 ) -> Denoised:
-    if not source.is_file():  # First, as a folder would have had a folder for its output.
-        raise InputError(f"{source} is not a file. Check the path.")
+    require_file(source)  # First, as a folder would have had a folder for its output.
     check_file(output, force, [source])
     files.check_written_format(output)
     return _write(_read(source, settings.axes), output, settings, force, progress)
@@ -57,7 +54,7 @@ def denoise_folder(
 
     def denoise(path: Path, own: Progress) -> Denoised:
         source = _read(path, settings.axes)
-        suffix = source.images[0].metadata.suffix or ""
+        suffix = source.images[0].stored.metadata.suffix or ""
         name = names.in_format(path, suffix if files.is_written(suffix) else ".tif")
         target = output / name.relative_to(folder)
         check_file(target, force, inputs & {target.resolve()})
@@ -67,33 +64,31 @@ def denoise_folder(
 
 
 def _read(path: Path, axes: str | None) -> _Source:
-    images, quantities = files.read_measured(path, axes)
-    notes = []
-    lost = [name for image in images for name in image.not_kept]
-    if lost := lost + [f"{name} beside it" for name in quantities[0].sidecars]:
-        notes.append(f"Not kept of {path}: {each_once(lost)}.")
-    if axes and images[0].metadata.suffix != ".npy":
-        notes.append(f"`axes` was not used for {path}, which states its own.")
-    for index, image in enumerate(images):
+    stored, quantities = files.read_measured(path, axes)
+    beside = (f"{name} beside it" for name in quantities[0].sidecars)
+    stored[-1] = replace(stored[-1], not_kept=(*stored[-1].not_kept, *beside))
+    source = _Source(path, [], files.reading_notes(path, stored, axes))
+    for image, quantity in zip(stored, quantities, strict=True):
         if has_color_codes(image) and not is_color_scale(image.metadata.palette):
-            images[index] = without_color_codes(image)
-            quantities[index] = replace(quantities[index], no_data=none_marked)
-            notes.append(f"{path} has a palette or a transparent colour, and became RGB(A).")
-    return _Source(path, images, quantities, list(dict.fromkeys(notes)))
+            image, quantity = without_color_codes(image), replace(quantity, no_data=none_marked)
+            source.notes.append(f"{path} has a palette or a transparent colour, and became RGB(A).")
+        source.images.append(MeasuredImage(image, quantity))
+    return source
 
 
 def _write(
     source: _Source, output: Path, settings: Denoising, force: bool, progress: Progress
 ) -> Denoised:
-    images = list(source.images)
+    images = [image.stored for image in source.images]
+    has_amounts = any(image.dtype.kind != "b" for image in images)
     works = []
-    for index, (image, quantity) in enumerate(zip(images, source.quantities, strict=True)):
-        is_mask = image.dtype.kind == "b" and any(each.dtype.kind != "b" for each in images)
-        if quantity.is_picture and not is_mask:
-            work = PageWork(MeasuredImage(image, quantity), settings, str(source.path))
+    for index, image in enumerate(source.images):
+        is_mask = has_amounts and image.stored.dtype.kind == "b"
+        if image.quantity.is_picture and not is_mask:
+            work = PageWork(image, settings, str(source.path))
             works.append(work)
             pages = partial(_pages, work, share_of(progress, index, len(images)))
-            images[index] = replace(image, pages=pages)
+            images[index] = replace(image.stored, pages=pages)
     if not works:
         raise InputError(f"{source.path} holds only masks. They have no noise to remove.")
     lost = files.save_stored(output, images, source.path, force)

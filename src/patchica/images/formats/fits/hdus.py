@@ -13,7 +13,7 @@ import numpy as np
 from astropy.io import fits
 
 from patchica.common.arrays import Array
-from patchica.common.errors import InputError
+from patchica.common.errors import InputError, require_file
 from patchica.images.formats.fits.headers import (
     CARD_BYTES,
     KEYWORD_BYTES,
@@ -106,8 +106,7 @@ class FitsFile(NamedTuple):
 
 
 def list_hdus(path: Path) -> FitsFile:
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
+    require_file(path)
     hdus = []
     end = 0
     with opened(path) as file, opened(path) as parsed, without_astropy_warnings():

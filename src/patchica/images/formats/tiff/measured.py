@@ -20,16 +20,14 @@ from patchica.images.formats.tiff.sidecars import sidecar_mask, sidecar_names, s
 
 def quantities(path: Path, images: Sequence[StoredImage]) -> list[Quantity]:
     headers = [_Header(image) for image in images]
-    markers, found = sidecar_no_data(path), []
+    mask_places = [index for index, header in enumerate(headers) if header.is_mask]
+    markers, sidecars, found = sidecar_no_data(path), sidecar_names(path), []
     for index, (image, header) in enumerate(zip(images, headers, strict=True)):
         if header.native.photometric == PHOTOMETRIC.CIELAB:
             raise unsupported(path, "Lab colours, whose signed channels wrap around")
         sides = image.page_shape[:2]
-        masks = [
-            next(other.pages()) == 0
-            for other, own in zip(images[index + 1 :], headers[index + 1 :], strict=True)
-            if own.is_mask and other.page_shape[:2] == sides
-        ][:1]
+        own = [at for at in mask_places if at > index and images[at].page_shape[:2] == sides]
+        masks = [next(images[own[0]].pages()) == 0] if own else []
         if index == 0 and (in_sidecar := sidecar_mask(path, sides)) is not None:
             masks.append(in_sidecar[0])
         # GDAL gives the marker only once, for all levels of a pyramid.
@@ -40,7 +38,7 @@ def quantities(path: Path, images: Sequence[StoredImage]) -> list[Quantity]:
             is_picture=not header.is_mask,
             is_reduced=index > 0 and header.is_reduced,
             has_unnamed_alpha=is_rgba and header.native.extra_samples == [],
-            sidecars=sidecar_names(path),
+            sidecars=sidecars,
         )
         found.append(quantity)
     return found

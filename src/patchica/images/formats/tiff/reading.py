@@ -8,7 +8,7 @@ from typing import IO
 
 from tifffile import TiffFile
 
-from patchica.common.errors import InputError
+from patchica.common.errors import require_file
 from patchica.images.formats.exif import UPRIGHT, upright
 from patchica.images.formats.files import RAW_SUFFIXES
 from patchica.images.formats.refusals import camera_raw, check_pages, damaged
@@ -44,8 +44,7 @@ class _FileTraits:
 
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
     """Each series, and each level of a pyramid, is an image."""
-    if not path.is_file():
-        raise InputError(f"{path} is not a file. Check the path.")
+    require_file(path)
     if path.suffix.lower() in RAW_SUFFIXES:
         raise camera_raw(path)
     with named_errors(path), TiffFile(path) as file, path.open("rb") as handle:

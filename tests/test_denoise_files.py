@@ -91,6 +91,36 @@ def test_no_data_in_a_geotiff_stays_and_does_not_bleed(grey, hole, dtype, how):
             assert np.array_equal(written.pages[1].asarray(), ~hole)
 
 
+@pytest.mark.parametrize("order", ["PMPMPM", "PPPMMM", "PPMPM"])
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_each_page_has_its_own_mask(grey, hole, order, orientation):
+    holes = [np.roll(hole, 12 * page, axis=0) & (order != "PPMPM" or page > 0) for page in range(3)]
+    pages = [np.where(each, 255, grey) for each in holes]
+    arrays = {"P": iter(pages), "M": (~each for each in holes if each.any())}
+    kinds = {"P": {}, "M": {"photometric": "mask", "subfiletype": 4}}
+    with tifffile.TiffWriter("a.tif") as file:
+        for kind in order:
+            tags = [(274, "H", 1, orientation)]
+            file.write(next(arrays[kind]), extratags=tags, metadata=None, **kinds[kind])
+    succeeds("a.tif -o b.tif")
+    with tifffile.TiffFile("b.tif") as written:
+        clean = [page.asarray() for page in written.pages if not page.is_mask]
+    turns = -1 if orientation == 6 else 0
+    expected = [
+        masked(np.rot90(page, turns), np.rot90(each, turns))
+        for page, each in zip(pages, holes, strict=True)
+    ]
+    assert np.array_equal(clean, expected)
+
+
+def test_a_narrow_tile_that_was_never_written_stays_missing(grey):
+    tiles = iter([grey[:, :48], None])
+    tifffile.imwrite("a.tif", tiles, shape=(48, 51), dtype="u1", tile=(48, 48))
+    succeeds("a.tif -o b.tif")
+    stored = tifffile.imread("a.tif")
+    assert np.array_equal(tifffile.imread("b.tif"), masked(stored, stored == 0))
+
+
 def test_no_value_becomes_the_no_data_value():
     heights = np.random.default_rng(0).normal(0, 5, (48, 48)).round().astype(np.int16)
     tifffile.imwrite("a.tif", heights, extratags=[(42113, "s", 0, "0")])

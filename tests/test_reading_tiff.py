@@ -20,6 +20,7 @@ from PIL import Image
 
 from patchica import DataWarning, read_image, sample_patches
 from patchica.common.errors import DamagedFileError
+from patchica.images.formats.files import read_stored
 
 DTYPES = ["?", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "f4", "f8"]
 LAYOUTS = {
@@ -104,7 +105,9 @@ def test_the_mask_of_lerc_holds_gdal_s_nans(path):
     stored, valid = noise(16, 16, dtype="f4"), noise(16, 16, dtype="?")
     tiles = iter([bytes(imagecodecs.lerc_encode(stored, masks=valid))])
     tifffile.imwrite(path, tiles, shape=(16, 16), dtype="f4", tile=(16, 16), compression="lerc")
-    assert_pictures(path, [np.where(valid, stored, np.nan)])
+    expected = np.where(valid, stored, np.nan)
+    assert_pictures(path, [expected])
+    np.testing.assert_array_equal(read_stored(path)[0].array(), expected)
 
 
 @pytest.mark.parametrize("compression", ["tiff_ccitt", "group3", "group4"])
@@ -367,6 +370,14 @@ def test_a_mask_page_masks_its_picture(path):
         file.write(visible[::2, ::2], subfiletype=5, photometric="mask")
         file.write(image)
     assert_pictures(path, [np.ma.array(image, mask=np.dstack([~visible] * 3)), image])
+
+
+def test_a_stack_of_masks_masks_the_stack_before_it(path):
+    stack, visible = noise(5, *SIDES), noise(5, *SIDES, dtype="?")
+    with tifffile.TiffWriter(path) as file:
+        file.write(stack)
+        file.write(visible, subfiletype=4, photometric="mask")
+    assert_pictures(path, list(np.ma.array(stack, mask=~visible)))
 
 
 def test_tiles_that_were_never_written_are_masked(path):

@@ -136,9 +136,9 @@ def read_stored(path: Path, strip: bool = False, axes: str | None = None) -> lis
 def read_measured(path: Path, axes: str | None) -> tuple[list[StoredImage], list[Quantity]]:
     """All the arrays of a file, in any format that is read, and what each measures."""
     name = _format_to_read(path).module
-    images = _module(name).read(path) if name == "film" else read_stored(path, axes=axes)
     if name in ("tiff", "fits"):
-        return images, _module(name).quantities(path, images)
+        return _module(name).read_measured(path)
+    images = _module(name).read(path) if name == "film" else read_stored(path, axes=axes)
     return images, [Quantity(partial(equal_to, image.metadata.no_data)) for image in images]
 
 

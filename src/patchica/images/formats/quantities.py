@@ -1,7 +1,8 @@
 """What the numbers of a `StoredImage` measure, for a job that computes with them and saves them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -14,6 +15,10 @@ def none_marked(samples: Array, first_channel: int) -> Array:
 
 def equal_to(marker: float | None, samples: Array, first_channel: int) -> Array:
     return np.array(False) if marker is None else samples == marker
+
+
+def _no_masks() -> Iterator[Array | None]:
+    return repeat(None)
 
 
 @dataclass(frozen=True)
@@ -29,3 +34,5 @@ class Quantity:
     scale: float = 1
     zero: float = 0
     sidecars: tuple[str, ...] = ()  # the names of other files that mark missing samples
+    # For each page in turn, the (H, W, 1) pixels that are missing whatever their value.
+    masks: Callable[[], Iterator[Array | None]] = _no_masks

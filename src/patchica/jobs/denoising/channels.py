@@ -14,7 +14,7 @@ from patchica.images.preparing import is_missing
 
 class Page(NamedTuple):
     samples: Array  # (H, W, C)
-    masked: Array | None = None
+    masked: Array | None = None  # It broadcasts to the samples.
     output: Array | None = None  # a copy of the samples, if the caller has one
 
 
@@ -50,7 +50,7 @@ class MeasuredImage:
         missing = not_numbers(samples)
         missing |= self.quantity.no_data(samples, picture.start)
         if page.masked is not None:
-            missing |= page.masked[..., picture]
+            missing |= np.broadcast_to(page.masked, page.samples.shape)[..., picture]
         if self.has_alpha:
             missing |= page.samples[..., -1:] == 0
         return missing

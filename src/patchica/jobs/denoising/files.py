@@ -99,4 +99,5 @@ def _write(
 
 def _pages(work: PageWork, progress: Progress) -> Iterator[Array]:
     """As the writer asks for them, so that a stack is never in memory."""
-    return work.denoised(map(Page, work.image.stored.pages()), progress)
+    image = work.image
+    return work.denoised(map(Page, image.stored.pages(), image.quantity.masks()), progress)

@@ -1,4 +1,4 @@
-"""Which directories of a TIFF file are pictures, and which are their masks or smaller copies."""
+"""Which directories of a TIFF file are pictures, and which are smaller copies of them."""
 
 import re
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from functools import partial
 from itertools import product
 from pathlib import Path
 
-from tifffile import FILETYPE, OFILETYPE, PHOTOMETRIC, TiffFile
+from tifffile import TiffFile
 
 from patchica.images.formats.pages import PageSequence, band_count, extra_channels
 from patchica.images.formats.refusals import check_pages, damaged
@@ -14,12 +14,12 @@ from patchica.images.formats.stored import Metadata
 from patchica.images.formats.tag_codes import TagCode
 from patchica.images.formats.tiff.directories import (
     DirectoryReader,
-    Tag,
     TiffVariant,
     bytes_of,
     find_tag,
 )
-from patchica.images.formats.tiff.layout import Directory, SampleLayout
+from patchica.images.formats.tiff.layout import Address, Directory, SampleLayout
+from patchica.images.formats.tiff.masks import is_mask, is_reduced, masks_by_picture
 from patchica.images.formats.tiff.meaning import meaning_of
 from patchica.images.formats.tiff.samples import named_errors
 from patchica.images.formats.tiff.selections import PageSelection, SampleMeaning, decode_selection
@@ -36,7 +36,7 @@ def list_pages(path: Path) -> list[PageSequence]:
         directories = list_directories(path, file, reader, may_turn=True, not_kept=[])
         if reader.unreadable & {TagCode.GDAL_NODATA, TagCode.GDAL_METADATA}:
             raise damaged(path, "some of its pages or tags are missing")
-        pictures, masks = _pictures_and_masks(directories, reader.variant)
+        pictures = _pictures(directories, reader.variant)
         if not pictures:
             raise damaged(path, "it holds no pixels")
         is_mixed = len({each.layout.area for each in pictures}) > 1
@@ -51,6 +51,7 @@ def list_pages(path: Path) -> list[PageSequence]:
             pictures = [each for each in pictures if each.offset not in aside] or pictures
             repeats = {series.directories[0].offset: series.repeats for series in found}
         check_pages(path, sum(repeats.get(each.offset, 1) * each.layout.depth for each in pictures))
+        masks = masks_by_picture(directories, reader.variant)
         sequences: list[PageSequence] = []
         for each in pictures:
             mask = masks.get(each.offset)
@@ -58,40 +59,24 @@ def list_pages(path: Path) -> list[PageSequence]:
         return sequences
 
 
-def _pictures_and_masks(
-    directories: list[Directory], variant: TiffVariant
-) -> tuple[list[Directory], dict[int, Directory]]:
-    """A mask belongs to the last picture of its size, and is listed under that one's offset."""
+def _pictures(directories: list[Directory], variant: TiffVariant) -> list[Directory]:
     pictures: list[Directory] = []
     copies: list[Directory] = []
-    latest: dict[tuple[int, int], int] = {}
-    masks = {}
     previous = None
     for directory in directories:
         layout = directory.layout
-        kind = subfile_type(directory.tags, variant)
         if directory.sub_ifd is None:
             parent = layout
-        if latest and (kind & FILETYPE.MASK or layout.photometric == PHOTOMETRIC.MASK):
-            if layout.sides in latest:
-                masks[latest[layout.sides]] = directory
+        if previous is not None and is_mask(directory, variant):
             continue
-        latest[layout.sides] = directory.offset
-        is_copy = kind & FILETYPE.REDUCEDIMAGE or layout.area < parent.area
-        is_copy = is_copy or (previous is not None and _is_next_level(previous, layout))
-        if is_copy:
+        is_copy = is_reduced(directory, variant) or layout.area < parent.area
+        if is_copy or (previous is not None and _is_next_level(previous, layout)):
             copies.append(directory)
         else:
             pictures.append(directory)
         previous = layout
     # A level that was cut out of a pyramid may still say that it is reduced.
-    return pictures or _largest(copies), masks
-
-
-def subfile_type(tags: list[Tag], variant: TiffVariant) -> int:
-    if variant.numbers(tags, TagCode.OLD_SUBFILE_TYPE) == [OFILETYPE.REDUCEDIMAGE]:
-        return FILETYPE.REDUCEDIMAGE
-    return next(iter(variant.numbers(tags, TagCode.NEW_SUBFILE_TYPE)), FILETYPE.UNDEFINED)
+    return pictures or _largest(copies)
 
 
 def _is_next_level(larger: SampleLayout, smaller: SampleLayout) -> bool:
@@ -127,7 +112,7 @@ def _may_be_truncated(file: TiffFile, directories: list[Directory]) -> bool:
 
 
 def _sequences(
-    path: Path, directory: Directory, mask: Directory | None, repeats: int, variant: TiffVariant
+    path: Path, directory: Directory, mask: Address | None, repeats: int, variant: TiffVariant
 ) -> Iterator[PageSequence]:
     """The smallest parts that can be decoded alone: a slab, or one band's plane of it."""
     layout = directory.layout
@@ -139,7 +124,7 @@ def _sequences(
         channel_groups = [[band, *alpha] for band in channels[:bands]]
         bands = 1
     no_data = bytes_of(directory.tags, TagCode.GDAL_NODATA)
-    meaning = SampleMeaning(layout, metadata, no_data, mask.address if mask else None)
+    meaning = SampleMeaning(layout, metadata, no_data, mask)
     extra = []
     if extra_channels(layout.channels, metadata):
         extra = [channel for channel in range(layout.channels) if channel not in channels]

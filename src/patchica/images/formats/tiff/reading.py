@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from tifffile import TiffFile
 
@@ -16,7 +16,7 @@ from patchica.images.formats.stored import Metadata, StoredImage, stack_shape
 from patchica.images.formats.tiff.directories import DirectoryReader, Tag, TiffVariant
 from patchica.images.formats.tiff.encoding import extra_samples, needs_shapes
 from patchica.images.formats.tiff.fields import orientation_exif, read_fields
-from patchica.images.formats.tiff.layout import check_page
+from patchica.images.formats.tiff.layout import Directory, check_page
 from patchica.images.formats.tiff.meaning import has_short_palette, stored_meaning
 from patchica.images.formats.tiff.native import SUFFIX, NativeMetadata, place_runs, tag_runs
 from patchica.images.formats.tiff.samples import named_errors, read_pages
@@ -42,7 +42,18 @@ class _FileTraits:
     reshaped: bool  # the images follow one another, each with a new description of its shape
 
 
+class TiffContents(NamedTuple):
+    images: list[StoredImage]
+    series: list[Series]  # of each image
+    directories: list[Directory]  # in the file's order
+    variant: TiffVariant
+
+
 def read(path: Path, strip: bool = False) -> list[StoredImage]:
+    return read_contents(path, strip).images
+
+
+def read_contents(path: Path, strip: bool) -> TiffContents:
     """Each series, and each level of a pyramid, is an image."""
     require_file(path)
     if path.suffix.lower() in RAW_SUFFIXES:
@@ -78,7 +89,8 @@ def read(path: Path, strip: bool = False) -> list[StoredImage]:
             for series in found
         ]
         images = _images(traits, found, tags, strip)
-    return [replace(images[0], not_kept=tuple(dict.fromkeys(not_kept))), *images[1:]]
+    images[0] = replace(images[0], not_kept=tuple(dict.fromkeys(not_kept)))
+    return TiffContents(images, found, directories, reader.variant)
 
 
 def _outside_tags(file: TiffFile) -> list[str]:

@@ -10,7 +10,16 @@ from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from tifffile import COMPRESSION, EXTRASAMPLE, FILLORDER, PHOTOMETRIC, TIFF, TiffFile, TiffPage
+from tifffile import (
+    COMPRESSION,
+    EXTRASAMPLE,
+    FILLORDER,
+    PHOTOMETRIC,
+    SAMPLEFORMAT,
+    TIFF,
+    TiffFile,
+    TiffPage,
+)
 
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
@@ -95,7 +104,7 @@ def read_block(
     is_whole = repeat == 0 and len(slices) == depth and list(planes) == list(range(all_planes))
     if _is_beyond_tifffile(page):
         block = _by_libtiff(page, as_rgb=False).reshape(page.shaped)[list(planes)]
-    elif is_whole:
+    elif is_whole and not _masks_nans(page):
         workers = min(threads, max(1, page.maxworkers))
         block = page.asarray(squeeze=False, maxworkers=workers, buffersize=_BUFFER_BYTES)
     else:
@@ -153,6 +162,11 @@ def _is_beyond_tifffile(page: TiffPage) -> bool:
     return page.compression == COMPRESSION.WEBP and page.fillorder == FILLORDER.LSB2MSB
 
 
+def _masks_nans(page: TiffPage) -> bool:
+    """LERC keeps NaNs in a mask, which tifffile ignores."""
+    return page.compression == COMPRESSION.LERC and page.sampleformat == SAMPLEFORMAT.IEEEFP
+
+
 def _by_libtiff(page: TiffPage, as_rgb: bool) -> Array:
     """libtiff gets a copy-on-write map of the file, whose header points to this directory."""
     form = page.parent.tiff.offsetformat
@@ -177,3 +191,7 @@ def _read_segments(page: TiffPage, plane: int, slices: range, out: Array) -> Non
         part = out[:, top : top + height, left : left + width]
         depth, rows, columns, _ = part.shape
         part[...] = page.nodata if segment is None else segment[:depth, :rows, :columns]
+        if data and _masks_nans(page):
+            _, valid = imagecodecs.lerc_decode(data, masks=True)
+            if valid is not None:
+                part[:, ~valid.reshape(-1, width)[:rows, :columns]] = np.nan

@@ -1,12 +1,13 @@
 """Decoding a part of a TIFF directory for the analyses, with all that marks pixels as missing."""
 
 from collections.abc import Iterator
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
-import imagecodecs
 import numpy as np
-from tifffile import COMPRESSION, SAMPLEFORMAT, TiffPage
+from tifffile import TiffPage
 
 from patchica.common.arrays import Array
 from patchica.images.formats.pages import DecodedPage, bands, decoder_threads
@@ -57,13 +58,7 @@ def decode_selection(
             block = rendered_as_rgb(page)[None]
         else:
             block = _samples(page, selection)
-        missing = _unwritten(page, selection)
-        if mask is not None:
-            whole_mask = PageSelection(mask, repeat=0, slices=range(1), channels=[0])
-            hidden = _samples(checked_page(path, file, mask), whole_mask) == 0
-            missing = hidden if missing is None else missing | hidden
-    if (in_sidecar := sidecar_mask(path, layout.sides)) is not None:
-        missing = in_sidecar if missing is None else missing | in_sidecar
+        hidden = hidden_pixels(path, page, selection, mask, sidecar_mask(path, layout.sides))
     if metadata.alpha and metadata.maximum is None:
         _widen_alpha(block[..., -1])
     markers = sidecar_no_data(path)
@@ -72,12 +67,28 @@ def decode_selection(
         for channel, band in zip(selection.channels, bands(whole), strict=False):
             colors = band.samples[..., :-1] if metadata.alpha else band.samples
             absent = marked_no_data(colors, markers.get(channel, no_data))
-            if missing is not None:
-                absent = absent | missing[index % len(missing)]  # One mask may serve all slices.
+            if hidden is not None:
+                absent = absent | hidden[index]
             if np.any(absent):
                 shown = np.ma.array(band.samples, mask=np.broadcast_to(absent, band.samples.shape))
                 band = DecodedPage(shown, metadata, layout.orientation)
             yield band
+
+
+def hidden_pixels(
+    path: Path,
+    page: TiffPage,
+    selection: PageSelection,
+    mask: Address | None,
+    in_sidecar: Array | None,
+) -> Array | None:
+    """(slices, H, W, 1): what is missing whatever its value. One mask serves all slices."""
+    found = [each for each in (_unwritten(page, selection), in_sidecar) if each is not None]
+    if mask is not None:
+        first_slice = PageSelection(mask, repeat=0, slices=range(1), channels=[0])
+        found.append(_samples(checked_page(path, page.parent, mask), first_slice) == 0)
+    shape = (len(selection.slices), page.imagelength, page.imagewidth, 1)
+    return np.broadcast_to(reduce(or_, found), shape) if found else None
 
 
 def _samples(page: TiffPage, selection: PageSelection) -> Array:
@@ -101,21 +112,15 @@ def _widen_alpha(alpha: Array) -> None:
 
 
 def _unwritten(page: TiffPage, selection: PageSelection) -> Array | None:
-    """(slices, H, W, 1): the tiles that a sparse file leaves out, and the NaNs that LERC does."""
-    is_lerc = page.compression == COMPRESSION.LERC and page.sampleformat == SAMPLEFORMAT.IEEEFP
-    if page.is_contiguous or (all(page.databytecounts) and not is_lerc):
+    """(slices, H, W, 1): the tiles that a sparse file leaves out."""
+    if page.is_contiguous or all(page.databytecounts):
         return None
     missing = np.zeros((len(selection.slices), page.imagelength, page.imagewidth, 1), bool)
     for plane in selection.channels if plane_count(page) > 1 else [0]:
         for index, data in segments(page, plane, selection.slices):
-            _, (*_, top, left, _), (_, height, width, _) = page.decode(None, index)
-            region = missing[:, top : top + height, left : left + width, 0]
             if data is None:
-                region[...] = True
-            elif is_lerc:
-                _, valid = imagecodecs.lerc_decode(data, masks=True)
-                if valid is not None:
-                    region |= ~valid.reshape(-1, width)[: region.shape[1], : region.shape[2]]
+                _, (*_, top, left, _), (_, height, width, _) = page.decode(None, index)
+                missing[:, top : top + height, left : left + width] = True
     return missing
 
 

@@ -445,7 +445,10 @@ def test_the_fourth_byte_of_a_plain_bmp_is_not_alpha(fourth):
     pixels = noise(9, 13, 4)
     if fourth is not None:
         pixels[..., 3] = fourth
-    Image.fromarray(pixels).save(SOURCE, "BMP")
+    rows = pixels[::-1, :, [2, 1, 0, 3]].tobytes()
+    # By hand, since newer versions of Pillow write a header that declares alpha.
+    header = struct.pack("<2sI4xI IiiHH24x", b"BM", 54 + len(rows), 54, 40, 13, 9, 1, 32)
+    SOURCE.write_bytes(header + rows)
     lost = ("the fourth byte of each pixel, which the file calls unused",)
     image = round_trip(bmp, ".bmp", lost if fourth is None else ())
     np.testing.assert_array_equal(image.array(), pixels[..., :3])

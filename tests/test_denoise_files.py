@@ -121,6 +121,16 @@ def test_a_narrow_tile_that_was_never_written_stays_missing(grey):
     assert np.array_equal(tifffile.imread("b.tif"), masked(stored, stored == 0))
 
 
+def test_a_tile_that_one_band_lacks_is_there_in_the_other(grey):
+    left, right = grey[:, :32], grey[:, 32:]
+    layout = {"tile": (48, 32), "planarconfig": "separate", "photometric": "minisblack"}
+    tiles = iter([left, None, left, right])
+    tifffile.imwrite("a.tif", tiles, shape=(2, 48, 64), dtype="u1", **layout)
+    succeeds("a.tif -o b.tif")
+    expected = [masked(band, band == 0) for band in tifffile.imread("a.tif")]
+    assert np.array_equal(tifffile.imread("b.tif"), expected)
+
+
 def test_no_value_becomes_the_no_data_value():
     heights = np.random.default_rng(0).normal(0, 5, (48, 48)).round().astype(np.int16)
     tifffile.imwrite("a.tif", heights, extratags=[(42113, "s", 0, "0")])

@@ -34,5 +34,5 @@ class Quantity:
     scale: float = 1
     zero: float = 0
     sidecars: tuple[str, ...] = ()  # the names of other files that mark missing samples
-    # For each page in turn, the (H, W, 1) pixels that are missing whatever their value.
+    # For each page in turn, the (H, W, 1 or C) samples that are missing whatever their value.
     masks: Callable[[], Iterator[Array | None]] = _no_masks

@@ -128,15 +128,12 @@ def rendered_as_rgb(page: TiffPage) -> Array:
     return turned_upright(_by_libtiff(page, as_rgb=True)[..., :3], mirroring)
 
 
-def segments(page: TiffPage, plane: int, slices: range) -> Iterator[tuple[int, bytes | None]]:
-    """The index and the bytes of each strip or tile of a slab, or None where there are none."""
+def segment_indices(page: TiffPage, plane: int, slices: range) -> list[int]:
+    """Of the strips or tiles of a slab."""
     planes, depth, *_ = page.shaped
     slab_count = math.ceil(depth / page.tiledepth)
     indices = np.arange(math.prod(page.chunked)).reshape(planes, slab_count, -1)
-    handle = page.parent.filehandle
-    for index in indices[plane, slices.start // page.tiledepth].tolist():
-        handle.seek(page.dataoffsets[index])
-        yield index, handle.read(page.databytecounts[index]) or None
+    return indices[plane, slices.start // page.tiledepth].tolist()
 
 
 def _check_segments(path: Path, page: TiffPage) -> None:
@@ -184,7 +181,10 @@ def _read_plain(page: TiffPage, planes_before: int, slices: range, out: Array) -
 
 
 def _read_segments(page: TiffPage, plane: int, slices: range, out: Array) -> None:
-    for index, data in segments(page, plane, slices):
+    handle = page.parent.filehandle
+    for index in segment_indices(page, plane, slices):
+        handle.seek(page.dataoffsets[index])
+        data = handle.read(page.databytecounts[index]) or None
         segment, (*_, top, left, _), (_, height, width, _) = page.decode(
             data, index, jpegtables=page.jpegtables
         )

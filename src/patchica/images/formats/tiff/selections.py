@@ -21,7 +21,7 @@ from patchica.images.formats.tiff.samples import (
     plane_count,
     read_block,
     rendered_as_rgb,
-    segments,
+    segment_indices,
 )
 from patchica.images.formats.tiff.sidecars import sidecar_mask, sidecar_no_data
 
@@ -68,7 +68,7 @@ def decode_selection(
             colors = band.samples[..., :-1] if metadata.alpha else band.samples
             absent = marked_no_data(colors, markers.get(channel, no_data))
             if hidden is not None:
-                absent = absent | hidden[index]
+                absent = absent | hidden[index].any(axis=2, keepdims=True)
             if np.any(absent):
                 shown = np.ma.array(band.samples, mask=np.broadcast_to(absent, band.samples.shape))
                 band = DecodedPage(shown, metadata, layout.orientation)
@@ -82,13 +82,15 @@ def hidden_pixels(
     mask: Address | None,
     in_sidecar: Array | None,
 ) -> Array | None:
-    """(slices, H, W, 1): what is missing whatever its value. One mask serves all slices."""
+    """(slices, H, W, 1 or channels): what is missing whatever its value."""
     found = [each for each in (_unwritten(page, selection), in_sidecar) if each is not None]
     if mask is not None:
         first_slice = PageSelection(mask, repeat=0, slices=range(1), channels=[0])
         found.append(_samples(checked_page(path, page.parent, mask), first_slice) == 0)
-    shape = (len(selection.slices), page.imagelength, page.imagewidth, 1)
-    return np.broadcast_to(reduce(or_, found), shape) if found else None
+    if not found:
+        return None
+    hidden = reduce(or_, found)  # One mask serves all slices.
+    return np.broadcast_to(hidden, (len(selection.slices), *hidden.shape[1:]))
 
 
 def _samples(page: TiffPage, selection: PageSelection) -> Array:
@@ -112,15 +114,17 @@ def _widen_alpha(alpha: Array) -> None:
 
 
 def _unwritten(page: TiffPage, selection: PageSelection) -> Array | None:
-    """(slices, H, W, 1): the tiles that a sparse file leaves out."""
+    """(slices, H, W, planes): the tiles that a sparse file leaves out."""
     if page.is_contiguous or all(page.databytecounts):
         return None
-    missing = np.zeros((len(selection.slices), page.imagelength, page.imagewidth, 1), bool)
-    for plane in selection.channels if plane_count(page) > 1 else [0]:
-        for index, data in segments(page, plane, selection.slices):
-            if data is None:
+    planes = selection.channels if plane_count(page) > 1 else [0]
+    shape = (len(selection.slices), page.imagelength, page.imagewidth, len(planes))
+    missing = np.zeros(shape, bool)
+    for place, plane in enumerate(planes):
+        for index in segment_indices(page, plane, selection.slices):
+            if not page.databytecounts[index]:
                 _, (*_, top, left, _), (_, height, width, _) = page.decode(None, index)
-                missing[:, top : top + height, left : left + width] = True
+                missing[:, top : top + height, left : left + width, place] = True
     return missing
 
 

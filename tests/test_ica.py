@@ -9,7 +9,6 @@ from patchica import ICA, InputError, PatchNormalizer, sample_patches
 from patchica.blocks.local import LocalBlocks
 from patchica.ica import contrasts, geometry, solvers
 from patchica.ica.objectives import Independence
-from patchica.ica.tanh import tanh_and_slope_sums
 
 SOLVERS = ["lbfgs", "fastica"]
 FUNCTIONS = {
@@ -106,13 +105,6 @@ def test_a_small_fit_takes_few_passes(monkeypatch):
     for seed in range(20):
         ICA(random_state=seed).fit(mixed_sources(2, 2, 2000, seed)[1])
     assert 5 < len(passes) / 20 < 14
-
-
-def test_the_compiled_tanh_is_numpys():
-    y = np.r_[np.linspace(-12, 12, 99_996), 1e-20, 0, -1e30, 1e30].astype("f4").reshape(-1, 100)
-    (g, slopes), exact = tanh_and_slope_sums(y), np.tanh(y, dtype=float)
-    np.testing.assert_allclose(g, exact, rtol=5e-7)
-    np.testing.assert_allclose(slopes / len(y), (1 - exact**2).mean(0), atol=2e-6)
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -97,7 +97,8 @@ def test_wide_data_needs_no_square_matrix_of_its_columns(center, monkeypatch):
     data += 0.1 * np.random.default_rng(1).normal(size=data.shape) + 0.05
     _, spreads, axes = np.linalg.svd(data - center * data.mean(0), full_matrices=False)
     monkeypatch.delattr(np.linalg, "eigh")
-    whitening = fit_whitening(LocalBlocks.of(data), 4, center=center)
-    expected = axes[:4].T * spreads[:4] / np.sqrt(300)
+    whitening = fit_whitening(LocalBlocks.of(data), 100, center=center)
+    monkeypatch.undo()
+    expected = axes[:100].T * spreads[:100] / np.sqrt(300)
     np.testing.assert_allclose(np.abs(whitening.inverse), np.abs(expected), atol=1e-9)
     assert worst_match(sources, ICA(4, center=center, random_state=0).fit_transform(data)) > 0.95

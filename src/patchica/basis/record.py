@@ -19,8 +19,9 @@ from patchica.common.layouts import Grid, spelt_size
 from patchica.common.masks import keeping_mask
 from patchica.common.output import save_file
 from patchica.common.settings import PatchSizes, Reading
-from patchica.ica.normalization import project_patches, to_fixed_norm
+from patchica.ica.normalization import project_patches
 from patchica.ica.scaling import pseudo_inverse
+from patchica.ica.tyler import to_fixed_norm
 from patchica.images.sources import Images, OneImage
 
 if TYPE_CHECKING:  # Matplotlib takes a while to load, and `learn` does without it.

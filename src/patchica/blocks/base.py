@@ -17,6 +17,10 @@ Task = Callable[[], TaskResult]
 """Makes a part of a data set. It must give the same each time, as a cluster may repeat it."""
 
 
+def unchanged(block: Array) -> Array:
+    return block
+
+
 class Blocks(ABC):
     """A matrix that is stored as blocks of rows.
 
@@ -42,12 +46,21 @@ class Blocks(ABC):
         """Like `map`, with a random generator of its own for each block."""
 
     @abstractmethod
-    def shuffled(self, rng: np.random.Generator) -> Self:
-        """The same rows, mixed so that a `pick` is a random sample of them."""
+    def shuffled(
+        self, rng: np.random.Generator, then: Callable[[Array], Array] = unchanged
+    ) -> Self:
+        """The same rows, mixed so that a `pick` is a random sample of them.
+
+        `then` is mapped over them, with no copy of all the rows between.
+        """
 
     @abstractmethod
     def pick(self, rows: int, rng: np.random.Generator) -> Self:
-        """About this many random rows, or all. Nothing is copied."""
+        """About this many rows or all, in stretches from all over. Nothing is copied."""
+
+    @abstractmethod
+    def sample(self, rows: int, rng: np.random.Generator) -> Self:
+        """About this many rows or all, each drawn by itself. They stay in their order."""
 
     @abstractmethod
     def to_array(self) -> Array:

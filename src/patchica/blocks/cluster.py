@@ -14,7 +14,7 @@ import numpy as np
 from distributed import Client, Future, as_completed
 
 from patchica.blocks.base import Backend, Blocks, Sums, Task, TaskResult
-from patchica.blocks.groups import Group, GroupedBlocks, GroupFunction, split_group
+from patchica.blocks.groups import Group, GroupedBlocks, GroupFunction, Stretch, split_group
 from patchica.blocks.summation import Total
 from patchica.common.arrays import Array, group_sizes
 from patchica.common.errors import InputError
@@ -27,7 +27,7 @@ _WORKER_SECONDS = 60
 
 class _RemoteGroup(NamedTuple):
     future: Any
-    blocks: Sequence[int]  # the indices of those in use: all of them, but after a `pick`
+    stretches: Sequence[Stretch]  # its blocks in use: the whole ones, but after a `pick`
 
 
 class ClusterBlocks(GroupedBlocks):
@@ -43,7 +43,7 @@ class ClusterBlocks(GroupedBlocks):
         shapes = client.gather(client.map(_block_shapes, futures, pure=False))
         sizes = [[rows for rows, _ in group] for group in shapes]
         groups = [
-            _RemoteGroup(future, range(len(blocks)))
+            _RemoteGroup(future, [Stretch(block, 0, rows) for block, rows in enumerate(blocks)])
             for future, blocks in zip(futures, sizes, strict=True)
         ]
         _, columns = shapes[0][0]
@@ -67,9 +67,9 @@ class ClusterBlocks(GroupedBlocks):
             task_count = min(threads.get(worker, len(groups)), len(groups))
             for first in range(task_count):
                 futures = [group.future for group in groups[first::task_count]]
-                blocks = [group.blocks for group in groups[first::task_count]]
+                stretches = [group.stretches for group in groups[first::task_count]]
                 tasks.append(
-                    self._client.submit(_sum, function, futures, blocks, pure=False, **placement)
+                    self._client.submit(_sum, function, futures, stretches, pure=False, **placement)
                 )
         total = Total()
         for number, term in enumerate(chain.from_iterable(self._client.gather(tasks))):
@@ -95,12 +95,12 @@ class ClusterBlocks(GroupedBlocks):
         ]
         return self.of_groups(self._client, futures)
 
-    def _select(self, chosen: dict[int, list[int]]) -> Self:
+    def _select(self, chosen: dict[int, list[Stretch]]) -> Self:
         groups, sizes = [], []
-        for number, indices in chosen.items():
-            future, blocks = self._groups[number]
-            groups.append(_RemoteGroup(future, [blocks[i] for i in indices]))
-            sizes.append([self._sizes[number][i] for i in indices])
+        for number, stretches in chosen.items():
+            future, in_use = self._groups[number]
+            groups.append(_RemoteGroup(future, [each.within(in_use) for each in stretches]))
+            sizes.append([stop - start for _, start, stop in stretches])
         return type(self)(self._client, groups, sizes, self.columns)
 
 
@@ -169,20 +169,28 @@ def _block_shapes(group: Group) -> list[tuple[int, ...]]:
     return [block.shape for block in group]
 
 
-def _rows(group: Group, blocks: Sequence[int]) -> Array:
-    return np.concatenate([group[index] for index in blocks])
+def _blocks(group: Group, stretches: Sequence[Stretch]) -> Group:
+    return [group[block][start:stop] for block, start, stop in stretches]
 
 
-def _map_group(function: GroupFunction, number: int, group: Group, blocks: Sequence[int]) -> Group:
-    return function(number, [group[index] for index in blocks])
+def _rows(group: Group, stretches: Sequence[Stretch]) -> Array:
+    return np.concatenate(_blocks(group, stretches))
+
+
+def _map_group(
+    function: GroupFunction, number: int, group: Group, stretches: Sequence[Stretch]
+) -> Group:
+    return function(number, _blocks(group, stretches))
 
 
 @serial_blas
 def _sum(
-    function: Callable[[Any], Sums], groups: list[Group], chosen: list[Sequence[int]]
+    function: Callable[[Any], Sums], groups: list[Group], chosen: list[Sequence[Stretch]]
 ) -> tuple[Sums, Sums]:
     numbered = [
-        (number, groups[number][index]) for number, blocks in enumerate(chosen) for index in blocks
+        (number, block)
+        for number, stretches in enumerate(chosen)
+        for block in _blocks(groups[number], stretches)
     ]
     # One empty block stays if all are empty, so that sums keep their shapes.
     filled = [(number, block) for number, block in numbered if len(block)] or numbered[:1]

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from patchica.blocks.base import Backend, Blocks, Sums, Task
-from patchica.blocks.groups import split_group
+from patchica.blocks.base import Backend, Blocks, Sums, Task, unchanged
+from patchica.blocks.groups import draw_rows, split_group
 from patchica.blocks.local import LocalBackend, LocalBlocks
 from patchica.blocks.storage import BlockStore, InMemory
 from patchica.common.arrays import Array
@@ -25,6 +25,7 @@ class DeviceBlocks(Blocks):
         self._matrix = matrix
         self._store_type = store_type
         self.rows, self.columns = matrix.shape
+        self._block_rows = max(1, _BLOCK_VALUES // self.columns)
 
     @classmethod
     def of(
@@ -38,7 +39,7 @@ class DeviceBlocks(Blocks):
         return cls(_stacked(parts, local.rows), store_type)
 
     def _blocks(self) -> Sequence[Any]:
-        return self._matrix.split(max(1, _BLOCK_VALUES // self.columns))
+        return self._matrix.split(self._block_rows)
 
     def sum(self, function: Callable[[Any], Sums]) -> Sums:
         terms: Any = zip(*map(function, self._blocks()), strict=True)
@@ -52,13 +53,20 @@ class DeviceBlocks(Blocks):
     ) -> Self:
         return self.map(lambda block: function(block, rng))
 
-    def shuffled(self, rng: np.random.Generator) -> Self:
+    def shuffled(self, rng: np.random.Generator, then: Callable[[Any], Array] = unchanged) -> Self:
         order = torch.asarray(rng.permutation(self.rows), device=self._matrix.device)
-        return type(self)(self._matrix[order], self._store_type)
+        parts = (then(self._matrix[rows]) for rows in order.split(self._block_rows))
+        return type(self)(_stacked(parts, self.rows), self._store_type)
 
     def pick(self, rows: int, rng: np.random.Generator) -> Self:
         start = int(rng.integers(max(self.rows - rows, 0) + 1))
         return type(self)(self._matrix[start : start + rows], self._store_type)
+
+    def sample(self, rows: int, rng: np.random.Generator) -> Self:
+        if rows >= self.rows:
+            return self
+        chosen = torch.asarray(draw_rows(self.rows, rows, rng), device=self._matrix.device)
+        return type(self)(self._matrix[chosen], self._store_type)
 
     def to_array(self) -> Array:
         return self._matrix.cpu().numpy()

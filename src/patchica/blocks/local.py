@@ -12,6 +12,7 @@ from patchica.blocks.groups import (
     Group,
     GroupedBlocks,
     GroupFunction,
+    Stretch,
     split_group,
     split_matrix,
 )
@@ -68,6 +69,8 @@ class LocalBlocks(GroupedBlocks):
 
     def to_array(self, function: Callable[[Array], Array] = np.asarray) -> Array:
         """All the rows, after `function`, which must keep their number."""
+        if len(self._filled) == 1:
+            return np.array(function(self._filled[0].block.load()), order="C")
         whole = None
         start = 0
         for part in map_in_order(lambda each: function(each.block.load()), self._filled):
@@ -98,8 +101,11 @@ class LocalBlocks(GroupedBlocks):
         )
         return self.of_groups(results, self._store_type)
 
-    def _select(self, chosen: dict[int, list[int]]) -> Self:
-        groups = [[self._groups[group][i] for i in blocks] for group, blocks in chosen.items()]
+    def _select(self, chosen: dict[int, list[Stretch]]) -> Self:
+        groups = [
+            [self._groups[group][block].rows(start, stop) for block, start, stop in stretches]
+            for group, stretches in chosen.items()
+        ]
         return type(self)(groups, self._store_type)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from patchica.blocks.arithmetic import Order
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 
@@ -16,6 +17,9 @@ from patchica.common.errors import InputError
 class StoredBlock(NamedTuple):
     shape: tuple[int, ...]
     load: Callable[[], Array]
+
+    def rows(self, start: int, stop: int) -> "StoredBlock":
+        return StoredBlock((stop - start, self.shape[1]), lambda: self.load()[start:stop])
 
 
 class BlockStore(Protocol):
@@ -42,8 +46,13 @@ class ScratchFile:
     def put(self, block: Array) -> StoredBlock:
         if not block.size:  # A memory map cannot be empty.
             return InMemory().put(block)
-        offset = self._size
-        data = np.ascontiguousarray(block).data.cast("B")
+        order: Order = "F" if block.flags.f_contiguous else "C"
+        load = partial(self._load, block.dtype, self._size, block.shape, order)
+        self._append(block.ravel(order))
+        return StoredBlock(block.shape, load)
+
+    def _append(self, values: Array) -> None:
+        offset, data = self._size, values.data.cast("B")
         try:
             while self._size < offset + len(data):  # An unbuffered write may take only a part.
                 self._size += self._file.write(data[self._size - offset :])
@@ -52,11 +61,12 @@ class ScratchFile:
                 f"Cannot keep the data in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR "
                 "to a folder with more room."
             ) from error
-        return StoredBlock(block.shape, partial(self._load, block.dtype, offset, block.shape))
 
-    def _load(self, dtype: np.dtype[np.generic], offset: int, shape: tuple[int, ...]) -> Array:
+    def _load(
+        self, dtype: np.dtype[np.generic], offset: int, shape: tuple[int, ...], order: Order
+    ) -> Array:
         # A copy, as each memory map keeps a file descriptor open, and a group has many blocks.
-        return np.array(np.memmap(self._file, dtype, "r", offset, shape))
+        return np.array(np.memmap(self._file, dtype, "r", offset, shape, order))
 
     @classmethod
     def stack(cls, parts: Iterable[Array]) -> Array:
@@ -64,7 +74,7 @@ class ScratchFile:
         store = cls()
         rows = 0
         for part in parts:
-            store.put(part)
+            store._append(part.ravel())
             rows += len(part)
         return np.memmap(store._file, part.dtype, "r", 0, (rows, part.shape[1]))
 

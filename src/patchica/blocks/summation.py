@@ -5,6 +5,8 @@ another. So the blocks of a group are added in their order, and the groups by co
 summation, whose result is too exact for their order to show.
 """
 
+from typing import Any
+
 import numpy as np
 
 from patchica.blocks.base import Sums
@@ -15,43 +17,45 @@ class Total:
     """A running total of tuples of arrays."""
 
     def __init__(self) -> None:
-        self._group_number: int | None = None
-        self._group_sums: Sums = ()  # of the group that is being added
-        self._rounded: Sums = ()  # of the earlier groups
-        self._errors: Sums = ()  # what rounding took from `_rounded`
+        self._parts: list[_ArrayTotal] = []
 
     def add_block(self, group: int, term: Sums) -> None:
         """The blocks of a group must come one after another."""
-        if group != self._group_number:
-            self._close_group()
-            self._group_number = group
-            self._group_sums = tuple(np.array(part, np.float64) for part in term)
-        else:
-            for total, part in zip(self._group_sums, term, strict=True):
-                total += part
+        self._parts = self._parts or [_ArrayTotal() for _ in term]
+        for total, part in zip(self._parts, term, strict=True):
+            total.add(group, np.asarray(part))
 
     def sums_and_errors(self) -> tuple[Sums, Sums]:
         """The rounded sums and their errors, for another `Total` to add as two groups."""
-        self._close_group()
-        return self._rounded, self._errors or tuple(map(np.zeros_like, self._rounded))
+        sums, errors = zip(*(part.sum_and_error() for part in self._parts), strict=True)
+        return sums, errors
 
     def sums(self) -> Sums:
-        self._close_group()
-        return _added(self._rounded, self._errors) if self._errors else self._rounded
-
-    def _close_group(self) -> None:
-        group = self._group_sums
-        self._group_sums = ()
-        if not self._rounded:
-            self._rounded = group
-        elif group:
-            with np.errstate(invalid="ignore", over="ignore"):
-                self._rounded, errors = zip(*map(_two_sum, self._rounded, group), strict=True)
-            self._errors = _added(self._errors, errors) if self._errors else errors
+        return tuple(np.add(*part.sum_and_error()) for part in self._parts)
 
 
-def _added(first: Sums, second: Sums) -> Sums:
-    return tuple(map(np.add, first, second))
+class _ArrayTotal:
+    def __init__(self) -> None:
+        self._group: int | None = None
+        self._of_group: Any = None  # of the group that is being added
+        self._rounded: Any = None  # of the earlier groups
+        self._error: Any = 0.0  # what rounding took from `_rounded`
+
+    def add(self, group: int, term: Array) -> None:
+        # With 29 bits to spare, float64 adds float32 terms exactly enough in any order.
+        if self._group is not None and (group == self._group or term.dtype == np.float32):
+            self._of_group += term
+            return
+        if self._group is not None:
+            self._rounded, self._error = self.sum_and_error()
+        self._group, self._of_group = group, term.astype(np.float64)
+
+    def sum_and_error(self) -> tuple[Array, Array]:
+        if self._rounded is None:
+            return self._of_group, np.zeros_like(self._of_group)
+        with np.errstate(invalid="ignore", over="ignore"):
+            total, error = _two_sum(self._rounded, self._of_group)
+            return total, self._error + error
 
 
 def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:

@@ -23,6 +23,9 @@ from patchica.cli import (
 from patchica.cli.interrupts import stop_on_signals
 from patchica.cli.terminal import say
 
+# With Python's own 700, a fifth of the time of imports and drawing goes to looking for cycles.
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
@@ -50,6 +53,7 @@ for command in (
 
 def main() -> None:
     stop_on_signals()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app(prog_name="patchica")
     finally:

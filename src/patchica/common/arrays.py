@@ -14,6 +14,8 @@ TINY = 1e-300  # keeps a divisor above zero, and is too small to change any othe
 # The most values in one group of rows: 16 MB of float32. No measurement behind it is on record.
 GROUP_VALUES = 1 << 22
 
+_CACHE_LINE = 64  # bytes
+
 
 def as_rows(stack: Array) -> Array:
     """A stack of patches as a matrix, with one in each row."""
@@ -22,6 +24,14 @@ def as_rows(stack: Array) -> Array:
 
 def unit_rows(matrix: Array) -> Array:
     return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
+
+
+def aligned_zeros(count: int, dtype: Any) -> Array:
+    """Vector instructions load much quicker from within one cache line."""
+    size = count * np.dtype(dtype).itemsize
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype)
 
 
 def ceil_div(dividend: int, divisor: int) -> int:

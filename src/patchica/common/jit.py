@@ -12,6 +12,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.codegen import get_host_cpu_features
 from numba.core.compiler import Compiler, Flags
 from numba.extending import overload, register_jitable
 
@@ -75,6 +76,11 @@ def inlined(function: Function) -> Function:
     All that they call is inlined too, and compiled a second time for that, so keep them small.
     """
     return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def cpu_has(feature: str) -> bool:
+    """Whether loops are compiled with this set of instructions, by LLVM's name for it."""
+    return f"+{feature}" in (numba.config.CPU_FEATURES or get_host_cpu_features()).split(",")
 
 
 def _file_of(function: Callable[..., Any]) -> Path:

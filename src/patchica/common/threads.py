@@ -9,7 +9,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ContextDecorator
 from functools import cache
 from typing import Any, TypeVar
@@ -53,6 +53,7 @@ class _SerialBlas(ContextDecorator):
     def __init__(self) -> None:
         self._users = 0
         self._allowed: list[int] = []
+        self._helpers: ThreadPoolExecutor | None = None
 
     def __enter__(self) -> int:
         with no_fork:
@@ -68,10 +69,19 @@ class _SerialBlas(ContextDecorator):
         with no_fork:
             if self._users > 1:
                 self._users -= 1
-            else:
-                self.restore()
+                return
+            if self._helpers:
+                self._helpers.shutdown()
+            self.restore()
+
+    def helpers(self, threads: int) -> ThreadPoolExecutor:
+        """They stay until the last user leaves, as starting one takes as long as a small pass."""
+        with no_fork:
+            self._helpers = self._helpers or ThreadPoolExecutor(threads, _WORKER)
+            return self._helpers
 
     def restore(self) -> None:
+        self._helpers = None
         if self._users:
             self._users = 0
             _set_blas_threads(self._allowed)
@@ -119,7 +129,7 @@ def feed_in_order(
     For short calls this is a sixth quicker than waking the caller's thread for each result. With
     `serial`, no thread is started.
     """
-    if serial:
+    if serial or len(items) < 2:
         with serial_blas:
             for item in items:
                 consume(function(item))
@@ -146,18 +156,29 @@ def feed_in_order(
                 waiting.clear()  # After an error or Ctrl-C, the other threads stop too.
 
     _keep_freed_memory()
-    with serial_blas as threads, ThreadPoolExecutor(threads, _WORKER) as pool:
+    with serial_blas as threads:
         extra_threads = 0 if _on_worker() else min(threads, len(items)) - 1
-        futures = [pool.submit(work) for _ in range(extra_threads)]
-        work()
-        for future in futures:
+        futures = [serial_blas.helpers(threads).submit(work) for _ in range(extra_threads)]
+        try:
+            work()
+        finally:
+            # The helpers may be busy with another caller's items, and are then no longer needed.
+            started = [future for future in futures if not future.cancel()]
+            wait(started)
+        for future in started:
             future.result()
+
+
+def map_all(function: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+    """Like `map_in_order`, and quicker where all the results are kept anyway."""
+    results: list[Output] = []
+    feed_in_order(function, items, results.append)
+    return results
 
 
 def run_all(function: Callable[[Item], object], items: Sequence[Item]) -> None:
     """Call the function on each item, on threads, for its effects."""
-    for _ in map_in_order(function, items):
-        pass
+    feed_in_order(function, items, lambda _: None)
 
 
 def _on_worker() -> bool:

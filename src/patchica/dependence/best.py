@@ -8,7 +8,6 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve
 from scipy.special import erf
 
 from patchica.common.arrays import Array
@@ -47,7 +46,8 @@ class _Standardizer:
 
     def split(self, descriptors: Array) -> tuple[Array, Array]:
         """A polynomial runs wild past its training range, so the unsigned columns stay in it."""
-        scaled = (np.clip(descriptors, self.low, self.high) - self.center) / self.scale
+        by_columns = np.asfortranarray(descriptors)  # Their products are then many times quicker.
+        scaled = (np.clip(by_columns, self.low, self.high) - self.center) / self.scale
         return scaled[:, : self.unsigned], scaled[:, self.unsigned :]
 
 
@@ -118,14 +118,26 @@ def fit_mean(descriptors: Array, signed_mean: Array, unsigned: int) -> MeanModel
 
 
 def _quadratic(unsigned: Array, signed: Array) -> Array:
-    first, second = np.triu_indices(unsigned.shape[1])
-    products = _PRODUCT_SCALE * unsigned[:, first] * unsigned[:, second]
-    return np.hstack([_constant(unsigned), unsigned, np.abs(signed) / _EMPHASIS, products])
+    plain = [_constant(unsigned), unsigned, np.abs(signed) / _EMPHASIS]
+    return _with_products(
+        plain, unsigned, [unsigned[:, first:] for first in range(unsigned.shape[1])]
+    )
 
 
 def _modulated(modulators: Array, signed: Array) -> Array:
-    products = _PRODUCT_SCALE * signed[:, :, None] * modulators[:, None, :]
-    return np.hstack([signed, products.reshape(len(signed), -1)])
+    return _with_products([signed], signed, [np.asfortranarray(modulators)] * signed.shape[1])
+
+
+def _with_products(plain: list[Array], factors: Array, others: list[Array]) -> Array:
+    """The plain columns, and then each column of the `factors` times its own matrix of `others`."""
+    start = sum(each.shape[1] for each in plain)
+    width = start + sum(each.shape[1] for each in others)
+    design = np.empty((len(factors), width), factors.dtype, order="F")
+    np.concatenate(plain, axis=1, out=design[:, :start])
+    for factor, matrix in zip(_PRODUCT_SCALE * factors.T, others, strict=True):
+        np.multiply(matrix, factor[:, None], out=design[:, start : start + matrix.shape[1]])
+        start += matrix.shape[1]
+    return design
 
 
 def _folded(mean: Array, spread: float, unsigned: Array) -> Array:
@@ -143,4 +155,4 @@ def _ridge(design: Array, target: Array, weights: Array | None = None) -> Array:
     if weights is not None:
         design, target = design * weights[:, None].astype(design.dtype), target * weights
     gram = (design.T @ design).astype(np.float64) + _RIDGE * np.eye(design.shape[1])
-    return solve(gram, design.T @ target.astype(design.dtype), assume_a="sym").astype(design.dtype)
+    return np.linalg.solve(gram, design.T @ target.astype(design.dtype)).astype(design.dtype)

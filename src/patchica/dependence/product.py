@@ -3,15 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
 
 from patchica.common.arrays import Array
 from patchica.common.least_squares import least_squares
+from patchica.dependence.pchip import Places, coefficients, coefficients_and_derivatives, pchip
 
 CURVE_KNOTS = 5
 LINK_QUANTILES = np.array([0, 5, 10, 20, 35, 50, 65, 80, 90, 95, 100]) / 100
 
-_PROBE = 1e-6  # the step of the differences that give PCHIP's slope in its knot values
 _MIN_GAP = 1e-6  # between knots, where the data has no spread
 _LOG_LIMIT = 25.0  # of each parameter, so that no exponential overflows
 _MIN_POWER = 1e-3  # of the product, where the link is level: its knots must stay apart
@@ -41,13 +40,13 @@ class ProductModel:
     log_link: Array  # (11,) increasing
 
     def log_curve(self, index: int, values: Array) -> Array:
-        return _pchip(self.knots[index], self.log_curves[index], values)
+        return pchip(self.knots[index], self.log_curves[index], values)
 
     def log_product(self, descriptors: Array) -> Array:
         return np.sum([self.log_curve(*column) for column in enumerate(descriptors.T)], axis=0)
 
     def link(self, log_product: Array) -> Array:
-        return np.exp(_pchip(self.link_knots, self.log_link, log_product))
+        return np.exp(pchip(self.link_knots, self.log_link, log_product))
 
     def predict(self, descriptors: Array) -> Array:
         """The statistic for (pairs, descriptors). Past its end knots, a curve stays level."""
@@ -58,13 +57,16 @@ def fit_product(descriptors: Array, statistic: Array) -> ProductModel:
     """Least squares on the raw statistic, from a log-linear start."""
     low, high = descriptors.min(0), descriptors.max(0)
     knots = np.linspace(low, np.maximum(high, low + _MIN_GAP), CURVE_KNOTS, axis=1)
-    start = _log_linear_start(knots, descriptors, statistic)
+    places = list(map(Places.of, knots, descriptors.T))
+    weights = np.array([each.cubic_weights() for each in places], np.float32)
+    start = _log_linear_start(np.vstack([each.linear_weights() for each in places]), statistic)
+    target = _single(statistic)
     lower = np.full(len(start), -_LOG_LIMIT)
     lower[knots.size + 1 :] = 0  # The link's rises.
 
     def linearize(parameters: Array, _: Array) -> tuple[Array, Array]:
-        predicted, slopes = _predict_with_slopes(knots, descriptors, parameters[0])
-        return (predicted - statistic)[None], slopes[None]
+        predicted, slopes = _predict_with_slopes(knots, weights, parameters[0])
+        return (predicted - target)[None], slopes[None]
 
     (best,), _ = least_squares(
         linearize,
@@ -76,7 +78,7 @@ def fit_product(descriptors: Array, statistic: Array) -> ProductModel:
     )
     log_curves, log_link = _unpack(knots, best)
     log_curves = log_curves - log_curves.max(1, keepdims=True)
-    log_product = np.sum(list(map(_pchip, knots, log_curves, descriptors.T)), axis=0)
+    log_product = sum(map(Places.curve, places, coefficients(knots, log_curves)))
     link_knots, _ = _link_knots(log_product)
     power = max(np.ptp(log_link[1:-1]) / np.ptp(link_knots[1:-1]), _MIN_POWER)
     return ProductModel(knots, power * log_curves, power * link_knots, log_link)
@@ -87,8 +89,8 @@ def _unpack(knots: Array, parameters: Array) -> tuple[Array, Array]:
     return parameters[: knots.size].reshape(knots.shape), np.cumsum(parameters[knots.size :])
 
 
-def _log_linear_start(knots: Array, descriptors: Array, statistic: Array) -> Array:
-    hats = np.vstack(list(map(_hats, knots, descriptors.T)))
+def _log_linear_start(hats: Array, statistic: Array) -> Array:
+    """`hats` has the weight of each curve's each knot in a linear interpolation."""
     target = np.log(statistic + _FLOOR_SHARE * statistic.mean())
     curves = np.linalg.solve(
         hats @ hats.T + _START_RIDGE * np.eye(len(hats)), hats @ (target - target.mean())
@@ -98,25 +100,35 @@ def _log_linear_start(knots: Array, descriptors: Array, statistic: Array) -> Arr
     return np.concatenate([curves, np.diff(link, prepend=0)])
 
 
-def _predict_with_slopes(
-    knots: Array, descriptors: Array, parameters: Array
-) -> tuple[Array, Array]:
-    """Predictions (pairs,), and their derivatives (parameters, pairs)."""
+def _predict_with_slopes(knots: Array, weights: Array, parameters: Array) -> tuple[Array, Array]:
+    """Predictions (pairs,), and their derivatives (parameters, pairs), both in float32.
+
+    `weights` has each descriptor's `cubic_weights`.
+    """
     log_curves, log_link = _unpack(knots, parameters)
-    curves = list(map(_pchip_with_slopes, knots, log_curves, descriptors.T))
-    log_product = np.sum([values for values, _ in curves], axis=0)
-    by_curves = np.vstack([slopes for _, slopes in curves])
+    curves, by_values = coefficients_and_derivatives(knots, log_curves)
+    log_product = _single(curves.ravel()) @ weights.reshape(curves.size, -1)
+    slopes = np.empty((len(parameters), len(log_product)), np.float32)
+    by_curves, by_rises = slopes[: knots.size], slopes[knots.size :]
+    np.matmul(_single(by_values), weights, out=by_curves.reshape(*knots.shape, -1))
 
     link_knots, neighbours = _link_knots(log_product)
-    log_predicted, by_link = _pchip_with_slopes(link_knots, log_link, log_product)
+    on_link = Places.of(link_knots, log_product)
+    link, by_link = coefficients_and_derivatives(link_knots, log_link)
+    link_weights = on_link.cubic_weights()
+    predicted = np.exp(_single(link) @ link_weights)
+    np.matmul(_single(np.tri(len(log_link)).T @ by_link), link_weights, out=by_rises)
+    by_rises *= predicted
     # The link's knots are quantiles, and move with the pairs around them. That carries the link
     # along, so only a pair's move against its two knots changes its prediction.
     knot_moves = np.stack([by_curves[:, near].mean(1) for near in neighbours], axis=1)
-    by_curves -= knot_moves @ _hats(link_knots, log_product)
-    by_curves *= PchipInterpolator(link_knots, log_link)(log_product, 1)
-    by_rises = np.tri(len(log_link)).T @ by_link
-    predicted = np.exp(log_predicted)
-    return predicted, np.vstack([by_curves, by_rises]) * predicted
+    by_curves -= knot_moves @ on_link.linear_weights()
+    by_curves *= on_link.slope(link) * predicted
+    return predicted, slopes
+
+
+def _single(array: Array) -> Array:
+    return array.astype(np.float32)
 
 
 def _link_knots(log_product: Array) -> tuple[Array, list[Array]]:
@@ -126,20 +138,3 @@ def _link_knots(log_product: Array) -> tuple[Array, list[Array]]:
     reach = np.minimum(len(order) // _NEIGHBOUR_PARTS, np.minimum(ranks, len(order) - 1 - ranks))
     neighbours = [order[rank - r : rank + r + 1] for rank, r in zip(ranks, reach, strict=True)]
     return log_product[order[ranks]] + _MIN_GAP * np.arange(len(ranks)), neighbours
-
-
-def _pchip(knots: Array, values: Array, at: Array) -> Array:
-    return PchipInterpolator(knots, values)(np.clip(at, knots[0], knots[-1]))
-
-
-def _pchip_with_slopes(knots: Array, values: Array, at: Array) -> tuple[Array, Array]:
-    """The curve (points,), and its derivatives in the knot values (knots, points)."""
-    probes = values[:, None] + _PROBE * np.eye(len(values), len(values) + 1, 1)
-    curves = _pchip(knots, probes, at).T
-    return curves[0], (curves[1:] - curves[0]) / _PROBE
-
-
-def _hats(knots: Array, at: Array) -> Array:
-    """The weight of each knot in a linear interpolation: (knots, points)."""
-    position = np.interp(at, knots, np.arange(len(knots)))
-    return np.maximum(1 - np.abs(position - np.arange(len(knots))[:, None]), 0)

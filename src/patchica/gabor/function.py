@@ -33,14 +33,22 @@ class Gabors:
 
     def coordinates(self, shape: tuple[int, int]) -> tuple[Array, Array]:
         """r1 and r2 at each pixel."""
-        rows, columns = np.indices(shape).reshape(2, -1)
-        dx, dy = columns - self.x, rows - self.y
         cos, sin = np.cos(self.orientation), np.sin(self.orientation)
-        return dx * cos + dy * sin, dy * cos - dx * sin
+        across = np.hstack([sin, cos, -self.x * cos - self.y * sin])
+        along = np.hstack([cos, -sin, self.x * sin - self.y * cos])
+        pixels = np.vstack([*np.indices(shape, float).reshape(2, -1), np.ones(shape).ravel()])
+        return across @ pixels, along @ pixels
 
     def envelope(self, across: Array, along: Array | float) -> Array:
         """At these values of r1 and r2."""
         return np.exp(-0.5 * ((across / self.width) ** 2 + (along / self.length) ** 2))
+
+    def wave(self, shape: tuple[int, int]) -> Array:
+        """exp(i · angle) at each pixel. It is a product of a row and a column, which saves time."""
+        turn = 2j * np.pi * self.frequency
+        down = np.exp(turn * np.sin(self.orientation) * (np.arange(shape[0]) - self.y))
+        across = np.exp(turn * np.cos(self.orientation) * (np.arange(shape[1]) - self.x))
+        return (down[:, :, None] * across[:, None]).reshape(len(down), -1)
 
     def angle(self, across: Array) -> Array:
         """The argument of the cosine at these values of r1, without the phase."""

@@ -29,11 +29,9 @@ class Projection:
         frequency = share * nyquist(orientation)
         self.gabors = Gabors(x, y, orientation, frequency, np.exp(log_width), np.exp(log_length))
         self._across, self._along = self.gabors.coordinates(grid)
-        angle = self.gabors.angle(self._across)
+        wave = self.gabors.wave(grid)
         envelope = self.gabors.envelope(self._across, self._along)
-        self._cosine_and_sine = np.stack(
-            [envelope * np.cos(angle), envelope * np.sin(angle)], axis=1
-        )
+        self._cosine_and_sine = np.stack([envelope * wave.real, envelope * wave.imag], axis=1)
 
         # The penalty enters as two more pixels, one for each weight, whose target is zero.
         energy = np.square(envelope).sum(1) + _RIDGE

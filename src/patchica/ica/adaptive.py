@@ -10,8 +10,9 @@ from functools import partial
 
 import numpy as np
 
-from patchica.blocks.arithmetic import asarray_like, column_sums, namespace_of, project
+from patchica.blocks.arithmetic import asarray_like, column_sums, namespace_of
 from patchica.blocks.base import Blocks
+from patchica.blocks.rough import arithmetic_for
 from patchica.common.arrays import TINY, Array
 from patchica.ica.contrasts import GAUSSIAN_NODES, Contrast, gaussian_noise, noise_scale
 
@@ -53,8 +54,10 @@ def fit_contrast(white: Blocks, axes: Array) -> FittedContrast:
 
 
 def _stability_sums(axes: Array, block: Array) -> tuple[Array]:
-    y = project(axes, block)
-    sums = [column_sums(slope - y * g) for g, slope in zip(*_sinusoids(y), strict=True)]
+    y = arithmetic_for(block).project(axes, block)
+    sums = [
+        column_sums(slope) - column_sums(y * g) for g, slope in zip(*_sinusoids(y), strict=True)
+    ]
     return (namespace_of(y).stack(sums),)
 
 

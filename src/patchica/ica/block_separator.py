@@ -30,6 +30,10 @@ from patchica.ica.whitening import fit_whitening
 # The mean's share of the second moment along its own direction. No data for this is on record.
 _LARGE_MEAN = 0.5
 
+# The solver may need the rows in random order. Rows this long cost little to shuffle on the way,
+# which spares it a second copy.
+_MIN_SHUFFLED_COMPONENTS = 48
+
 
 class BlockSeparator(Separator, ABC):
     """Whitens, runs ICA, leaves out outliers, and then lets a subclass go on from there."""
@@ -70,10 +74,13 @@ class BlockSeparator(Separator, ABC):
 
     def _separate(self, dimensions: int | None, data: Blocks, rng: np.random.Generator) -> Unmixing:
         whitening = fit_whitening(data, dimensions, center=self.center)
-        white = data.map(partial(whitening.apply, dtype=self._pass_dtype))
+        whiten = partial(whitening.apply, dtype=self._pass_dtype)
+        shuffled = len(whitening.matrix) >= _MIN_SHUFFLED_COMPONENTS
+        white = data.shuffled(rng, whiten) if shuffled else data.map(whiten)
+        in_order = (lambda *wanted: data.pick(*wanted).map(whiten)) if shuffled else None
         if not self.center:
             whitening = replace(whitening, notes=whitening.notes + _mean_notes(white))
-        solution = self._solve(white, rng)
+        solution = self._solve(white, rng, shuffled=shuffled, in_order=in_order)
         mixing = whitening.inverse @ solution.rotation.T
         signs = canonical_signs(mixing)
         filters = signs[:, None] * solution.rotation @ whitening.matrix

@@ -9,8 +9,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from patchica.blocks.arithmetic import column_sums, namespace_of, project
+from patchica.blocks.arithmetic import column_sums, namespace_of
 from patchica.blocks.base import Blocks
+from patchica.blocks.rough import arithmetic_for
 from patchica.common.arrays import Array
 
 Contrast = Callable[[Array], tuple[Array, Array]]
@@ -82,7 +83,7 @@ def non_gaussianity(white: Blocks, rotation: Array) -> Array:
 def mean_log_cosh(white: Blocks, rotation: Array) -> Array:
     def log_cosh_sums(block: Array) -> tuple[Array]:
         xp = namespace_of(block)
-        size = abs(project(rotation, block))
+        size = abs(arithmetic_for(block).project(rotation, block))
         # This form of log cosh cannot overflow.
         return (column_sums(size + xp.log(0.5 + 0.5 * xp.exp(-2 * size))),)
 

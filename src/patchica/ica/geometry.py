@@ -9,13 +9,15 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from patchica.common.arrays import Array
+from patchica.common.arrays import TINY, Array
 
 # The data behind these values is not on record.
 _MIN_CURVATURE = 0.01  # bounds the step between two components that are both nearly Gaussian
 _CLEAR_CURVATURE = 0.1  # about that of two Laplacian sources, or two features of photographs
 _IDEAL_SHARE = 0.3  # of the preconditioner; the rest is the measured curvature
 _MAX_TURN = 1.0  # radians, for any component in one step
+
+_LEAST_SQUARE = 1e-6  # of a singular value over the largest, for its square to keep ten digits
 
 
 class Point(ABC):
@@ -25,10 +27,11 @@ class Point(ABC):
         self.axes = axes  # (k, d), a unit row for each component
         self.signs = signs  # (k,)
         self.ideal_curvature = ideal_curvature  # of each entry of a step, for independent sources
+        self.own_gradient = self.gradient(signs)
         # How far this is from an optimum: the largest gradient, raised where it is flat. Mixtures
         # of many sources are nearly Gaussian, and have small gradients far from the optimum.
-        flatness = np.maximum(1, _CLEAR_CURVATURE / ideal_curvature)
-        self.residual = float(np.abs(self.gradient(signs) * flatness).max())
+        raised = self.own_gradient / np.minimum(ideal_curvature, _CLEAR_CURVATURE)
+        self.residual = _CLEAR_CURVATURE * float(np.abs(raised).max())
 
     @abstractmethod
     def gradient(self, signs: Array) -> Array:
@@ -39,10 +42,16 @@ class RotationPoint(Point):
     """A rotation, and the means over its responses y that describe the objective there."""
 
     def __init__(
-        self, axes: Array, products: Array, mean_slope: Array, signs: Array | None = None
+        self,
+        axes: Array,
+        products: Array,
+        mean_slope: Array,
+        signs: Array | None = None,
+        log_cosh: Array | None = None,
     ) -> None:
         self.products = products  # (k, k) E g(y_i) y_j
         self.mean_slope = mean_slope  # (k,) E g'(y_i)
+        self.log_cosh = log_cosh  # (k,) E log cosh y_i, if the pass gave it at no cost
         self.stability = mean_slope - products.diagonal()
         # By default, the signs push each component further the way that it already leans.
         signs = np.copysign(1, self.stability) if signs is None else signs
@@ -50,8 +59,8 @@ class RotationPoint(Point):
         super().__init__(axes, signs, np.maximum(half[:, None] + half, _MIN_CURVATURE))
 
     def gradient(self, signs: Array) -> Array:
-        signed = signs[:, None] * self.products
-        return (signed - signed.T) / 2
+        signed = (0.5 * signs)[:, None] * self.products
+        return signed - signed.T
 
     def signed_curvature(self, own_terms: Array) -> Array:
         """Of each pair, from that of each component's own term as it turns towards another."""
@@ -74,7 +83,7 @@ def preconditioner(point: Point, curvature: Array) -> Array:
 
 def limited(step: Array) -> Array:
     """The step, shortened if it turns a component further than any local model can hold."""
-    return step / max(1, np.linalg.norm(step, axis=1).max() / _MAX_TURN)
+    return step / max(1, np.vecdot(step, step).max() ** 0.5 / _MAX_TURN)
 
 
 def turned(rotation: Array, step: Array) -> Array:
@@ -82,8 +91,15 @@ def turned(rotation: Array, step: Array) -> Array:
     return 2 * np.linalg.solve(np.eye(len(step)) - step / 2, rotation) - rotation
 
 
+def random_rotation(k: int, rng: np.random.Generator) -> Array:
+    return nearest_orthonormal(rng.standard_normal((k, k)))
+
+
 def nearest_orthonormal(matrix: Array) -> Array:
     """The orthogonal polar factor."""
+    squares, axes = np.linalg.eigh(matrix @ matrix.T)  # This takes half the time of an SVD.
+    if len(squares) and squares[0] > _LEAST_SQUARE * squares[-1]:
+        return axes / np.sqrt(squares) @ (axes.T @ matrix)
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     return left @ right
 
@@ -96,6 +112,5 @@ def strongest_positive(rows: Array) -> Array:
 def canonical_signs(mixing: Array) -> Array:
     """The signs that make each source's strongest correlation with a row of `mixing` positive."""
     # Rows of unit length hold correlations, which don't depend on the data's units.
-    lengths = np.linalg.norm(mixing, axis=1, keepdims=True)
-    correlations = mixing / np.where(lengths > 0, lengths, 1)
-    return np.where(correlations.max(0) >= -correlations.min(0), 1.0, -1.0)
+    lengths = np.sqrt(np.vecdot(mixing, mixing)) + TINY
+    return strongest_positive(mixing.T / lengths)

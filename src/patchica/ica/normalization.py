@@ -10,23 +10,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchica.blocks.arithmetic import as_float64, asarray_like, namespace_of, project
+from patchica.blocks.arithmetic import asarray_like, namespace_of, project
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import serial_blas
 from patchica.ica.histogram import LogHistogram
+from patchica.ica.tyler import run_tyler, to_fixed_norm
 from patchica.ica.whitening import Whitening, fit_whitening
 
-TOLERANCE = 1e-6  # between the largest eigenvalue and the smallest, as in the paper
-_MIN_FLOAT32_SPREAD = 1e-4  # The rounds that lower the eigenvalues' spread further need float64.
 _STAGE = "Whitening"
 
-# Tyler's estimator has no solution when more than q/d of the patches crowd into q of the d
-# dimensions: the matrix shrinks those for ever. The data behind these values is not on record.
-_ROUNDS_TO_HALVE = 8  # The loop has failed if so many rounds don't halve the eigenvalues' spread,
-_MAX_CONDITION = 100  # or if its matrix gets this condition number.
+# Patches that crowd into a few dimensions keep Tyler's loop from converging. The data behind these
+# values is not on record.
 _CROWDED_ENERGY = 0.9  # A patch with this share of its energy in those dimensions is left out.
 _MAX_ATTEMPTS = 12  # Each leaves out one crowd.
 
@@ -59,12 +56,6 @@ class ScreenedPatches(NamedTuple):
     flat: int
     contrast_limit: float | None
     notes: tuple[str, ...]
-
-
-class _TylerRun(NamedTuple):
-    matrix: Array  # (d, d), the product of the rounds' whitening matrices
-    crowded: Array  # (d, q), axes of a subspace that holds too many patches; q is 0 on success
-    rounds: int
 
 
 class _TylerFit(NamedTuple):
@@ -139,9 +130,8 @@ def fit_normalization(
 
     whitening, white, tyler_matrix, rounds = _tyler_without_crowds(kept, whitening, span, progress)
     # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
-    (energy,) = white.sum(partial(_energy, tyler_matrix))
+    tyler_matrix /= np.linalg.norm(tyler_matrix) / np.sqrt(white.columns)
     white = white.map(partial(_normalized, tyler_matrix))
-    tyler_matrix /= np.sqrt(energy / (white.rows * white.columns))
 
     repeated = kept.rows - white.rows
     if repeated:
@@ -215,7 +205,7 @@ def _tyler_without_crowds(
     rounds = 0
     for _ in range(_MAX_ATTEMPTS):
         white = patches.map(whitening.apply)
-        run = _tyler(white, progress)
+        run = run_tyler(white, partial(progress, _STAGE))
         rounds += run.rounds
         if not run.crowded.size:
             return _TylerFit(whitening, white, run.matrix, rounds)
@@ -232,27 +222,6 @@ def _tyler_without_crowds(
     )
 
 
-def _tyler(white: Blocks, progress: Progress) -> _TylerRun:
-    """Run the loop on plainly whitened patches."""
-    matrix = np.eye(white.columns)
-    spreads: list[float] = []  # for each round, the log of the largest eigenvalue over the smallest
-    while True:
-        in_float64 = bool(spreads and spreads[-1] < _MIN_FLOAT32_SPREAD)
-        (scatter,) = white.sum(partial(_normalized_scatter, matrix, in_float64))
-        variances, axes = np.linalg.eigh(scatter * white.columns / np.trace(scatter))
-        spreads.append(np.log(variances[-1] / max(variances[0], np.finfo(float).tiny)))
-        rounds = len(spreads)
-        if spreads[-1] < TOLERANCE:
-            return _TylerRun(matrix, axes[:, :0], rounds)
-        stalled = rounds > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
-        if stalled or variances[0] <= 0 or np.linalg.cond(matrix) > _MAX_CONDITION:
-            # The crowd lies along the axes that still have more than their share of the variance.
-            crowded = np.linalg.solve(matrix, axes[:, variances > 1])
-            return _TylerRun(matrix, np.linalg.qr(crowded).Q, rounds)
-        matrix = (axes / np.sqrt(variances)) @ axes.T @ matrix
-        progress(_STAGE, float(np.clip(np.log(spreads[-1]) / np.log(TOLERANCE), 0, 1)))
-
-
 @np.errstate(over="ignore")
 def _is_flat(patches: Array) -> Array:
     """Whether a patch's pixels differ by no more than their rounding."""
@@ -261,25 +230,8 @@ def _is_flat(patches: Array) -> Array:
     return high - low <= _FLAT_EPSILONS * xp.finfo(patches.dtype).eps * xp.maximum(-low, high)
 
 
-def to_fixed_norm(block: Array, white: Array | None = None) -> Array:
-    """Scale each row in place, so that it or its row of `white` has a mean square of 1 or 0."""
-    xp, white = namespace_of(block), block if white is None else white
-    rms = xp.sqrt(xp.einsum("ij,ij->i", white, white) / white.shape[1])
-    block *= (1 / xp.where(rms > 0, rms, 1))[:, None]
-    return block
-
-
 def _normalized(matrix: Array, block: Array) -> Array:
     return to_fixed_norm(project(matrix, block))
-
-
-def _normalized_scatter(matrix: Array, in_float64: bool, block: Array) -> tuple[Array]:
-    normalized = _normalized(matrix, as_float64(block) if in_float64 else block)
-    return (normalized.T @ normalized,)
-
-
-def _energy(matrix: Array, block: Array) -> tuple[Array]:
-    return ((project(matrix, block) ** 2).sum(),)
 
 
 def _outside_crowd(whitening: Whitening, crowded: Array, patches: Array) -> Array:

@@ -4,6 +4,7 @@ That is whether the two are independent, and how many independent samples stand 
 between them. The data behind the thresholds is not on record; tests on planted sources check them.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from patchica.blocks.arithmetic import as_float64, asarray_like, column_sums, namespace_of, project
-from patchica.blocks.base import Blocks
+from patchica.blocks.base import Blocks, Sums
+from patchica.blocks.rough import arithmetic_for
 from patchica.common.arrays import TINY, Array
 from patchica.ica.contrasts import Contrast
 
@@ -34,6 +36,9 @@ _CHANCE_AUTOCORRELATION = 5  # standard errors
 _AUTOCORRELATION_ROWS = 4000  # Every fit pays for this test, so it takes few rows.
 _SERIES_ROWS = 1 << 16  # to count a series' independent samples on
 _MIN_STRETCHES = 16  # that those rows are cut into, to estimate a variance from
+
+Pick = Callable[[int, np.random.Generator], Blocks]
+"""Like `Blocks.pick`."""
 
 
 @dataclass(frozen=True)
@@ -75,14 +80,14 @@ def describe_pairs(sample: Blocks, rotation: Array, contrast: Contrast) -> PairS
     variances = covariance.reshape(_FUNCTIONS * k, -1).diagonal().reshape(_FUNCTIONS, k).copy()
     spreads = np.sqrt(np.maximum(variances, _MIN_FUNCTION_VARIANCE))
     correlation = covariance / spreads / spreads[:, :, None, None]
-    dependence = np.abs(correlation).max((0, 2)) * np.sqrt(sample.rows)
+    dependence = np.abs(correlation).max((0, 2)) * sample.rows**0.5
     dependence = np.maximum(dependence, dependence.T)  # They differ by rounding.
     np.fill_diagonal(dependence, 0)
     return PairStatistics(dependence, np.maximum(variances[_G], 0), sample.rows)
 
 
 def _function_sums(rotation: Array, contrast: Contrast, block: Array) -> tuple[Array, Array]:
-    y = project(rotation, block)
+    y = arithmetic_for(block).project(rotation, block)
     functions = namespace_of(y).concat([y, *contrast(y)], axis=1)
     return column_sums(functions), functions.T @ functions
 
@@ -101,16 +106,16 @@ def size_correlations(responses: Blocks, power: int) -> Array:
 
 
 def rows_per_sample(
-    in_order: Blocks, rotation: Array, contrast: Contrast, rng: np.random.Generator
+    in_order: Pick, rotation: Array, contrast: Contrast, rng: np.random.Generator
 ) -> Array:
     """How many consecutive rows are worth one independent sample, for each pair (k, k).
 
     The angle between two components comes from the mean of g(y_i) y_j. The sums of that product
     over long stretches of a series vary so many times more than those of independent rows.
     """
-    if not _is_series(in_order.pick(_AUTOCORRELATION_ROWS, rng), rotation):
+    if not _is_series(in_order(_AUTOCORRELATION_ROWS, rng), rotation):
         return np.ones_like(rotation)
-    series = in_order.pick(_SERIES_ROWS, rng)
+    series = in_order(_SERIES_ROWS, rng)
     sum_of_g, sum_of_gy = series.sum(partial(_contrast_sums, rotation, contrast))
     line = _Line(sum_of_g / series.rows, sum_of_gy / series.rows)
     length = max(1, series.rows // _MIN_STRETCHES)
@@ -119,15 +124,14 @@ def rows_per_sample(
 
 
 def _is_series(sample: Blocks, rotation: Array) -> bool:
-    (lagged,) = sample.sum(partial(_lagged_products, rotation))
-    least = max(_MIN_AUTOCORRELATION, _CHANCE_AUTOCORRELATION / np.sqrt(sample.rows))
+    lagged = sample.sum(partial(_lagged_products, rotation))
+    least = max(_MIN_AUTOCORRELATION, _CHANCE_AUTOCORRELATION / sample.rows**0.5)
     return bool(np.abs(lagged).max() >= least * sample.rows)
 
 
-def _lagged_products(rotation: Array, block: Array) -> tuple[Array]:
+def _lagged_products(rotation: Array, block: Array) -> Sums:
     y = project(rotation, block)
-    products = [(y[lag:].T @ y[:-lag]).diagonal() for lag in _LAGS]
-    return (namespace_of(y).stack(products),)
+    return tuple(column_sums(y[lag:] * y[:-lag]) for lag in _LAGS)
 
 
 def _contrast_sums(rotation: Array, contrast: Contrast, block: Array) -> tuple[Array, Array]:

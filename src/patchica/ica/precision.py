@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from patchica.blocks.arithmetic import as_float64, asarray_like, namespace_of
+from patchica.blocks.arithmetic import as_dtype, as_float64, asarray_like
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 
@@ -16,9 +16,12 @@ Precision = Literal["float16", "float32", "float64"]
 UNIFORM_SPREAD = 12**-0.5  # the standard deviation of the error of rounding to a step of 1
 
 _EPSILON: dict[Precision, float] = {"float16": 2**-10, "float32": 2**-23, "float64": 2**-52}
+_BYTES: dict[Precision, int] = {"float16": 2, "float32": 4, "float64": 8}
 
 # The data behind the rest is not on record. tests/test_ica_rank.py checks them.
-_SAMPLED_ROWS = 16  # of each block. Nearly any value shows the precision that all have.
+# Nearly any value shows the precision that all have, so few rows of each block are looked at.
+_SAMPLED_ROWS, _LONGEST_STRIDE = 16, 256
+_SAMPLED_COLUMNS = 2048
 _MOST_DECIMALS = 12  # With more, float64's own rounding would pass for a grid.
 _GRID_TOLERANCE = 0.05  # of a step: float32 holds decimals only nearly
 
@@ -67,16 +70,17 @@ class _PrecisionClues(NamedTuple):
 @np.errstate(over="ignore", invalid="ignore")
 def precision_clues(block: Array) -> Array:
     """Counts that add up over blocks, for `precision_of`."""
-    xp = namespace_of(block)
-    values = as_float64(_sampled_rows(block))
+    values = _sampled_values(block)
     is_float = getattr(block.dtype, "kind", "f") == "f"  # PyTorch's blocks always are.
-    itemsize = block.dtype.itemsize if is_float else np.float64().itemsize  # Integers are exact.
+    itemsize = block.dtype.itemsize if is_float else _BYTES["float64"]  # Integers are exact.
+    exceeds_float32 = bool((values != as_dtype(values, "float32")).any())
     clues = _PrecisionClues(
         has_fractions=bool((values != values.round()).any()),
-        values_exceed_float16=bool((values != xp.astype(values, xp.float16)).any()),
-        values_exceed_float32=bool((values != xp.astype(values, xp.float32)).any()),
-        dtype_exceeds_float16=itemsize > np.float16().itemsize,
-        dtype_exceeds_float32=itemsize > np.float32().itemsize,
+        values_exceed_float16=exceeds_float32
+        or bool((values != as_dtype(values, "float16")).any()),
+        values_exceed_float32=exceeds_float32,
+        dtype_exceeds_float16=itemsize > _BYTES["float16"],
+        dtype_exceeds_float32=itemsize > _BYTES["float32"],
     )
     return asarray_like(np.array(clues), values)
 
@@ -98,7 +102,7 @@ def grid_step(data: Blocks) -> float:
     steps = 10.0 ** -np.arange(_MOST_DECIMALS + 1)
 
     def count_off_grid(block: Array) -> tuple[Array]:
-        values = as_float64(_sampled_rows(block)).reshape(-1, 1)
+        values = _sampled_values(block).reshape(-1, 1)
         multiples = values / asarray_like(steps, values)
         off_grid = abs(multiples - multiples.round()) > _GRID_TOLERANCE
         # A step that is large beside the values would find them all near its zero.
@@ -109,5 +113,9 @@ def grid_step(data: Blocks) -> float:
     return float(steps[misfits == 0].max(initial=0))
 
 
-def _sampled_rows(block: Array) -> Array:
-    return block[:: max(1, len(block) // _SAMPLED_ROWS)]
+def _sampled_values(block: Array) -> Array:
+    return as_float64(sampled_rows(block)[:, :: max(1, block.shape[1] // _SAMPLED_COLUMNS)])
+
+
+def sampled_rows(block: Array) -> Array:
+    return block[:: min(max(1, len(block) // _SAMPLED_ROWS), _LONGEST_STRIDE)]

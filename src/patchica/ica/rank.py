@@ -15,7 +15,7 @@ from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
 from patchica.ica.adaptive import fit_contrast
-from patchica.ica.precision import UNIFORM_SPREAD, Rounding, grid_step
+from patchica.ica.precision import UNIFORM_SPREAD, Precision, Rounding, grid_step
 from patchica.ica.spectrum import Spectrum
 
 # The weakest direction of a random mixture lies g times beneath the next about once in g times.
@@ -40,8 +40,7 @@ def without_rounding(
     spectrum: Spectrum, data: Blocks, components: int | None, exact_decimals: bool
 ) -> tuple[Spectrum, list[str]]:
     """The real directions, and notes on those that could be either."""
-    # Among many directions of pure noise, chance makes some wider (Marchenko and Pastur).
-    chance = 1 + np.sqrt(data.columns / data.rows)
+    chance = _chance(data)
     real = spectrum.only(spectrum.spreads > chance * spectrum.along_axes(spectrum.rounding.bound))
     if not real.spreads.size:
         raise InputError("The data has no variance beyond the rounding of its numbers.")
@@ -59,6 +58,24 @@ def without_rounding(
         if step:
             notes += _grid_notes(real, step)
     return real, notes
+
+
+def are_above_rounding(spreads: Array, mean: Array, precision: Precision, data: Blocks) -> bool:
+    """Whether the rules above would keep directions with these spreads, and have nothing to say.
+
+    The spreads are the leading ones of the columns as they are, which no column's own exceeds.
+    """
+    gap = spreads.max() / spreads.min()
+    rounding = Rounding(precision, np.abs(mean).max(keepdims=True), spreads.max(keepdims=True))
+    noise = _MARGIN_IF_MORE_LOST * rounding.storage.item()
+    if gap > _GRID_GAP:
+        noise = max(noise, grid_step(data))
+    return bool(gap < _GUESS_GAP and spreads.min() > _chance(data) * noise)
+
+
+def _chance(data: Blocks) -> float:
+    """Among many directions of pure noise, some are so much wider (Marchenko and Pastur)."""
+    return 1 + (data.columns / data.rows) ** 0.5
 
 
 def _widest_gap(spectrum: Spectrum) -> float:

@@ -42,8 +42,8 @@ class Reliability:
         They are the m least significant ones, for the largest m at which these score no higher than
         chance does in m dimensions. ICA can separate one Gaussian source, so m is never 1.
         """
-        order = np.argsort(self.significance)
-        if self.significance[order[0]] > chance_level(len(order), self.samples.min()):
+        order = self.significance.argsort()
+        if self.significance[order[0]] > chance_level(len(order), float(self.samples.min())):
             return order[:0]
         # Each of these arrays has an entry for each m.
         m = np.arange(1, len(order) + 1)
@@ -67,14 +67,14 @@ class Reliability:
         return clear
 
 
-def chance_level(dimensions: Array | int, samples: Array | float) -> Array:
+def chance_level(dimensions: Array | int, samples: Array | float) -> Array | float:
     """A bound on the components' root mean square significance, for a Gaussian sample.
 
     The solver seeks out the least Gaussian directions of such a sample too. The formula and its
     three numbers are empirical: it lies above what the solver finds in simulations with 2 to 143
     dimensions and 1.3 to 1000 samples for each.
     """
-    return 1.1 + np.sqrt(dimensions) * (1.3 + 1.2 * np.sqrt(dimensions / samples))
+    return 1.1 + dimensions**0.5 * (1.3 + 1.2 * (dimensions / samples) ** 0.5)
 
 
 def assess(optimum: Optimum, contrast: Contrast, rows: int, rows_per_sample: Array) -> Reliability:

@@ -19,8 +19,9 @@ from patchica.common.arrays import Array
 from patchica.ica import steps
 from patchica.ica.adaptive import fit_contrast
 from patchica.ica.contrasts import Contrast, noise_scale, super_gaussian_sign
+from patchica.ica.geometry import random_rotation
 from patchica.ica.objectives import Independence
-from patchica.ica.optimizing import Method, Optimum, Start, converge, descend, random_rotation
+from patchica.ica.optimizing import Method, Optimum, Start, converge, descend
 from patchica.ica.pairs import CLEAR_DEPENDENCE, describe_pairs
 from patchica.ica.reliability import CLEAR_JOINT_KURTOSIS, Reliability, chance_level, joint_kurtosis
 from patchica.ica.saddles import SaddleScore, escape_saddle
@@ -31,6 +32,7 @@ _CLEAR_GAIN = 1.03  # the factor on the summed strength that makes a result bett
 
 # Spurious optima.
 AMPLE_SAMPLES = 300  # With so many for each component, chance makes no optima that hold the solver.
+_HOPELESS_SAMPLES = 5  # With so few, its optima score higher than the sources do.
 _NEAR_CHANCE = 1.3  # A component is doubtful up to this factor above the level of chance.
 _FIXED_POINT_STEPS = 40
 _FIXED_POINT_STEPS_PER_COMPONENT = 2  # on top of those
@@ -86,11 +88,13 @@ def leave_spurious_optimum(
     None if there is no cause to. The steps count towards `limit` even if they find nothing better.
     """
     optimum, reliability = found
+    if white.rows > AMPLE_SAMPLES * white.columns:
+        return None
     chance = chance_level(white.columns, reliability.samples)
     doubtful = reliability.significance < _NEAR_CHANCE * chance
     m = int(doubtful.sum())
     budget = (limit - optimum.iterations) // 2  # The other half is for the last descent.
-    if m < 2 or white.rows > AMPLE_SAMPLES * m or budget < 1:
+    if m < 2 or not _HOPELESS_SAMPLES * m < white.rows <= AMPLE_SAMPLES * m or budget < 1:
         return None
     rotation = optimum.point.axes.copy()
     subspace = white.map(partial(project, rotation[doubtful]))
@@ -155,6 +159,8 @@ def _suspects(
     optimum, reliability = found
     strength = _strength(optimum, contrast)
     unclear = _is_unclear(found, contrast)
+    if not unclear.any() and optimum.pairs.dependence.max() <= CLEAR_DEPENDENCE:
+        return np.zeros(0, int)
     not_sparse = strength < _SPARSE_STRENGTH
     dependence = np.where(not_sparse, optimum.pairs.dependence, 0)
     has_partner = (dependence.max(1) > CLEAR_DEPENDENCE) & not_sparse
@@ -206,4 +212,4 @@ def _alternate(subspace: Blocks, rotation: Array, usual: Contrast) -> _Candidate
 
 
 def _sample(white: Blocks, components: int, rng: np.random.Generator) -> Blocks:
-    return white.pick(max(_MIN_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * components), rng)
+    return white.sample(max(_MIN_SAMPLE_ROWS, _SAMPLE_ROWS_PER_COMPONENT * components), rng)

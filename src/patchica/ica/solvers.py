@@ -19,9 +19,8 @@ from patchica.ica.optimizing import (
     Optimum,
     Start,
     descend,
-    find_start,
 )
-from patchica.ica.pairs import rows_per_sample
+from patchica.ica.pairs import Pick, rows_per_sample
 from patchica.ica.reliability import CLEAR_JOINT_KURTOSIS, assess, joint_kurtosis
 from patchica.ica.retries import (
     AMPLE_SAMPLES,
@@ -29,6 +28,7 @@ from patchica.ica.retries import (
     leave_spurious_optimum,
     separate_with_fitted_contrasts,
 )
+from patchica.ica.starts import find_start
 
 MIN_FLOAT32_TOLERANCE = 1e-5  # A smaller one needs passes in float64.
 
@@ -123,6 +123,7 @@ def solve(
     rng: np.random.Generator,
     *,
     shuffled: bool = False,
+    in_order: Pick | None = None,
     near: Array | None = None,
     solver: Solver = "lbfgs",
     contrast: Contrast = logcosh,
@@ -132,21 +133,19 @@ def solve(
 ) -> Solution:
     """Rotate `white`. Steps on subsets count as iterations.
 
-    `shuffled` says that its rows are in random order already, which spares a copy. `near` is
-    a rotation to start from, in place of a random one.
+    `shuffled` says that its rows are in random order already, which spares a copy. If they were
+    not always, `in_order` picks from them as they came. `near` is a rotation to start from, in
+    place of a random one.
     """
     progress(STAGE, 0.0)
-    in_order = white
-    if not shuffled:
-        white = white.shuffled(rng)
     method = Method(solver, contrast, tolerance)
 
     def assessed(optimum: Optimum, its_contrast: Contrast = contrast) -> AssessedOptimum:
-        redundancy = rows_per_sample(in_order, optimum.point.axes, its_contrast, rng)
+        redundancy = rows_per_sample(in_order or white.pick, optimum.point.axes, its_contrast, rng)
         return AssessedOptimum(optimum, assess(optimum, contrast, white.rows, redundancy))
 
     if near is None:
-        start = find_start(white, rng, method, max_iterations, progress)
+        start = find_start(white, rng, method, max_iterations, shuffled=shuffled, progress=progress)
     else:
         start = Start(near, iterations=0)
     first_limit = max(
@@ -167,7 +166,7 @@ def solve(
 
     optimum, reliability = found
     diagnosis = _diagnose(white, found)
-    order = np.argsort(-optimum.non_gaussianity, kind="stable")
+    order = (-optimum.non_gaussianity).argsort(kind="stable")
     progress(STAGE, 1.0)
     return Solution(
         rotation=optimum.point.axes[order],

@@ -12,7 +12,7 @@ from patchica.blocks.arithmetic import as_float64, centered, centered_responses,
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.common.errors import InputError
-from patchica.ica.precision import Rounding, precision_clues, precision_of
+from patchica.ica.precision import Rounding, precision_clues, precision_of, sampled_rows
 
 # The smallest spreads that float64 resolves, as shares of the largest.
 _COVARIANCE_RESOLUTION = 1e-7  # A covariance holds squares, and so half the digits.
@@ -70,16 +70,13 @@ class Spectrum:
 def measure_spectrum(data: Blocks, center: bool, remove_row_means: bool) -> Spectrum:
     """Without `center`, the second moments about zero take the place of the covariance."""
     total, clues = data.sum(_first_sums)
-    if not np.isfinite(total).all():
-        raise InputError("The data contains NaN or infinity. Leave out those samples.")
     first_mean = total / data.rows
     wide = data.rows < data.columns  # The rows are then smaller than their covariance.
     sums = data.sum(partial(_sums_about, first_mean, remove_row_means, wide))
     drift, scatter, brightness_variance = (part / data.rows for part in sums)
-    _require_squarable(first_mean, scatter)
-
-    # The first mean is off by its own rounding. That drift would pass for variance.
+    # The first mean is that of a few rows. Its drift from the true one would pass for variance.
     mean = first_mean + drift
+    _require_squarable(mean, scatter)
     variance = np.maximum((scatter if wide else scatter.diagonal()) - drift**2, 0)
     rounding = Rounding(precision_of(clues), mean, np.sqrt(variance + brightness_variance))
     if (variance <= rounding.bound**2).all():
@@ -102,8 +99,11 @@ def measure_spectrum(data: Blocks, center: bool, remove_row_means: bool) -> Spec
         axes, spreads, _ = np.linalg.svd((rows / scale).T / np.sqrt(data.rows), full_matrices=False)
     else:
         covariance = scatter - drift[:, None] * drift + offset[:, None] * offset
-        covariance = covariance[varies][:, varies]
-        without_row_means = remove_row_means or _lack_row_means(covariance.mean(), scale)
+        if not varies.all():
+            covariance = covariance[varies][:, varies]
+        without_row_means = remove_row_means or _lack_row_means(
+            covariance.sum() / covariance.size, scale
+        )
         if without_row_means:
             covariance -= covariance.mean(0)
             covariance -= covariance.mean(1, keepdims=True)
@@ -137,24 +137,28 @@ def _lack_row_means(row_mean_variance: float, scale: Array) -> bool:
     """Whether the rows' means vary so little that they must have been removed."""
     # Two large columns that cancel must not hide a small one.
     small_column = (scale.min() / len(scale) / 2) ** 2
-    return bool(row_mean_variance < min(_MEAN_REMOVED * np.mean(scale**2), small_column))
+    return bool(row_mean_variance < min(_MEAN_REMOVED * (scale @ scale) / len(scale), small_column))
 
 
 def _require_squarable(mean: Array, scatter: Array) -> None:
     if not np.isfinite(scatter).all():
+        if not np.isfinite(mean).all():
+            raise InputError("The data contains NaN or infinity. Leave out those samples.")
         raise InputError(
             "The data is too large to square in float64. Rescale it, or leave out the rows in "
             "which a huge number stands for a missing one."
         )
     variance = scatter if scatter.ndim == 1 else scatter.diagonal()
-    tiny = np.maximum(np.abs(mean), np.sqrt(variance)) < _SMALLEST_SQUARABLE
-    if mean[tiny].any():
+    tiny = variance < _SMALLEST_SQUARABLE**2
+    if tiny.any() and mean[tiny & (np.abs(mean) < _SMALLEST_SQUARABLE)].any():
         raise InputError("The data is too small to square in float64. Rescale it.")
 
 
 @np.errstate(over="ignore", invalid="ignore")
 def _first_sums(block: Array) -> tuple[Array, Array]:
-    return column_sums(as_float64(block)), precision_clues(block)
+    """The column sums as a few rows foretell them."""
+    some = as_float64(sampled_rows(block))
+    return column_sums(some) * (len(block) / max(len(some), 1)), precision_clues(block)
 
 
 @np.errstate(over="ignore", invalid="ignore")

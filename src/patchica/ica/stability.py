@@ -1,7 +1,6 @@
 """Whether a component comes back when ICA is repeated on resampled data, after Icasso."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array, unit_rows
@@ -21,6 +20,8 @@ def stability(
     and its components are matched one to one with the columns. A column's cluster is itself and
     its matches. The index is the mean |correlation| within the cluster, less that with all others.
     """
+    from scipy.optimize import linear_sum_assignment  # Most analyses are spared its 0.2 s.
+
     k = responses.columns
     estimates = [np.eye(k)]
     for done in range(runs - 1):

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,8 +38,12 @@ def fixed_point(white: Blocks, rotation: Array, objective: Independence) -> Iter
     while True:
         point = objective.measure(white, rotation)
         yield point
-        # w ← E x g(y) − E g'(y) w for all rows at once, then the nearest rotation.
-        rotation = nearest_orthonormal(point.products - np.diag(point.mean_slope)) @ rotation
+        rotation = fixed_point_step(point)
+
+
+def fixed_point_step(point: RotationPoint) -> Array:
+    """w ← E x g(y) − E g'(y) w for all rows at once, then the nearest rotation."""
+    return nearest_orthonormal(point.products @ point.axes - point.mean_slope[:, None] * point.axes)
 
 
 def hebbian(white: Blocks, rotation: Array, objective: Independence) -> Iterator[RotationPoint]:
@@ -70,48 +75,59 @@ def lbfgs(
     The first iterate is the start.
     """
     memory = int(np.clip(_HISTORY_VALUES // axes.size, _MIN_HISTORY, _MAX_HISTORY))
-    history: deque[tuple[Array, Array]] = deque(maxlen=memory)
+    history: deque[_Memory] = deque(maxlen=memory)
     point = objective.measure(white, axes)
     while True:
         yield point
-        signs = point.signs
-        gradient = point.gradient(signs)
+        signs, gradient = point.signs, point.own_gradient
         scale = point.ideal_curvature if curvature is None else preconditioner(point, curvature)
         step = limited(-_inverse_hessian_times(gradient, scale, history))
         # The search compares slopes, not values: slopes come free with the pass, and stay
         # accurate in float32 where differences of values are lost in rounding.
+        slope_before = np.vdot(gradient, step)
         for attempt in range(1, _MAX_TRIALS + 1):
             arrival = objective.measure(white, objective.moved(point.axes, step))
-            slope_before = (gradient * step).sum()
-            slope_after = (arrival.gradient(signs) * step).sum()
+            change = arrival.gradient(signs) - gradient
+            slope_after = slope_before + np.vdot(change, step)
             is_acceptable = slope_after <= -_MAX_OVERSHOOT * slope_before
             if is_acceptable or slope_before >= 0 or attempt == _MAX_TRIALS:
                 break
             # To where the slope would be zero, if it changed linearly.
-            step = step * max(_MIN_SHORTENING, slope_before / (slope_before - slope_after))
+            share = max(_MIN_SHORTENING, slope_before / (slope_before - slope_after))
+            step, slope_before = share * step, share * slope_before
         if slope_after > slope_before:
-            history.append((step, arrival.gradient(signs) - gradient))
+            history.append(_Memory.of(step, change))
         if (arrival.signs != signs).any():
             history.clear()  # With other signs, the objective is another.
         point = arrival
 
 
-def _inverse_hessian_times(
-    gradient: Array, curvature: Array, history: deque[tuple[Array, Array]]
-) -> Array:
-    """The two-loop recursion over pairs of a step and the change of gradient that it made."""
-    direction = gradient.copy()
+class _Memory(NamedTuple):
+    """A step and the change of gradient that it made. To aim later steps, float32 will do."""
+
+    step: Array
+    change: Array
+    product: float  # of the two
+
+    @classmethod
+    def of(cls, step: Array, change: Array) -> "_Memory":
+        return cls(step.astype(np.float32), change.astype(np.float32), float(np.vdot(step, change)))
+
+
+def _inverse_hessian_times(gradient: Array, curvature: Array, history: deque[_Memory]) -> Array:
+    """The two-loop recursion."""
+    direction = gradient.astype(np.float32)
     weights = []
-    for step, change in reversed(history):
-        weights.append(np.vdot(step, direction) / np.vdot(step, change))
+    for step, change, product in reversed(history):
+        weights.append(float(np.vdot(step, direction)) / product)
         direction -= weights[-1] * change
     direction /= curvature
     if history:
-        step, change = history[-1]
-        direction *= np.vdot(step, change) / np.vdot(change, change / curvature)
-    for (step, change), weight in zip(history, reversed(weights), strict=True):
-        direction += (weight - np.vdot(change, direction) / np.vdot(step, change)) * step
-    return direction
+        _, change, product = history[-1]
+        direction *= product / np.vdot(change, change / curvature)
+    for (step, change, product), weight in zip(history, reversed(weights), strict=True):
+        direction += (weight - float(np.vdot(change, direction)) / product) * step
+    return direction.astype(np.float64)
 
 
 def momentum(
@@ -121,8 +137,7 @@ def momentum(
 
     The noise of fresh batches carries the axes over the shallow optima that the nearly
     interchangeable features of images make, so it ends lower than descent on all rows does.
-    Yields the axes with the running estimate of the curvature, and ends early where the objective
-    shows that it has no such optima.
+    Yields the axes with the running estimate of the curvature.
     """
     velocity = np.zeros_like(axes)
     curvature = None
@@ -130,11 +145,9 @@ def momentum(
         point = objective.measure(batch, axes)
         if taken % _STEPS_PER_CURVATURE == 0:
             measured = objective.curvature(batch, point)
-            if objective.has_one_optimum(point, measured):
-                return
             curvature = measured if curvature is None else (curvature + measured) / 2
         assert curvature is not None
-        newton = point.gradient(point.signs) / preconditioner(point, curvature)
+        newton = point.own_gradient / preconditioner(point, curvature)
         velocity = limited(_MOMENTUM * velocity - rate * newton)
         axes = objective.moved(axes, velocity)
         yield axes, curvature

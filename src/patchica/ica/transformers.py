@@ -165,13 +165,10 @@ class Separator(LinearTransformer):
     def _pass_dtype(self) -> str:
         return "float32" if self.tol >= MIN_FLOAT32_TOLERANCE else "float64"
 
-    def _solve(
-        self, white: Blocks, rng: np.random.Generator, *, shuffled: bool = False
-    ) -> Solution:
-        return solve(
-            white,
-            rng,
-            shuffled=shuffled,
+    @property
+    def _solve(self) -> Callable[..., Solution]:
+        return partial(
+            solve,
             solver=self.solver,
             contrast=CONTRASTS[self.fun],
             tolerance=self.tol,

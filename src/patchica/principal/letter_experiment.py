@@ -8,7 +8,8 @@ from scipy.optimize import linear_sum_assignment
 
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
-from patchica.ica.optimizing import MAX_ITERATIONS, Method, descend, find_start
+from patchica.ica.optimizing import MAX_ITERATIONS, Method, descend
+from patchica.ica.starts import find_start
 from patchica.ica.whitening import fit_whitening
 from patchica.principal.components import fit_components
 from patchica.principal.letters import NAMES, draw_events, letters

@@ -115,10 +115,12 @@ class OutlierSearch:
 
     def find_rule(self) -> OutlierRule | None:
         """The rule that flags the outliers, if there are any."""
-        rows = self._sample(_CORE_ROWS_PER_COMPONENT).to_array()
-        has_full_rank = len(self.filters) == self._most_components
-        if has_full_rank and holds_without_far_rows((rows - self.mean) @ self.filters.T):
-            return None
+        sample = self._sample(_CORE_ROWS_PER_COMPONENT)
+        if len(self.filters) == self._most_components:
+            responses = sample.map(partial(centered_responses, self.mean, self.filters))
+            if holds_without_far_rows(responses.to_array()):
+                return None
+        rows = sample.to_array()
         for share in _CORE_SHARES:
             # Whitening refuses a core without variance, as between rare events. A wider one may do.
             with suppress(InputError):

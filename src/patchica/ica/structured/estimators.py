@@ -46,7 +46,7 @@ class _Structured(BlockSeparator):
             fit = self._separate(dimensions, inliers, rng)
             fit = replace(fit, whitening=replace(fit.whitening, notes=notes))
         whitening = fit.whitening
-        white = inliers.map(partial(whitening.apply, dtype=self._pass_dtype)).shuffled(rng)
+        white = inliers.shuffled(rng, partial(whitening.apply, dtype=self._pass_dtype))
         found = structure.refine(Search(white, rng, self.tol, self.max_iter), fit.solution.rotation)
 
         axes = found.axes[found.order_by(non_gaussianity(white, found.axes))]

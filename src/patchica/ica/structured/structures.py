@@ -15,18 +15,17 @@ from patchica.common.arrays import Array, unit_rows
 from patchica.common.layouts import Grid, grid_within
 from patchica.common.progress import Progress, silent
 from patchica.ica import steps
+from patchica.ica.geometry import random_rotation
 from patchica.ica.objectives import Objective, SomePoint
 from patchica.ica.optimizing import (
     MAX_ITERATIONS,
     TOLERANCE,
+    Pace,
     Schedule,
     Start,
-    batch_rows,
     explore,
     finish,
-    random_rotation,
-    settling,
-    subset_of,
+    sample_of,
 )
 from patchica.ica.pairs import size_correlations
 from patchica.ica.solvers import Solution
@@ -43,7 +42,8 @@ _CLEAR_STEADINESS = 0.03  # a stability
 # In standard errors. In Gaussian noise, a fit finds an excess affinity of 1.2 √(k / partners).
 _CLEAR_EXCESS, _CHANCE_EXCESS = 3.5, 1.7
 _STEPS_PER_REVIVAL = 25
-_FIRST_ROWS_PER_ATOM, _LAST_ROWS_PER_ATOM, _MIN_ATOM_ROWS = 15, 70, 4000
+_ROTATION_PACE = Pace(first_rows=90, last_rows=200, first_rate=0.9, last_rate=0.1)
+_ATOM_PACE = _ROTATION_PACE._replace(first_rows=15, last_rows=70)
 _SCATTER = 0.7  # the length of the noise that parts the copies of an ICA component
 
 _PROGRESS_OF_MOMENTUM = 0.7
@@ -128,7 +128,7 @@ class Structure(ABC):
         white, limit = search.white, search.max_iterations
         start = self._explore(search, objective, start, schedule)
         iterates = steps.lbfgs(white, start.axes, objective, start.curvature)
-        point, taken = finish(white, iterates, search.tolerance, limit - start.iterations)
+        point, taken = finish(iterates, search.tolerance, limit - start.iterations)
         search.progress(self.stage, 1.0)
         converged = point.residual < search.tolerance
         return Refined(point.axes, start.iterations + taken, point.residual, converged)
@@ -146,7 +146,7 @@ class Subspaces(Structure):
         pools = group_pools(groups)
         axes = _arranged(search, rotation, pools)
         objective = PooledEnergy(pools, _group_signs(search, axes, pools)[groups])
-        schedule = settling(self.momentum_steps, *batch_rows(search.white))
+        schedule = _ROTATION_PACE.schedule(self.momentum_steps, len(rotation))
         found = self._descend(search, objective, Start(axes, 0), schedule)
         return replace(
             found, groups=groups, notes=_idle_notes(search, found, objective, "groups are")
@@ -167,7 +167,7 @@ class Topography(Structure):
         grid = grid_within(len(rotation), self.grid)
         pools = torus_pools(grid)
         start = Start(_arranged(search, rotation, pools), 0)
-        schedule = settling(self.momentum_steps, *batch_rows(search.white))
+        schedule = _ROTATION_PACE.schedule(self.momentum_steps, len(rotation))
         objective = PooledEnergy(pools, np.ones(len(pools)))
         found = self._descend(search, objective, start, schedule)
         return replace(found, grid=grid, notes=_idle_notes(search, found, objective, "map is"))
@@ -190,11 +190,8 @@ class Overcomplete(Structure):
         shape = (self.count_in(white.columns), white.columns)
         axes = np.resize(rotation, shape) + _SCATTER * unit_rows(rng.standard_normal(shape))
         start = Start(unit_rows(axes), 0)
-        first, last = (
-            max(_MIN_ATOM_ROWS, each * len(axes))
-            for each in (_FIRST_ROWS_PER_ATOM, _LAST_ROWS_PER_ATOM)
-        )
-        schedule = settling(self.momentum_steps, first, last)
+        schedule = _ATOM_PACE.schedule(self.momentum_steps, len(axes))
+        first, _ = schedule[0]
         while len(schedule) > _STEPS_PER_REVIVAL:
             run, schedule = schedule[:_STEPS_PER_REVIVAL], schedule[_STEPS_PER_REVIVAL:]
             start = self._explore(search, objective, start, run)
@@ -208,7 +205,7 @@ def _group_signs(search: Search, axes: Array, pools: Array) -> Array:
 
     Among patches of one norm, any group's is a little steadier than a Gaussian's.
     """
-    sample, unsigned = subset_of(search.white, search.rng), PooledEnergy(pools, np.ones(len(axes)))
+    sample, unsigned = sample_of(search.white, search.rng), PooledEnergy(pools, np.ones(len(axes)))
     own, at_random = (
         pools @ unsigned.measure(sample, each).stability / pools.sum(1)
         for each in (axes, random_rotation(len(axes), search.rng))

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from patchica.codec.format.predictive.lanes import at_least, at_most, bit_length
 from patchica.common.jit import inlined, unsigned
+from patchica.common.lanes import at_least, at_most, bit_length
 
 LOG_BITS = 8  # fractional bits of a logarithm
 POWER_BITS = 16  # of a power, and of a place on the logistic curve

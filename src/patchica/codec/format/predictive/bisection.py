@@ -8,7 +8,6 @@ from patchica.codec.format.predictive.arithmetic import MASS_BITS, log2
 from patchica.codec.format.predictive.candidates import NONE, candidates_below, weigh_candidates
 from patchica.codec.format.predictive.cells import Cells, cell_of, edge_below, first_value
 from patchica.codec.format.predictive.histograms import Histograms, count_below
-from patchica.codec.format.predictive.lanes import bit_length
 from patchica.codec.format.predictive.layout import (
     BY_CANDIDATES,
     EXPERTS,
@@ -21,6 +20,7 @@ from patchica.codec.format.predictive.mixer import decide
 from patchica.codec.format.predictive.mixture import EDGE_BITS, mass_below
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, unsigned
+from patchica.common.lanes import bit_length
 
 _MASS_FLOOR = 1 << 10  # It limits what a wild sample can cost.
 _LOW, _SPLIT, _HIGH = range(3)  # `below` has what each expert holds below these three values.

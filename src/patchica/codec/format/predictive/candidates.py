@@ -8,7 +8,6 @@ how often it was right, for each context: chiefly, which of the nearest samples 
 import numpy as np
 
 from patchica.codec.format.predictive.arithmetic import MASS_BITS
-from patchica.codec.format.predictive.lanes import LANES, as_bits, load, total, widened
 from patchica.codec.format.predictive.layout import (
     CANDIDATES,
     CONTEXT_BITS,
@@ -19,6 +18,7 @@ from patchica.codec.format.predictive.layout import (
 )
 from patchica.codec.format.predictive.neighbors import ABOVE, ABOVE_RIGHT, LEFT, NEAREST, Taps
 from patchica.common.jit import inlined, inner, unsigned
+from patchica.common.lanes import LANES, as_bits, load, total, widened
 
 NONE = -1
 

@@ -3,11 +3,11 @@
 from typing import Any
 
 from patchica.codec.format.predictive.arithmetic import absolute, clipped_lanes, log2
-from patchica.codec.format.predictive.lanes import LANES, load, store, total
 from patchica.codec.format.predictive.layout import FRACTION_BITS, TAPS, UNITS, Learner, SamplePlane
 from patchica.codec.format.predictive.neighbors import CLOSENESS_BITS, Taps
 from patchica.codec.format.predictive.network import ACTIVATION_BITS
 from patchica.common.jit import inlined
+from patchica.common.lanes import LANES, load, store, total
 
 _ONE = 1 << ACTIVATION_BITS  # as an input
 _LEVEL = 1 << FRACTION_BITS  # as a prediction or an error

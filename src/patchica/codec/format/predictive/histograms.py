@@ -9,18 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from patchica.codec.format.predictive.lanes import LANES, load, numbered, store
 from patchica.codec.format.predictive.layout import (
     BY_VALUE,
     FROM_ABOVE,
     FROM_LEFT,
     HISTOGRAMS,
     Learner,
-    aligned_zeros,
 )
 from patchica.codec.format.predictive.neighbors import ABOVE, LEFT
-from patchica.common.arrays import Array, ceil_div
+from patchica.common.arrays import Array, aligned_zeros, ceil_div
 from patchica.common.jit import inlined, unsigned
+from patchica.common.lanes import LANES, load, numbered, store
 
 _BAND_WIDTH = 64  # columns
 _LATEST = 2048  # the samples that a band's histograms count

@@ -43,8 +43,6 @@ BY_VALUE, BY_NEAR_VALUE, FROM_LEFT, FROM_ABOVE, MIXTURE, BY_CANDIDATES = range(E
 # An expert has a weight for each stage of the bisection, and for each of its own contexts.
 STAGES, MIXER_CONTEXTS = 12, 8
 
-_CACHE_LINE = 64  # bytes
-
 
 def _record(**fields: tuple[type, int | tuple[int, ...]]) -> np.dtype[Any]:
     return np.dtype([(name, *field) for name, field in fields.items()], align=True)
@@ -101,14 +99,6 @@ LEARNER_DTYPE = _record(
     seen=(np.int64, ()),
     batched=(np.int64, ()),
 )
-
-
-def aligned_zeros(count: int, dtype: Any) -> Array:
-    """Lanes load much quicker where they lie within one cache line."""
-    size = count * np.dtype(dtype).itemsize
-    memory = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype)
 
 
 class SamplePlane(NamedTuple):

@@ -4,7 +4,6 @@ from patchica.codec.format.integers import clipped, rounded
 from patchica.codec.format.predictive.arithmetic import LOG_BITS, MASS_BITS, POWER_BITS, logistic
 from patchica.codec.format.predictive.candidates import CHANCE_BITS
 from patchica.codec.format.predictive.histograms import Histograms, count_below
-from patchica.codec.format.predictive.lanes import bit_length
 from patchica.codec.format.predictive.layout import (
     BY_CANDIDATES,
     EXPERTS,
@@ -18,6 +17,7 @@ from patchica.codec.format.predictive.neighbors import ABOVE, ABOVE_LEFT, LEFT
 from patchica.codec.format.rangecoder import CERTAIN, PROBABILITY_BITS, narrow
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, unsigned
+from patchica.common.lanes import bit_length
 
 _WEIGHT_BITS = 20  # fractional bits
 _MAX_WEIGHT = 8 << _WEIGHT_BITS

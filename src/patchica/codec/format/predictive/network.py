@@ -3,14 +3,6 @@
 import numpy as np
 
 from patchica.codec.format.predictive.arithmetic import clipped_lanes
-from patchica.codec.format.predictive.lanes import (
-    LANES,
-    at_least,
-    at_most,
-    load,
-    store,
-    store_pairs,
-)
 from patchica.codec.format.predictive.layout import (
     BATCH_SIZE,
     LAYERS,
@@ -23,6 +15,14 @@ from patchica.codec.format.predictive.layout import (
 from patchica.codec.format.predictive.products import multiply, pair_rows
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner
+from patchica.common.lanes import (
+    LANES,
+    at_least,
+    at_most,
+    load,
+    store,
+    store_pairs,
+)
 
 # Fractional bits. A product takes only a weight's leading bits, its factor; the weight itself has
 # SPARE_BITS more, for small steps to add up in. A delta is the gradient with respect to a unit.

@@ -11,13 +11,12 @@ from patchica.codec.format.predictive.layout import (
     LEARNER_DTYPE,
     WIDTHS,
     SamplePlane,
-    aligned_zeros,
 )
 from patchica.codec.format.predictive.neighbors import Taps
 from patchica.codec.format.predictive.network import set_weights
 from patchica.codec.format.predictive.regression import Regression
 from patchica.codec.format.predictive.walk import PlaneState, code_plane
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, aligned_zeros
 
 LOG_COLUMNS = WIDTHS[0] + 3  # the network's inputs, the cell's two edges, and the scale
 _OWN_LEARNERS = 4  # The channels from the fourth on share one.

@@ -1,6 +1,8 @@
 """Products of int16 matrices, which the regression and the network share."""
 
-from patchica.codec.format.predictive.lanes import (
+from patchica.common.arrays import Array
+from patchica.common.jit import inlined
+from patchica.common.lanes import (
     LANES,
     filled,
     load,
@@ -8,8 +10,6 @@ from patchica.codec.format.predictive.lanes import (
     store,
     store_pairs,
 )
-from patchica.common.arrays import Array
-from patchica.common.jit import inlined
 
 
 @inlined

@@ -11,7 +11,17 @@ import numpy as np
 
 from patchica.codec.format.integers import clipped, rounded, within
 from patchica.codec.format.predictive.arithmetic import absolute
-from patchica.codec.format.predictive.lanes import (
+from patchica.codec.format.predictive.layout import (
+    FRACTION_BITS,
+    RUN_LENGTH,
+    TAPS,
+    Learner,
+)
+from patchica.codec.format.predictive.neighbors import LEFT
+from patchica.codec.format.predictive.products import multiply, pair_rows
+from patchica.common.arrays import Array, aligned_zeros, ceil_div
+from patchica.common.jit import inlined, inner
+from patchica.common.lanes import (
     LANES,
     at_least,
     filled,
@@ -21,17 +31,6 @@ from patchica.codec.format.predictive.lanes import (
     total,
     widened,
 )
-from patchica.codec.format.predictive.layout import (
-    FRACTION_BITS,
-    RUN_LENGTH,
-    TAPS,
-    Learner,
-    aligned_zeros,
-)
-from patchica.codec.format.predictive.neighbors import LEFT
-from patchica.codec.format.predictive.products import multiply, pair_rows
-from patchica.common.arrays import Array, ceil_div
-from patchica.common.jit import inlined, inner
 
 _COEFFICIENT_BITS = 14
 _MAX_COEFFICIENT = 8 << _COEFFICIENT_BITS

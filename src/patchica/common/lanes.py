@@ -1,8 +1,9 @@
-"""Sixteen integers that compiled code treats as one value, in LLVM's portable vector instructions.
+"""Sixteen numbers that compiled code treats as one value, in LLVM's portable vector instructions.
 
-Each integer is a lane. Numba's own vectoriser leaves loops this short alone. Lanes have 32 bits,
-or 64 once `widened`. They take +, −, * and >>, and == and >, which give 0 or 1, with other lanes
-or with a number. Arrays are contiguous, and an index counts their elements as if they were flat.
+Each number is a lane. Numba's own vectoriser leaves loops this short alone. Integer lanes have 32
+bits, or 64 once `widened`. They take +, −, * and >>, and == and >, which give 0 or 1, with other
+lanes or with a number. Lanes of float32 take +, −, * and /. Arrays are contiguous, and an index
+counts their elements as if they were flat.
 
 The first parameter of each intrinsic is Numba's typing context, which callers don't pass.
 """
@@ -13,11 +14,13 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 16
 
 _BIT, _SHORT, _INT, _LONG = map(ir.IntType, (1, 16, 32, 64))
+_FLOAT = ir.FloatType()
 _ALIGNMENT = 2  # bytes: no more than an array of int16 can promise
 _intrinsic: Callable[[Any], Any] = intrinsic  # with a type, for mypy
 
@@ -30,11 +33,11 @@ class _Lanes(types.Type):
 
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: _Lanes) -> None:
-        super().__init__(manager, kind, _vector(ir.IntType(kind.number.bitwidth)))
+        super().__init__(manager, kind, _vector(manager.lookup(kind.number).get_value_type()))
 
 
 register_model(_Lanes)(_LanesModel)
-_NARROW, _WIDE = _Lanes(types.int32), _Lanes(types.int64)
+_NARROW, _WIDE, _REAL = map(_Lanes, (types.int32, types.int64, types.float32))
 
 
 def _vector(number: Any, count: int = LANES) -> Any:
@@ -168,9 +171,105 @@ def bit_length(_: Any, number: Any) -> Any:
 
 def _reduced(builder: Any, operation: str, lanes: Any) -> Any:
     number = lanes.type.element
-    name = f"llvm.vector.reduce.{operation}.v{LANES}i{number.width}"
-    kind = ir.FunctionType(number, [lanes.type])
-    return builder.call(builder.module.declare_intrinsic(name, fnty=kind), [lanes])
+    return _call(builder, f"vector.reduce.{operation}.v{LANES}i{number.width}", number, lanes)
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    """One of LLVM's own functions."""
+    kind = ir.FunctionType(result, [each.type for each in arguments])
+    return builder.call(builder.module.declare_intrinsic(f"llvm.{name}", fnty=kind), arguments)
+
+
+@_intrinsic
+def registers(_: Any, count: Any) -> Any:
+    """Room for a constant `count` of integer lanes, all zero, which LLVM can keep in registers.
+
+    It is an array without a shape, so only `load` and `store` take it.
+    """
+    if not isinstance(count, types.IntegerLiteral):
+        return None  # Numba then asks again, with the constant.
+    kind = types.Array(types.int32, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        zeros = ir.ArrayType(_vector(_INT), count.literal_value)(None)
+        data = builder.bitcast(cgutils.alloca_once_value(builder, zeros), _INT.as_pointer())
+        field = context.data_model_manager[kind].get_field_position("data")
+        return builder.insert_value(context.get_value_type(kind)(None), data, field)
+
+    return kind(count), generate
+
+
+def _first(builder: Any, count: Any) -> Any:
+    """The mask of the first `count` lanes."""
+    limit = _broadcast(builder, builder.trunc(count, _INT))
+    return builder.icmp_signed("<", _vector(_INT)(list(range(LANES))), limit)
+
+
+@_intrinsic
+def load_floats(_: Any, array: Any, index: Any, count: Any) -> Any:
+    """Reads at most `count` numbers, so a row may end within the lanes. The others are zero."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floats = _vector(_FLOAT)
+        address = _address(context, builder, array, arguments, floats)
+        mask = _first(builder, arguments[2])
+        name = f"masked.load.v{LANES}f32.p0"
+        return _call(builder, name, floats, address, _INT(_ALIGNMENT), mask, floats(None))
+
+    return _REAL(array, types.int64, types.int64), generate
+
+
+@_intrinsic
+def store_floats(_: Any, array: Any, index: Any, count: Any, lanes: Any) -> Any:
+    """Writes at most `count` numbers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, array, arguments, _vector(_FLOAT))
+        mask = _first(builder, arguments[2])
+        name = f"masked.store.v{LANES}f32.p0"
+        _call(builder, name, ir.VoidType(), arguments[3], address, _INT(_ALIGNMENT), mask)
+
+    return types.void(array, types.int64, types.int64, _REAL), generate
+
+
+@_intrinsic
+def filled_floats(_: Any, number: Any) -> Any:
+    return _REAL(types.float32), lambda _, builder, __, arguments: _broadcast(builder, arguments[0])
+
+
+@_intrinsic
+def as_floats(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.sitofp(arguments[0], _vector(_FLOAT))
+
+    return _REAL(_NARROW), generate
+
+
+@_intrinsic
+def nearest_integers(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"lrint.v{LANES}i32.v{LANES}f32", _vector(_INT), arguments[0])
+
+    return _NARROW(_REAL), generate
+
+
+@_intrinsic
+def roots(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _call(builder, f"sqrt.v{LANES}f32", _vector(_FLOAT), arguments[0])
+
+    return _REAL(_REAL), generate
+
+
+@_intrinsic
+def float_total(_: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = f"vector.reduce.fadd.v{LANES}f32"
+        result = _call(builder, name, _FLOAT, _FLOAT(0), arguments[0])
+        result.fastmath.add("reassoc")  # Otherwise the lanes are added one after another.
+        return result
+
+    return types.float32(_REAL), generate
 
 
 def at_most(lanes: Any, limit: Any) -> Any:
@@ -181,29 +280,47 @@ def at_least(lanes: Any, limit: Any) -> Any:
     raise NotImplementedError("Only compiled code has lanes.")
 
 
-def _define(operation: Any, build: Callable[[Any, Any, Any], Any]) -> None:
+_Build = Callable[[Any, Any, Any], Any]
+"""From LLVM's builder and two lanes to the instructions of an operation."""
+
+
+def _define(operation: Any, of_integers: _Build | None, of_floats: _Build | None = None) -> None:
     """Teach compiled code an operation of lanes with lanes, and of lanes with a number."""
 
+    def build_for(kind: Any) -> Any:
+        return of_floats if kind == _REAL else of_integers
+
     def typer(first: Any, second: Any) -> Any:
-        fits = second == first or isinstance(second, types.Integer)
-        return first if isinstance(first, _Lanes) and fits else None
+        number = types.Number if first == _REAL else types.Integer
+        fits = second == first or isinstance(second, number)
+        return first if isinstance(first, _Lanes) and fits and build_for(first) else None
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         (kind, other), (first, second) = signature.args, arguments
         if other != kind:
             second = _broadcast(builder, context.cast(builder, second, other, kind.number))
-        return build(builder, first, second)
+        return build_for(kind)(builder, first, second)
 
     type_callable(operation)(lambda _: typer)
     lower_builtin(operation, _Lanes, _Lanes)(generate)
-    lower_builtin(operation, _Lanes, types.Integer)(generate)
+    lower_builtin(operation, _Lanes, types.Number)(generate)
 
 
-_define(operator.add, ir.IRBuilder.add)
-_define(operator.sub, ir.IRBuilder.sub)
-_define(operator.mul, ir.IRBuilder.mul)
-_define(operator.rshift, ir.IRBuilder.ashr)
-_define(operator.eq, lambda builder, a, b: builder.zext(builder.icmp_signed("==", a, b), a.type))
-_define(operator.gt, lambda builder, a, b: builder.zext(builder.icmp_signed(">", a, b), a.type))
-_define(at_most, lambda builder, a, b: builder.select(builder.icmp_signed("<", a, b), a, b))
-_define(at_least, lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b))
+def _test(relation: str) -> _Build:
+    return lambda builder, a, b: builder.zext(builder.icmp_signed(relation, a, b), a.type)
+
+
+def _choice(compare: Any, relation: str) -> _Build:
+    return lambda builder, a, b: builder.select(compare(builder, relation, a, b), a, b)
+
+
+_Builder = ir.IRBuilder
+_define(operator.add, _Builder.add, _Builder.fadd)
+_define(operator.sub, _Builder.sub, _Builder.fsub)
+_define(operator.mul, _Builder.mul, _Builder.fmul)
+_define(operator.truediv, None, _Builder.fdiv)
+_define(operator.rshift, _Builder.ashr)
+_define(operator.eq, _test("=="))
+_define(operator.gt, _test(">"))
+_define(at_most, _choice(_Builder.icmp_signed, "<"), _choice(_Builder.fcmp_ordered, "<"))
+_define(at_least, _choice(_Builder.icmp_signed, ">"), _choice(_Builder.fcmp_ordered, ">"))

@@ -22,9 +22,10 @@ from patchica.cli import (
 )
 from patchica.cli.interrupts import stop_on_signals
 from patchica.cli.terminal import say
+from patchica.common.forks import allow_forks
 
 # With Python's own 700, a fifth of the time of imports and drawing goes to looking for cycles.
-_OBJECTS_BETWEEN_COLLECTIONS = 200_000
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -53,6 +54,7 @@ for command in (
 
 def main() -> None:
     stop_on_signals()
+    allow_forks()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         app(prog_name="patchica")

@@ -1,12 +1,12 @@
 """The statistics of all components while one is active (eq. 2 and 5), and their control (eq. 8)."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from patchica.blocks.base import Blocks
+from patchica.blocks.base import Blocks, Sums
 from patchica.common.arrays import Array
+from patchica.common.jit import inner, kernel
 
 MIN_SET_SIZE = 10  # A variance from fewer patches is mostly noise.
 _ROUNDING = 1e-5  # of a mean square that was summed in float32
@@ -49,11 +49,9 @@ class Conditionals:
 def conditional_statistics(responses: Blocks, threshold: float) -> tuple[Conditionals, float]:
     """The statistics, and the share of the patches that are in at least one active set."""
 
-    def sums(y: Array) -> tuple[Array, ...]:
-        active = np.abs(y) > threshold
-        weights = active.astype(y.dtype)
-        first, second = np.copysign(weights, y).T @ y, weights.T @ np.square(y)
-        return active.sum(0), first, second, active.any(1).sum()
+    def sums(y: Array) -> Sums:
+        totals = _no_sums(y)
+        return *totals, _add_active_patches(y, threshold, *totals)
 
     *totals, covered = responses.sum(sums)
     return Conditionals.from_sums(*totals), float(covered / responses.rows)
@@ -65,25 +63,59 @@ def control_statistics(responses: Blocks, threshold: float, fixed_norm: bool) ->
     Each active patch keeps y_i and takes the rest from another patch. With `fixed_norm`, the rest
     is scaled to restore the norm. The rows must have random order and random signs.
     """
-    return Conditionals.from_sums(*responses.sum(partial(_control_sums, threshold, fixed_norm)))
+
+    def sums(y: Array) -> Sums:
+        totals = _no_sums(y)
+        _add_control_patches(y, threshold, fixed_norm, *totals)
+        return totals
+
+    return Conditionals.from_sums(*responses.sum(sums))
 
 
-def _control_sums(threshold: float, fixed_norm: bool, y: Array) -> tuple[Array, Array, Array]:
+def _no_sums(y: Array) -> tuple[Array, Array, Array]:
+    """The sets' sizes, and their sums of responses and of squares."""
+    k = y.shape[1]
+    return np.zeros(k), np.zeros((k, k), y.dtype), np.zeros((k, k), y.dtype)
+
+
+@kernel
+def _add_active_patches(
+    y: Array, threshold: float, sizes: Array, first: Array, second: Array
+) -> int:
+    """Returns how many patches are in any set."""
+    covered = 0
+    for patch in range(len(y)):
+        is_covered = False
+        for i in range(y.shape[1]):
+            if abs(y[patch, i]) > threshold:
+                is_covered = True
+                sizes[i] += 1
+                _add(y[patch], 1.0 if y[patch, i] > 0 else -1.0, first[i], second[i])
+        covered += is_covered
+    return covered
+
+
+@kernel
+def _add_control_patches(
+    y: Array, threshold: float, fixed_norm: bool, sizes: Array, first: Array, second: Array
+) -> None:
     rows, k = y.shape
-    active = np.abs(y) > threshold
-    squares = np.square(y)
-    # The order is random already, so the patch 1 + i rows further on is a random one.
-    shifts = 1 + np.arange(k) % max(rows - 1, 1)
-    patch, component = np.nonzero(active)
-    other = (patch + shifts[component]) % rows
+    for patch in range(rows):
+        for i in range(k):
+            own = abs(y[patch, i])
+            if own > threshold:
+                # The order is random already, so the patch 1 + i rows further on is a random one.
+                other = y[(patch + 1 + i % max(rows - 1, 1)) % rows]
+                needed, given = max(k - own * own, 0), max(k - other[i] * other[i], _ROUNDING)
+                with_own = first[i, i] + own, second[i, i] + own * own
+                sizes[i] += 1
+                _add(other, np.sqrt(needed / given) if fixed_norm else 1.0, first[i], second[i])
+                first[i, i], second[i, i] = with_own
 
-    weights = np.zeros_like(y)  # of each row as the donor to each component
-    weights[other, component] = 1
-    if fixed_norm:
-        needed = np.maximum(k - squares[patch, component], 0)
-        given = np.maximum(k - squares[other, component], np.finfo(y.dtype).eps)
-        weights[other, component] = np.sqrt(needed / given)
-    first, second = weights.T @ y, np.square(weights).T @ squares
-    np.fill_diagonal(first, (np.abs(y) * active).sum(0))
-    np.fill_diagonal(second, (squares * active).sum(0))
-    return active.sum(0), first, second
+
+@inner
+def _add(responses: Array, factor: float, first: Array, second: Array) -> None:
+    for j in range(len(responses)):
+        value = np.float32(factor) * responses[j]
+        first[j] += value
+        second[j] += value * value

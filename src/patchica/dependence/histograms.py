@@ -6,6 +6,7 @@ import numpy as np
 
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
+from patchica.common.jit import kernel, unsigned
 
 _WIDTH, _BINS = 0.25, 40  # to either side of zero, in standard deviations
 
@@ -19,13 +20,18 @@ class ResponseHistograms:
 
 
 def response_histograms(responses: Blocks) -> ResponseHistograms:
-    k = responses.columns
-    offsets = np.arange(k, dtype=np.int32) * (_BINS + 1)
-
     def count(y: Array) -> tuple[Array]:
-        cells = np.minimum(np.abs(y) / _WIDTH, _BINS).astype(np.int32) + offsets
-        return (np.bincount(cells.ravel(), minlength=k * (_BINS + 1)),)
+        counts = np.zeros((y.shape[1], _BINS + 1), np.float32)
+        _count(y, counts)
+        return (counts,)
 
-    counts = responses.sum(count)[0].reshape(k, -1)[:, :_BINS]
+    counts = responses.sum(count)[0][:, :_BINS]
     densities = np.hstack([counts[:, ::-1], counts]) / (2 * _WIDTH * responses.rows)
     return ResponseHistograms(_WIDTH * np.arange(-_BINS, _BINS + 1), densities)
+
+
+@kernel
+def _count(y: Array, counts: Array) -> None:
+    for row in range(len(y)):
+        for i in range(y.shape[1]):
+            counts[i, unsigned(min(abs(y[row, i]) / _WIDTH, _BINS))] += 1

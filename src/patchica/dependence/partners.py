@@ -6,6 +6,7 @@ import numpy as np
 
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
+from patchica.common.jit import kernel, unsigned
 from patchica.dependence.conditional import Conditionals
 from patchica.dependence.modelling import STATISTICS
 
@@ -36,22 +37,31 @@ def find_partners(responses: Blocks, observed: Conditionals) -> Partners:
 
 def conditional_histograms(responses: Blocks, partners: Array) -> Array:
     """(k, m, BINS, BINS), for the m partners of each component."""
-    k = responses.columns
-    offsets = np.arange(partners.size).reshape(partners.shape) * BINS
 
     def count(y: Array) -> tuple[Array]:
-        bins = np.clip((y + REACH) * (BINS / 2 / REACH), 0, BINS - 1).astype(np.int8)
-        wanted = np.abs(bins - BINS // 2) > _CROWDED_BINS // 2
+        bins = np.clip((y + REACH) * (BINS / 2 / REACH), 0, BINS - 1).astype(np.uint8)
+        wanted = np.abs(bins.view(np.int8) - BINS // 2) > _CROWDED_BINS // 2
         wanted[: max(1, int(_CROWDED_SHARE * len(y)))] = True
-        row, component = np.divmod(np.flatnonzero(wanted), k)
-        cells = (offsets[component] + bins[row, component, None]) * BINS
-        cells += bins.ravel()[row[:, None] * k + partners[component]]
-        return (np.bincount(cells.ravel(), minlength=partners.size * BINS**2),)
+        counts = np.zeros((*partners.shape, BINS, BINS), np.float32)
+        _count(np.ascontiguousarray(bins.T), np.flatnonzero(wanted.T), partners, counts)
+        return (counts,)
 
-    counts = responses.sum(count)[0].reshape(*partners.shape, BINS, BINS)
+    (counts,) = responses.sum(count)
     counts = counts + counts[..., ::-1, ::-1]  # A patch's sign is arbitrary.
     shares = counts / np.maximum(counts.sum(-1, keepdims=True), 1)
     return shares.astype(np.float32)
+
+
+@kernel
+def _count(bins: Array, wanted: Array, partners: Array, counts: Array) -> None:
+    """`bins` is (k, rows), and `wanted` has rising indices into all of it."""
+    i, rows = 0, bins.shape[1]
+    for index in wanted:
+        while index >= (i + 1) * rows:
+            i += 1
+        row = unsigned(index - i * rows)
+        for place in range(partners.shape[1]):
+            counts[i, place, bins[i, row], bins[unsigned(partners[i, place]), row]] += 1
 
 
 def distinct_pairs(values: Array, partners: Array) -> list[int]:

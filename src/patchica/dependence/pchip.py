@@ -52,10 +52,12 @@ class Places:
 
     @classmethod
     def of(cls, knots: Array, points: Array) -> Self:
-        left = np.searchsorted(knots[1:-1], points, "right")
-        width = np.diff(knots)[left]
-        share = np.clip((points - knots[left]) / width, 0, 1)
-        return cls(len(knots), left, share.astype(points.dtype), width.astype(points.dtype))
+        left = (
+            (points >= knots[1:-1, None]).sum(0, np.int8).astype(np.intp)
+        )  # quicker than a search
+        width = np.diff(knots).astype(points.dtype).take(left)
+        share = np.clip((points - knots.astype(points.dtype).take(left)) / width, 0, 1)
+        return cls(len(knots), left, share, width)
 
     def curve(self, coefficients: Array) -> Array:
         return sum(coefficients[rows] * weight for rows, weight in self._cubic_terms())
@@ -98,4 +100,8 @@ class Places:
 
 def pchip(knots: Array, values: Array, at: Array) -> Array:
     """Past its end knots, the curve stays level."""
-    return Places.of(knots, np.asarray(at, float)).curve(coefficients(knots, values))
+    return (
+        Places.of(knots, np.ravel(at).astype(float))
+        .curve(coefficients(knots, values))
+        .reshape(np.shape(at))
+    )

@@ -121,7 +121,9 @@ def _predict_with_slopes(knots: Array, weights: Array, parameters: Array) -> tup
     by_rises *= predicted
     # The link's knots are quantiles, and move with the pairs around them. That carries the link
     # along, so only a pair's move against its two knots changes its prediction.
-    knot_moves = np.stack([by_curves[:, near].mean(1) for near in neighbours], axis=1)
+    knot_moves = np.stack(
+        [by_curves.take(near, 1).sum(1) / len(near) for near in neighbours], axis=1
+    )
     by_curves -= knot_moves @ on_link.linear_weights()
     by_curves *= on_link.slope(link) * predicted
     return predicted, slopes

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, ClassVar, Generic, TypeVar
 
@@ -59,9 +59,12 @@ class Saveable:
         check_folder(Path(folder), self.output_files(), force, self.input_files)
         with staged(Path(folder), force) as draft:
             draft.mkdir()
-            for name, content in self.data_files.items():
-                _write(content(self), draft / name)
-            self.report.write(self, draft, progress)
+
+            def write_data(name: str) -> None:
+                _write(self.data_files[name](self), draft / name)
+
+            data = [partial(write_data, name) for name in self.data_files]
+            self.report.write(self, draft, progress, data)
             outdated = [name for name in self.output_files() if not (draft / name).exists()]
         for name in outdated:  # Such as a figure that only an earlier run's options gave.
             Path(folder, name).unlink(missing_ok=True)
@@ -106,7 +109,7 @@ class Result(Saveable, Generic[Summary]):
 
 def _write(content: Content, path: Path) -> None:
     if isinstance(content, Basis):
-        content.save(path)
+        content.save(path, force=True)
     elif isinstance(content, bytes):
         path.write_bytes(content)
     elif isinstance(content, pd.DataFrame):

@@ -22,6 +22,7 @@ from patchica.jobs.analysis.settings import InkiSettings
 from patchica.jobs.learning.result import PatchCounts
 from patchica.jobs.papers.inki.measures import examine, in_sample_errors
 from patchica.jobs.papers.inki.run import run_trial
+from patchica.jobs.papers.inki.trial import PairFindings
 from patchica.principal.letter_experiment import BLIND_SPOT, LetterRuns, separate_letters
 from patchica.principal.letters import draw_events
 from patchica.principal.measurements import measure_patches
@@ -96,7 +97,8 @@ def planted_run(table, variance, mean, *, rows=600, share=0.012, blemish=0.0, pe
     responses, settings = LocalBlocks.of(y), InkiSettings(normalize=False)
     found = follow_paper(Basis(features, features, {}), unused, responses, settings, silent, [])
     errors = in_sample_errors(found, 0) if perceptrons else without_perceptrons(found)
-    return examine(found, found, responses, PatchCounts(len(y), 0, 0, len(y), 0), errors)
+    unnormalized = PairFindings(found.pairs, {name: each.product for name, each in errors.items()})
+    return examine(found, unnormalized, responses, PatchCounts(len(y), 0, 0, len(y), 0), errors)
 
 
 def without_perceptrons(found):

@@ -22,6 +22,11 @@ def as_rows(stack: Array) -> Array:
     return stack.reshape(len(stack), -1)
 
 
+def has_detail(patches: Array) -> Array:
+    """Whether each row has two values that differ."""
+    return (patches != patches[:, :1]).any(1)
+
+
 def unit_rows(matrix: Array) -> Array:
     return matrix / np.linalg.norm(matrix, axis=1, keepdims=True)
 

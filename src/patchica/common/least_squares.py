@@ -22,13 +22,9 @@ _MAX_DAMPING = 1e6  # Steps are then too short to gain anything, so the problem 
 _AFTER_GAIN, _AFTER_LOSS = 1 / 3, 4  # the factors by which a step changes the damping
 _MIN_CURVATURE = 1e-30  # for a problem whose derivatives are all zero
 
-
-class _NormalEquations(NamedTuple):
-    """For b problems with residuals r and Jacobian J."""
-
-    cost: Array  # (b,), r·r
-    gradient: Array  # (b, p), J r
-    hessian: Array  # (b, p, p), Gauss and Newton's J Jᵀ
+# With many parameters, the Hessian costs most of a step.
+_MANY_PARAMETERS = 100
+_TERMS_PER_PARAMETER = 12
 
 
 def least_squares(
@@ -39,17 +35,19 @@ def least_squares(
     tolerance: float,
     max_steps: int,
     patience: int = 1,
+    ridge: float = 0,
 ) -> tuple[Array, Array]:
     """Minimise each problem's sum of squares, from `start` of shape (problems, parameters).
 
-    The parameters should be of like scale, as all are damped alike. A problem is done when
+    `ridge` times the parameters' own squares counts too. The parameters should be of like scale, as all are damped alike. A problem is done when
     `patience` good steps in a row each gain less than the share `tolerance` of its cost, or when no
     step gains at all. Returns the parameters and the costs.
     """
     lower, upper = bounds
     best = np.clip(start, lower, upper)
     active = np.arange(len(best))
-    cost, gradient, hessian = _normal_equations(*linearize(best, active))
+    terms = _Terms(best, *linearize(best, active), ridge)
+    cost, gradient, hessian = terms.cost(), terms.gradient(), terms.hessian()
     identity = np.eye(best.shape[1])
     damping = np.full(len(best), _FIRST_DAMPING)
     small_gains = np.zeros(len(best), int)
@@ -64,13 +62,15 @@ def least_squares(
         step = np.linalg.solve(system, (slope * free)[..., None])[..., 0]
         trial = np.clip(current - step, lower, upper)
 
-        new_cost, new_gradient, new_hessian = _normal_equations(*linearize(trial, active))
+        terms = _Terms(trial, *linearize(trial, active), ridge)
+        new_cost = terms.cost()
         better = new_cost < cost[active]
         moved = active[better]
         small = new_cost[better] > (1 - tolerance) * cost[moved]
         small_gains[moved] = np.where(small, small_gains[moved] + 1, 0)
         best[moved], cost[moved] = trial[better], new_cost[better]
-        gradient[moved], hessian[moved] = new_gradient[better], new_hessian[better]
+        if better.any():
+            gradient[moved], hessian[moved] = terms.gradient()[better], terms.hessian()[better]
         factors = np.where(better, _AFTER_GAIN, _AFTER_LOSS)
         damping[active] = np.maximum(damping[active] * factors, _MIN_DAMPING)
         active = active[(small_gains[active] < patience) & (damping[active] < _MAX_DAMPING)]
@@ -79,9 +79,25 @@ def least_squares(
     return best, cost
 
 
-def _normal_equations(residuals: Array, jacobian: Array) -> _NormalEquations:
-    return _NormalEquations(
-        cost=np.square(residuals).sum(1, dtype=np.float64),
-        gradient=(jacobian @ residuals[..., None])[..., 0].astype(np.float64),
-        hessian=(jacobian @ jacobian.swapaxes(1, 2)).astype(np.float64),
-    )
+class _Terms(NamedTuple):
+    """The cost and half its derivatives, for residuals r (b, m) and their Jacobian J (b, p, m)."""
+
+    parameters: Array
+    residuals: Array
+    jacobian: Array
+    ridge: float
+
+    def cost(self) -> Array:
+        squares = np.square(self.residuals).sum(1, dtype=np.float64)
+        return squares + self.ridge * np.vecdot(self.parameters, self.parameters)
+
+    def gradient(self) -> Array:
+        return (self.jacobian @ self.residuals[..., None])[..., 0] + self.ridge * self.parameters
+
+    def hessian(self) -> Array:
+        """Gauss and Newton's J Jᵀ. It only aims the steps, so a sample of its terms will do."""
+        count, terms = self.jacobian.shape[1:]
+        some = self.jacobian
+        if count >= _MANY_PARAMETERS:
+            some = some[..., :: max(1, terms // (_TERMS_PER_PARAMETER * count))].copy()
+        return terms / some.shape[2] * (some @ some.mT) + self.ridge * np.eye(count)

@@ -22,7 +22,7 @@ Output = TypeVar("Output")
 
 _WORKER = "patchica-worker"  # how the names of our threads begin
 _ITEMS_AHEAD_PER_THREAD = 2  # one that is running, and one that waits
-_KEPT_BYTES = 1 << 24  # several times what the temporaries of a block take
+_KEPT_BYTES = 31 << 20  # nearly the most that glibc heeds, and more than a group of blocks
 
 no_fork = threading.RLock()
 """A fork waits for this lock. Hold it over whatever a child could not finish, such as an import."""
@@ -169,10 +169,12 @@ def feed_in_order(
             future.result()
 
 
-def map_all(function: Callable[[Item], Output], items: Sequence[Item]) -> list[Output]:
+def map_all(
+    function: Callable[[Item], Output], items: Sequence[Item], serial: bool = False
+) -> list[Output]:
     """Like `map_in_order`, and quicker where all the results are kept anyway."""
     results: list[Output] = []
-    feed_in_order(function, items, results.append)
+    feed_in_order(function, items, results.append, serial)
     return results
 
 

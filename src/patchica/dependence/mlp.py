@@ -21,8 +21,8 @@ _STARTS_TIMES_UNITS = 20  # Small networks have poor local optima, and are cheap
 _START_SPREAD = 0.5  # of the first weights, which leaves tanh neither linear nor saturated
 _LEAST_SCALE = 1e-12  # A column may be constant.
 
-# Training ends once twenty steps in a row each gain less than this share of the cost.
-_TOLERANCE, _PATIENCE, _MAX_STEPS = 1e-4, 20, 2000
+# Training ends once ten steps in a row each gain less than this share of the cost.
+_TOLERANCE, _PATIENCE, _MAX_STEPS = 2e-4, 10, 2000
 
 
 @dataclass(frozen=True)
@@ -49,26 +49,29 @@ def fit_perceptron(descriptors: Array, statistic: Array, units: int, seed: int) 
     target = ((statistic - output_mean) / output_scale).astype(np.float32)
     size, pairs = units * (len(inputs) + 1) + 1, len(target)
     output_layer = slice(size - 1 - units, size - 1)
-    decay = (_WEIGHT_DECAY * pairs) ** 0.5
 
     def linearize(weights: Array, _: Array) -> tuple[Array, Array]:
         weights = weights.astype(np.float32)
         output, hidden = _forward(weights, inputs)
         by_sum = (1 - hidden**2) * weights[:, output_layer, None]
-        slopes = np.empty((len(weights), size, pairs + size), np.float32)
+        slopes = np.empty((len(weights), size, pairs), np.float32)
         for column, values in enumerate(inputs):
             rows = slice(column, units * len(inputs), len(inputs))
-            np.multiply(by_sum, values, out=slopes[:, rows, :pairs])
-        slopes[:, output_layer, :pairs] = hidden
-        slopes[:, -1, :pairs] = 1
-        slopes[:, :, pairs:] = decay * np.eye(size)
-        return np.hstack([output - target, decay * weights]), slopes
+            np.multiply(by_sum, values, out=slopes[:, rows])
+        slopes[:, output_layer] = hidden
+        slopes[:, -1] = 1
+        return output - target, slopes
 
     start_count = math.ceil(_STARTS_TIMES_UNITS / units)
     starts = np.random.default_rng(seed).normal(0, _START_SPREAD, (start_count, size))
     starts[:, output_layer.start :] /= units
     weights, cost = least_squares(
-        linearize, starts, tolerance=_TOLERANCE, max_steps=_MAX_STEPS, patience=_PATIENCE
+        linearize,
+        starts,
+        tolerance=_TOLERANCE,
+        max_steps=_MAX_STEPS,
+        patience=_PATIENCE,
+        ridge=_WEIGHT_DECAY * pairs,
     )
     return Perceptron(input_mean, input_scale, output_mean, output_scale, weights[cost.argmin()])
 

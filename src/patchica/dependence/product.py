@@ -6,7 +6,7 @@ import numpy as np
 
 from patchica.common.arrays import Array
 from patchica.common.least_squares import least_squares
-from patchica.dependence.pchip import Places, coefficients, coefficients_and_derivatives, pchip
+from patchica.common.pchip import Places, coefficients, coefficients_and_derivatives, pchip
 
 CURVE_KNOTS = 5
 LINK_QUANTILES = np.array([0, 5, 10, 20, 35, 50, 65, 80, 90, 95, 100]) / 100

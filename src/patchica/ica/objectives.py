@@ -70,11 +70,12 @@ class Independence(Objective[RotationPoint]):
 
         return point.signed_curvature(white.sum(sums)[0] / white.rows)
 
-    def is_near_sources(self, white: Blocks, point: RotationPoint) -> bool:
-        """Whether most components look independent, so that there are no shallow optima."""
-        shares = self.curvature(white, point) / point.ideal_curvature
-        np.fill_diagonal(shares, 1)
-        return bool(np.mean(shares.min(1) > _INDEPENDENT_CURVATURE) >= _INDEPENDENT_SHARE)
+
+def is_near_sources(point: RotationPoint, curvature: Array) -> bool:
+    """Whether most components look independent, so that there are no shallow optima."""
+    shares = curvature / point.ideal_curvature
+    np.fill_diagonal(shares, 1)
+    return bool(np.mean(shares.min(1) > _INDEPENDENT_CURVATURE) >= _INDEPENDENT_SHARE)
 
 
 def curvature_sums(y: Array, g: Array, slope: Array) -> Array:

@@ -28,7 +28,7 @@ from patchica.ica.retries import (
     leave_spurious_optimum,
     separate_with_fitted_contrasts,
 )
-from patchica.ica.starts import find_start
+from patchica.ica.starts import find_start, start_at
 
 MIN_FLOAT32_TOLERANCE = 1e-5  # A smaller one needs passes in float64.
 
@@ -147,7 +147,7 @@ def solve(
     if near is None:
         start = find_start(white, rng, method, max_iterations, shuffled=shuffled, progress=progress)
     else:
-        start = Start(near, iterations=0)
+        start = start_at(near, white, rng, method)
     first_limit = max(
         int(_FIRST_DESCENT_SHARE * max_iterations), min(max_iterations, _MIN_STEPS_TO_DIAGNOSE)
     )

@@ -15,7 +15,7 @@ from patchica.common.progress import Progress, silent
 from patchica.ica import steps
 from patchica.ica.contrasts import noise_scale, non_gaussianity
 from patchica.ica.geometry import RotationPoint, random_rotation
-from patchica.ica.objectives import Independence
+from patchica.ica.objectives import Independence, is_near_sources
 from patchica.ica.optimizing import (
     MIN_SAMPLE_ROWS,
     STAGE,
@@ -76,14 +76,23 @@ def find_start(
     if strength < _FAINT_STRENGTH:
         start = _best_of_both_signs(white, rng, method, start, most)
     schedule = _schedule(white, strength, limit // 2) if method.solver == "lbfgs" else []
-    if not schedule or method.objective.is_near_sources(sample, point):
+    curvature = method.objective.curvature(sample, point)
+    if is_near_sources(point, curvature):
         return start
+    if not schedule:
+        return start if strength < _FAINT_STRENGTH else Start(point.axes, taken, curvature)
 
     def advance(done: float) -> None:
         progress(STAGE, _PROGRESS_OF_START + _PROGRESS_OF_MOMENTUM * done)
 
     mixed = white if shuffled else white.shuffled(rng)
     return explore(mixed, rng, method.objective, start, schedule, advance)
+
+
+def start_at(axes: Array, white: Blocks, rng: np.random.Generator, method: Method) -> Start:
+    """For a rotation that is known to lie near an optimum."""
+    sample, objective = sample_of(white, rng), method.objective
+    return Start(axes, 0, objective.curvature(sample, objective.measure(sample, axes)))
 
 
 def _white_sample(white: Blocks, rng: np.random.Generator) -> Blocks:

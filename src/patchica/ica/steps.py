@@ -1,8 +1,6 @@
 """Ways to improve the axes. Each yields its iterates, and the caller says when to stop."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -74,14 +72,13 @@ def lbfgs(
 
     The first iterate is the start.
     """
-    memory = int(np.clip(_HISTORY_VALUES // axes.size, _MIN_HISTORY, _MAX_HISTORY))
-    history: deque[_Memory] = deque(maxlen=memory)
+    history = _History(axes.size)
     point = objective.measure(white, axes)
     while True:
         yield point
         signs, gradient = point.signs, point.own_gradient
         scale = point.ideal_curvature if curvature is None else preconditioner(point, curvature)
-        step = limited(-_inverse_hessian_times(gradient, scale, history))
+        step = limited(-history.inverse_hessian_times(gradient, scale))
         # The search compares slopes, not values: slopes come free with the pass, and stay
         # accurate in float32 where differences of values are lost in rounding.
         slope_before = np.vdot(gradient, step)
@@ -96,38 +93,51 @@ def lbfgs(
             share = max(_MIN_SHORTENING, slope_before / (slope_before - slope_after))
             step, slope_before = share * step, share * slope_before
         if slope_after > slope_before:
-            history.append(_Memory.of(step, change))
+            history.add(step, change)
         if (arrival.signs != signs).any():
             history.clear()  # With other signs, the objective is another.
         point = arrival
 
 
-class _Memory(NamedTuple):
-    """A step and the change of gradient that it made. To aim later steps, float32 will do."""
+class _History:
+    """L-BFGS's last steps, and the changes of gradient that they made.
 
-    step: Array
-    change: Array
-    product: float  # of the two
+    They only aim later steps, so float32 will do. The newest takes the row of the oldest.
+    """
 
-    @classmethod
-    def of(cls, step: Array, change: Array) -> "_Memory":
-        return cls(step.astype(np.float32), change.astype(np.float32), float(np.vdot(step, change)))
+    def __init__(self, size: int) -> None:
+        length = min(max(_HISTORY_VALUES // size, _MIN_HISTORY), _MAX_HISTORY)
+        self._steps, self._changes = np.empty((2, length, size), np.float32)
+        self._products = np.zeros((length, length))  # of each step with its own and later changes
+        self._count = 0
 
+    def clear(self) -> None:
+        self._count = 0
 
-def _inverse_hessian_times(gradient: Array, curvature: Array, history: deque[_Memory]) -> Array:
-    """The two-loop recursion."""
-    direction = gradient.astype(np.float32)
-    weights = []
-    for step, change, product in reversed(history):
-        weights.append(float(np.vdot(step, direction)) / product)
-        direction -= weights[-1] * change
-    direction /= curvature
-    if history:
-        _, change, product = history[-1]
-        direction *= product / np.vdot(change, change / curvature)
-    for (step, change, product), weight in zip(history, reversed(weights), strict=True):
-        direction += (weight - float(np.vdot(change, direction)) / product) * step
-    return direction.astype(np.float64)
+    def add(self, step: Array, change: Array) -> None:
+        row = self._count % len(self._steps)
+        self._count += 1
+        self._steps[row], self._changes[row] = step.ravel(), change.ravel()
+        self._products[row] = 0
+        self._products[: self._count, row] = self._steps[: self._count] @ self._changes[row]
+        self._products[row, row] = np.vdot(step, change)
+
+    def inverse_hessian_times(self, gradient: Array, curvature: Array) -> Array:
+        """Each of the recursion's two loops is a triangular system (Byrd, Nocedal and Schnabel)."""
+        if not self._count:
+            return gradient / curvature
+        steps, changes = self._steps[: self._count], self._changes[: self._count]
+        products = self._products[: self._count, : self._count]
+        newest = (self._count - 1) % len(self._steps)
+        scales = (1 / np.broadcast_to(curvature, gradient.shape)).astype(np.float32).ravel()
+        scales *= products[newest, newest] / (np.square(changes[newest], dtype=float) @ scales)
+
+        direction = gradient.astype(np.float32).ravel()
+        first = np.linalg.solve(products, steps @ direction)
+        direction = scales * (direction - first.astype(np.float32) @ changes)
+        second = np.linalg.solve(products.T, products.diagonal() * first - changes @ direction)
+        direction += second.astype(np.float32) @ steps
+        return direction.reshape(gradient.shape).astype(np.float64)
 
 
 def momentum(

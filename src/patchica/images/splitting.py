@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, has_detail
 from patchica.images.sampling import Sample
 
 _MIN_SHARE = 0.25  # of the patches with detail, on either side. No data is recorded behind it.
@@ -15,7 +15,7 @@ def split_sample(sample: Sample, size: int, rng: np.random.Generator) -> tuple[A
     each image is cut in two across its longer side.
     """
     image, *corners = sample.origins.T
-    detailed = np.ptp(sample.patches, axis=1) > 0
+    detailed = has_detail(sample.patches)
     usable = rng.permutation(np.unique(image[detailed]))
     held_out = np.isin(image, usable[1::2])
     if _MIN_SHARE <= held_out[detailed].mean() <= 1 - _MIN_SHARE:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy.linalg import null_space
 
+from patchica.blocks.arithmetic import project
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.settings import Order
@@ -81,7 +82,7 @@ def fit_components(
     dtype: DTypeLike = np.float32,
 ) -> Components:
     """Rotate `pca`, a whitened PCA of `data`. Events get their own search, the rest `solver`."""
-    white = pca.encode(data)
+    white = pca.encode(data, np.result_type(dtype, data.dtype, np.float32))
     high, search_steps = find_events(white, _noise_bound(data, pca) / pca.energy, rng)
     events = rotation_towards(white, high)
     changes, polarity = fit_primitives(data, high)
@@ -91,7 +92,9 @@ def fit_components(
     rest = null_space(events).T if len(events) else np.eye(len(pca))
     solution = Solution.empty(search_steps)
     if len(rest):
-        blocks = LocalBlocks.of(white).map(lambda block: (block @ rest.T).astype(dtype))
+        blocks = LocalBlocks.of(white).map(
+            lambda block: project(rest, block).astype(dtype, copy=False)
+        )
         solution = solver(blocks, rng)
     rest = solution.rotation @ rest
     rest *= canonical_signs((rest @ pca.basis).T)[:, None]
@@ -107,7 +110,7 @@ def fit_components(
         transform=transform,
         primitives=np.vstack([signs[:, None] * changes, transform.basis[~two_valued]]),
         two_valued=two_valued,
-        entropy=marginal_entropy(white @ rotation.T),
+        entropy=marginal_entropy((rotation.astype(white.dtype) @ white.T).T),
         probability=probability,
         eq8_probability=np.where(two_valued, by_eq8, np.nan),
         solution=solution,
@@ -117,5 +120,6 @@ def fit_components(
 def _noise_bound(data: Array, pca: Transform) -> float:
     """The most variance that white noise in the pixels can have: that of the weakest directions."""
     dropped_axes = data.shape[1] - len(pca)
-    dropped_variance = data.var(0, dtype=np.float64).sum() - pca.energy.sum()
-    return max(dropped_variance / dropped_axes, 0.0) if dropped_axes else pca.energy[-1]
+    if not dropped_axes:
+        return pca.energy[-1]
+    return max((data.var(0, dtype=np.float64).sum() - pca.energy.sum()) / dropped_axes, 0.0)

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.linalg import null_space
 from scipy.special import entr
 
+from patchica.blocks.arithmetic import as_float64, column_sums, project
 from patchica.common.arrays import Array
 from patchica.ica.geometry import nearest_orthonormal
 
@@ -26,6 +27,7 @@ _MIN_PROGRESS = 0.1
 
 # The refinement of those directions.
 _MAX_ROUNDS = 30  # for splits that keep changing
+_ROUNDS_FOR_ALL = 3  # Only the splits that are narrow enough by then go on.
 _MIN_COUNT = 10  # samples of each value. Fewer cannot be told from outliers.
 _SAME_SOURCE = 0.9  # Two sources that correlate more are one that was found twice.
 
@@ -46,6 +48,14 @@ class _Clusters(NamedTuple):
     low_variance: Array
     high_variance: Array
 
+    @property
+    def distance(self) -> Array:
+        return self.high - self.low
+
+    @property
+    def spread(self) -> Array:
+        return np.sqrt(np.maximum(self.low_variance, self.high_variance))
+
 
 def find_events(white: Array, noise: Array, rng: np.random.Generator) -> tuple[Array, int]:
     """The two-valued sources in white data, whose columns hold at most the variances `noise`.
@@ -64,7 +74,7 @@ def find_events(white: Array, noise: Array, rng: np.random.Generator) -> tuple[A
     # goes on in the directions that are left for as long as it finds more.
     start = np.eye(k)
     while len(start):
-        rotation, taken = _search(subset @ start.T)
+        rotation, taken = _search((subset @ start.T).astype(np.float32))
         found, high = _refine(subset, np.vstack([filters, rotation @ start]), noise)
         steps += taken
         if len(found) <= len(filters):
@@ -73,7 +83,7 @@ def find_events(white: Array, noise: Array, rng: np.random.Generator) -> tuple[A
         start = _principal_rest(rotation_towards(subset, high))
     if not len(filters):
         return np.zeros((rows, 0), bool), steps
-    _, high = _refine(white, filters, noise)
+    _, high = _refine(white.astype(np.float64, copy=False), filters, noise)
     return high, steps
 
 
@@ -87,7 +97,7 @@ def _principal_rest(rotation: Array) -> Array:
 
 def rotation_towards(white: Array, high: Array) -> Array:
     """The orthonormal filters (sources, k) whose responses are nearest to the sources."""
-    return nearest_orthonormal(_standardized(high).T @ white)
+    return nearest_orthonormal(as_float64(_standardized(high).T.astype(white.dtype) @ white))
 
 
 def _search(white: Array) -> tuple[Array, int]:
@@ -98,9 +108,9 @@ def _search(white: Array) -> tuple[Array, int]:
     rotation = np.eye(white.shape[1])
     best, best_step = 0.0, 0
     for step in range(1, _MAX_STEPS + 1):
-        y = white @ rotation.T
+        y = project(rotation, white)
         squares = y * y
-        skew, kurtosis = (squares * y).mean(0), (squares * squares).mean(0) - 3
+        skew, kurtosis = column_sums(squares * y) / len(y), column_sums(squares**2) / len(y) - 3
         # Six times the contrast's gradient, and then the part of it that a Gaussian would give.
         gradient = (squares * (3 * skew + kurtosis * y)).T @ white / len(y)
         rotation = nearest_orthonormal(gradient - 3 * kurtosis[:, None] * rotation)
@@ -120,17 +130,19 @@ def _refine(white: Array, filters: Array, noise: Array) -> tuple[Array, Array]:
     Those need not be orthogonal, which the true ones are not under noise, nor in a finite sample,
     where sources correlate by chance.
     """
-    inverse_scatter = np.linalg.pinv(white.T @ white)
-    next_high = _best_split(white @ filters.T)
-    for _ in range(_MAX_ROUNDS):
+    inverse_scatter = np.linalg.pinv(white.T @ white, hermitian=True)
+    next_high = _best_split(filters @ white.T).T
+    for done in range(_MAX_ROUNDS):
         counts = next_high.sum(0)
         high = next_high[:, np.minimum(counts, len(white) - counts) >= _MIN_COUNT]
         filters = _standardized(high).T @ white @ inverse_scatter
-        y = white @ filters.T
+        y = (filters @ white.T).T  # by columns, which all that follows runs along
         clusters = _clusters(y, high)
         next_high = y > _threshold(clusters, share_high=high.mean(0))
         if np.array_equal(high, next_high):
             break
+        if done >= _ROUNDS_FOR_ALL:
+            next_high = next_high[:, clusters.spread < _BLURRED_SPREAD * clusters.distance]
     noise_spread = np.sqrt(np.square(filters) @ noise)
     two_valued = _is_two_valued(y, high, clusters, noise_spread, weights=white.shape[1])
     filters, high = filters[two_valued], high[:, two_valued]
@@ -142,7 +154,7 @@ def _refine(white: Array, filters: Array, noise: Array) -> tuple[Array, Array]:
 def _threshold(clusters: _Clusters, share_high: Array) -> Array:
     """Where both values are equally likely under Gaussian noise, which is nearer the rarer one."""
     pooled = (1 - share_high) * clusters.low_variance + share_high * clusters.high_variance
-    shift = pooled / (clusters.high - clusters.low) * np.log((1 - share_high) / share_high)
+    shift = pooled / clusters.distance * np.log((1 - share_high) / share_high)
     return (clusters.low + clusters.high) / 2 + shift
 
 
@@ -150,10 +162,9 @@ def _is_two_valued(
     y: Array, high: Array, clusters: _Clusters, noise_spread: Array, weights: int
 ) -> Array:
     """For the responses y of filters with so many weights, which were fitted to `high`."""
-    distance = clusters.high - clusters.low
-    variance = np.maximum(clusters.low_variance, clusters.high_variance)
+    distance = clusters.distance
     # A filter with nearly as many weights as samples could fit any split.
-    spread = np.sqrt(variance * len(y) / (len(y) - weights))
+    spread = clusters.spread * np.sqrt(len(y) / (len(y) - weights))
     explained = _NOISE_MARGIN * noise_spread
     is_narrow = spread < np.clip(explained, _SHARP_SPREAD * distance, _BLURRED_SPREAD * distance)
     # Counted from the common value, 0, to the rare one, 1.
@@ -178,24 +189,26 @@ def _is_gaussian(residuals: Array) -> Array:
 
 
 def _best_split(y: Array) -> Array:
-    """Whether each value is in the upper of the two Gaussians of one variance that fit best."""
-    ordered = np.sort(y, axis=0)
+    """Whether each value is in the upper of two Gaussians of one variance that fit its row best."""
+    ordered, rows = np.sort(y), y.shape[1]
     # For each possible threshold: the share beneath it, and the variance between its two sides.
-    below = np.arange(1, len(y))[:, None] / len(y)
-    between = (np.cumsum(ordered - y.mean(0), axis=0)[:-1] / len(y)) ** 2 / (below * (1 - below))
-    within = np.maximum(y.var(0) - between, np.finfo(float).tiny)
+    below = np.arange(1, rows) / rows
+    means = np.cumsum(ordered - y.mean(1, keepdims=True), axis=1)[:, :-1] / rows
+    between = means**2 / (below * (1 - below))
+    within = np.maximum(y.var(1, keepdims=True) - between, np.finfo(float).tiny)
     # The negative log likelihood of that split, for one sample and less a constant.
-    cost = np.log(within) / 2 + entr(below) + entr(1 - below)
-    return y > np.take_along_axis(ordered, cost.argmin(0)[None], axis=0)
+    cost = np.log(within) / 2 + (entr(below) + entr(1 - below))
+    return y > np.take_along_axis(ordered, cost.argmin(1)[:, None], axis=1)
 
 
 def _clusters(y: Array, high: Array) -> _Clusters:
-    weights = np.stack([~high, high]).astype(float)
-    weights /= weights.sum(1, keepdims=True)
-    means = np.einsum("cij,ij->cj", weights, y)
-    variances = np.maximum(np.einsum("cij,ij->cj", weights, y * y) - means**2, 0)
+    sides = y * ~high, y * high
+    counts = np.array([len(y) - high.sum(0), high.sum(0)])
+    means = [side.sum(0) for side in sides] / counts
+    variances = np.maximum([np.vecdot(side, side, axis=0) for side in sides] / counts - means**2, 0)
     return _Clusters(*means, *variances)
 
 
 def _standardized(high: Array) -> Array:
-    return (high - high.mean(0)) / high.std(0)
+    share = np.count_nonzero(high, axis=0) / len(high)
+    return (high - share) / np.sqrt(share * (1 - share))

@@ -45,9 +45,10 @@ def measure_patches(
     variance = float(whole.energy.sum())
     components = fit_components(patches, pca, rng, solver)
     ordered = orderings(components, pca)
-    pca_entropy = marginal_entropy(pca.encode(patches))
+    white = np.asfortranarray(whole.encode(patches, np.float32))
+    pca_entropy = marginal_entropy(white[:, :k])
     progress("Ranking components", 1.0)
-    coder = SubspaceCoder(patches, whole, rng, solver)
+    coder = SubspaceCoder(white, whole, rng, solver)
     quantization, dropping = coder.tables(progress)
     return Measurements(
         components=components,

@@ -21,16 +21,16 @@ from patchica.principal.transform import Transform
 # part of the rows, which are in random order. The data behind these counts is not on record.
 _ROUGH_ROWS_PER_COMPONENT = 300
 _ROUGH_ROUNDS = 9
-_FINE_ROUNDS = 3
-_STEPS_PER_ROUND = 10
+_FINE_ROUNDS = 2
+_STEPS_PER_ROUND = 8
 
 
 def orthogonal_ica(data: Array, pca: Transform, resolution: float) -> Transform:
     """Minimise the entropy of the weights as a quantiser with steps near `resolution` sees it."""
     axes = pca.with_unit_basis()
-    weights = axes.encode(data) * 2 / resolution
+    weights = axes.encode(data, np.float32) * (2 / resolution)
     rough = sparsest_rotation(weights[: _ROUGH_ROWS_PER_COMPONENT * len(pca)], _ROUGH_ROUNDS)
-    return axes.rotated(sparsest_rotation(weights @ rough.T, _FINE_ROUNDS) @ rough)
+    return axes.rotated(sparsest_rotation(project(rough, weights), _FINE_ROUNDS) @ rough)
 
 
 def sparsest_rotation(data: Array, rounds: int) -> Array:
@@ -39,7 +39,7 @@ def sparsest_rotation(data: Array, rounds: int) -> Array:
     The model of a weight y is exp(−(1 + y²)^¼ / scale). With the best scale for each, the summed
     entropy is a constant plus 2 Σ log E (1 + y²)^¼.
     """
-    weights = LocalBlocks.of(data.astype(np.float32))
+    weights = LocalBlocks.of(data.astype(np.float32, copy=False))
     rotation = np.eye(weights.columns)
     signs = np.ones(weights.columns)  # The entropy is minimised for every component.
     for _ in range(rounds):

@@ -22,6 +22,8 @@ def fit_primitives(data: Array, high: Array) -> tuple[Array, Array]:
     changes : (m, n), how the data changes when a source goes from low to high
     polarity : (m,), 1 if high means present, −1 if low does, and 0 if the data doesn't say
     """
+    if not high.shape[1]:  # as for photographs
+        return np.zeros((0, data.shape[1])), np.zeros(0)
     design = np.column_stack([high, np.ones(len(high))])
     inverse = np.linalg.pinv(design.T @ design, hermitian=True)
     fitted = inverse @ (design.T @ data)

@@ -4,16 +4,18 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from scipy.interpolate import PchipInterpolator
+from scipy.linalg import null_space
 
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
+from patchica.common.pchip import integral
 from patchica.common.threads import map_in_order
 from patchica.ica.solvers import Solve
 from patchica.ica.whitening import fit_whitening
 from patchica.principal.components import fit_components
 from patchica.principal.jackknife import JackknifeGroups
 from patchica.principal.orthogonal import orthogonal_ica
+from patchica.principal.quantization import quantize_by_step
 from patchica.principal.transform import Transform, dct
 
 # Quantiser steps, as multiples of the patches' contrast: about 45 to 28 dB on photographs.
@@ -58,23 +60,31 @@ def rate_distortion_curves(
 
 def _contrast(patches: Array) -> float:
     """The root mean square of the pixels about their patch's mean."""
-    return float(np.sqrt(patches.var(1, dtype=np.float64).mean()))
+    return float(
+        np.sqrt(
+            LocalBlocks.of(patches).sum(lambda block: (block.var(1, np.float64).sum(),))[0]
+            / len(patches)
+        )
+    )
 
 
 def _code(patches: Array, transform: Transform, steps: Array, groups: JackknifeGroups) -> Array:
     """(steps, 2, 1 + groups): the bits of a patch, and the mean squared error."""
     unit = transform.with_unit_basis()
-    weights = unit.encode(patches)
+    columns = np.ascontiguousarray(unit.encode(patches, np.float32).T)
     # What the subspace leaves out is orthogonal to the quantiser's error, so the two add up.
-    outside = np.square(patches - unit.decode(weights)).mean(1)
-    columns = np.ascontiguousarray(weights.T, np.float32)
+    dropped = null_space(unit.basis).T
+    rest = Transform(unit.mean, dropped, dropped).encode(patches)
+    outside = np.vecdot(rest, rest) / patches.shape[1]
     gram = (unit.basis @ unit.basis.T).astype(np.float32)
 
     def code(step: float) -> tuple[Array, Array]:
-        bins = np.round(columns / np.float32(step))
-        errors = columns - bins * np.float32(step)
+        bits, errors = np.zeros(1 + groups.count), np.empty_like(columns)
+        for column, own_errors in zip(columns, errors, strict=True):
+            counts, own_errors[:] = quantize_by_step(column, step, groups.labels)
+            bits += groups.entropy(counts)
         inside = np.einsum("ij,ij->j", gram @ errors, errors) / patches.shape[1]
-        return np.sum(list(map(groups.entropy, bins)), 0), groups.means(inside + outside)
+        return bits, groups.means(inside + outside)
 
     return np.array(list(map_in_order(code, steps.tolist())))
 
@@ -95,8 +105,8 @@ def rate_difference(
     if low < within[1] and high > within[0]:
         low, high = max(low, within[0]), min(high, within[1])
 
-    def log_rate_integral(points: pd.DataFrame) -> Array:
-        return PchipInterpolator(points["psnr"], np.log(points["rate"])).integrate(low, high)
+    def log_rate_integral(points: pd.DataFrame) -> float:
+        return integral(points["psnr"].to_numpy(), np.log(points["rate"].to_numpy()), low, high)
 
     return float(np.expm1((log_rate_integral(ours) - log_rate_integral(theirs)) / (high - low)))
 

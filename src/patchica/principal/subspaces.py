@@ -11,9 +11,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from patchica.blocks.groups import BLOCK_VALUES
 from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.common.progress import Progress
+from patchica.common.threads import map_all
 from patchica.ica.solvers import Solve
 from patchica.principal.jackknife import JackknifeGroups, code_between_extremes
 from patchica.principal.quantization import FULL_DEPTH, entropy, quantize_range
@@ -37,16 +39,27 @@ class _Cost(NamedTuple):
         return {f"{prefix}_rate": self.rate, f"{prefix}_mse": self.mse}
 
 
+class _Quantized(NamedTuple):
+    """Of k components. A dropped one's error is all of its weight."""
+
+    rates: Array  # (k,)
+    moments: Array  # (2k, 2k): the mean products of the quantisers' errors and then the weights
+
+
 class SubspaceCoder:
-    """Codes patches in the leading dimensions of `pca`, which has their full rank."""
+    """Codes patches in the leading dimensions of `pca`, which has their full rank.
+
+    `white` has their weights in it, in float32.
+    """
 
     def __init__(
-        self, patches: Array, pca: Transform, rng: np.random.Generator, solver: Solve
+        self, white: Array, pca: Transform, rng: np.random.Generator, solver: Solve
     ) -> None:
         self._pca = pca
         self._rng = rng
         self._solver = solver
-        self._white = pca.encode(patches).astype(np.float32)
+        self._white = np.ascontiguousarray(white.T)  # (rank, patches)
+        self._scatter = white.T @ white
         self._rotations: dict[int, Array] = {}
 
     def tables(self, progress: Progress) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -59,7 +72,13 @@ class SubspaceCoder:
             and `truncation_mse` the error of k components before they are quantised
         dropping : at 8 bits, the first `kept` of k components, with ICA's by virtual variance
         """
-        code = cache(self._code)
+        quantized = cache(self._quantized)
+        sizes = _sizes(len(self._pca))
+
+        def code(method: _Method, k: int, bits: int, kept: int) -> _Cost:
+            # A principal component is the same whatever k is.
+            found = quantized(method, sizes[-1] if method == "pca" else k)[bits]
+            return self._cost(found, self._rotation(method, k), kept)
 
         def ica(bits: int, k: int) -> _Cost:
             return code("ica", k, bits, k)
@@ -86,7 +105,6 @@ class SubspaceCoder:
                 **code("ica", k, FULL_DEPTH, kept).columns("ica"),
             }
 
-        sizes = _sizes(len(self._pca))
         quantization, dropping = [], []
         for done, k in enumerate(sizes):
             progress("Coding subspaces", done / len(sizes))
@@ -102,7 +120,7 @@ class SubspaceCoder:
         The errors of two components count as uncorrelated here. That moves all the tables alike,
         and only their spread is used.
         """
-        variances = np.column_stack([groups.means(np.square(column)) for column in self._white.T])
+        variances = np.column_stack([groups.means(np.square(column)) for column in self._white])
 
         @cache
         def costs(method: _Method, k: int) -> Array:
@@ -128,25 +146,40 @@ class SubspaceCoder:
         if method == "pca":
             return np.eye(k)
         if k not in self._rotations:
-            white = LocalBlocks.of(np.ascontiguousarray(self._white[:, :k]))
-            found = self._solver(white, self._rng).rotation
+            white = LocalBlocks.of(np.ascontiguousarray(self._white[:k].T))
+            found = self._solver(white, self._rng, shuffled=True).rotation
             self._rotations[k] = found[np.argsort(-self._pca[:k].rotated(found).virtual_variance)]
         return self._rotations[k]
 
     def _weights(self, method: _Method, k: int) -> Array:
         """(k, patches)"""
-        return self._rotation(method, k).astype(np.float32) @ self._white[:, :k].T
+        return self._rotation(method, k).astype(np.float32) @ self._white[:k]
 
-    def _code(self, method: _Method, k: int, bits: int, kept: int) -> _Cost:
-        """Quantise the first `kept` of k components, and drop the others."""
-        errors = self._weights(method, k)  # A dropped component's error is all of its weight.
-        rate = 0.0
-        for component in errors[:kept]:
-            bins, midpoints = quantize_range(component, bits)
-            component -= midpoints
-            rate += entropy(bins)
-        basis = self._pca[:k].rotated(self._rotation(method, k)).basis
-        inside = np.vdot(errors @ errors.T, basis @ basis.T) / len(self._white)
+    def _quantized(self, method: _Method, k: int) -> dict[int, _Quantized]:
+        """At each bit depth."""
+        weights, rotation = self._weights(method, k), self._rotation(method, k)
+        own = rotation @ self._scatter[:k, :k] @ rotation.T
+
+        def at_depth(bits: int) -> _Quantized:
+            rates, errors = np.empty(k), np.empty_like(weights)
+            for index, component in enumerate(weights):
+                counts, errors[index] = quantize_range(component, bits)
+                rates[index] = entropy(counts).item()
+            mixed = errors @ weights.T
+            moments = np.block([[errors @ errors.T, mixed], [mixed.T, own]])
+            return _Quantized(rates, moments / weights.shape[1])
+
+        return dict(
+            zip(BITS, map_all(at_depth, BITS, serial=weights.size < BLOCK_VALUES), strict=True)
+        )
+
+    def _cost(self, quantized: _Quantized, rotation: Array, kept: int) -> _Cost:
+        """With the first `kept` of the rotation's components quantised, and the others dropped."""
+        k = len(rotation)
+        errors = np.r_[:kept, len(quantized.rates) + np.arange(kept, k)]
+        basis = self._pca[:k].rotated(rotation).basis
+        inside = np.vdot(quantized.moments[np.ix_(errors, errors)], basis @ basis.T)
+        rate = float(quantized.rates[:kept].sum())
         return _Cost(rate, inside / len(self._pca.mean) + self._truncation_mse(k))
 
     def _truncation_mse(self, k: int) -> float:

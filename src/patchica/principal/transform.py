@@ -4,8 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy.fft import idctn
 
+from patchica.blocks.arithmetic import centered_responses
+from patchica.blocks.local import LocalBlocks
 from patchica.common.arrays import Array
 from patchica.ica.whitening import Whitening
 
@@ -47,8 +50,13 @@ class Transform:
         norms = np.sqrt(self.energy)[:, None]
         return Transform(self.mean, self.filters * norms, self.basis / norms)
 
-    def encode(self, patches: Array) -> Array:
-        return (patches - self.mean) @ self.filters.T
+    def encode(self, patches: Array, dtype: DTypeLike = np.float64) -> Array:
+        """Works in float64, whatever the `dtype` of the result."""
+        return LocalBlocks.of(patches).to_array(
+            lambda block: centered_responses(self.mean, self.filters, block).astype(
+                dtype, copy=False
+            )
+        )
 
     def decode(self, weights: Array) -> Array:
         return weights @ self.basis + self.mean

@@ -51,7 +51,7 @@ def follow_paper(
     k, threshold = responses.columns, settings.threshold
     check_components(k, settings)
     conditionals, coverage = conditional_statistics(responses, threshold)
-    notes += _check_active_sets(conditionals, settings)
+    notes += check_active_sets(conditionals, settings)
     control = control_statistics(responses, threshold, has_fixed_norm(basis, settings))
 
     both = fit_bank(np.concatenate([basis.basis, basis.filters]), progress)
@@ -145,7 +145,7 @@ def check_components(components: int, settings: InkiSettings) -> None:
         )
 
 
-def _check_active_sets(observed: Conditionals, settings: InkiSettings) -> list[str]:
+def check_active_sets(observed: Conditionals, settings: InkiSettings) -> list[str]:
     sizes, threshold = observed.set_sizes, settings.threshold
     can_lower = "threshold" not in settings.fixed
     enough = int(observed.often_active.sum())

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from patchica.blocks.local import LocalBlocks
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, has_detail
 from patchica.common.errors import InputError
 from patchica.common.layouts import Shape
 from patchica.common.progress import Progress
@@ -53,23 +53,23 @@ class Collection:
         """Adds to `notes` what the user should know."""
         sample = draw_sample(images, Cutting.of(settings, patches=settings.patches_each), progress)
         notes += sample.left_out
-        image, has_detail = sample.origins[:, 0], np.ptp(sample.patches, axis=1) > 0
-        require_images(len(np.unique(image[has_detail])), "distinct, detailed ")
+        image, detailed = sample.origins[:, 0], has_detail(sample.patches)
+        require_images(len(np.unique(image[detailed])), "distinct, detailed ")
         k = settings.dimension
-        require_patches(int(has_detail.sum()), k, "its images have", "more or larger images")
+        require_patches(int(detailed.sum()), k, "its images have", "more or larger images")
         notes += sample.remarks
 
         # The pages of a stack are alike, so they stay together if there are files enough.
         owners = [each.path if isinstance(each, FileSource) else each for each in images.sources]
         numbers = {owner: number for number, owner in enumerate(dict.fromkeys(owners))}
         units = np.array([numbers[owner] for owner in owners])[image]
-        if len(np.unique(units[has_detail])) < MIN_IMAGES:
+        if len(np.unique(units[detailed])) < MIN_IMAGES:
             units = image
             notes.append(
                 "Its pages are resampled one by one. If neighbours are alike, as in a volume or a "
                 f"video, the intervals are too narrow: use {MIN_IMAGES} or more files."
             )
-        usable = np.unique(units[has_detail])
+        usable = np.unique(units[detailed])
         units = np.where(np.isin(units, usable), np.searchsorted(usable, units), -1)
         return cls(sample, settings.shape, units)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from patchica.common.arrays import Array
+from patchica.common.arrays import Array, has_detail
 from patchica.common.settings import Sampling
 from patchica.images.cutting import prepared_picture
 from patchica.images.sampling import Sample
@@ -23,8 +23,7 @@ def example_picture(
     sources: list[ImageSource], sample: Sample, settings: Sampling
 ) -> ExamplePicture:
     """The middle of the first image that has detail. Masked pixels take the mean."""
-    has_detail = np.ptp(sample.patches, axis=1) > 0
-    first = sources[sample.origins[has_detail, 0].min()]
+    first = sources[sample.origins[has_detail(sample.patches), 0].min()]
     pixels, size = prepared_picture(first, first.pixels(), settings), settings.patch_size
     height, width = (min(side, _LARGEST_SIDE) // size * size for side in pixels.shape[:2])
     top, left = (len(pixels) - height) // 2, (pixels.shape[1] - width) // 2

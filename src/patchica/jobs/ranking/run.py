@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from patchica.basis.record import Basis
+from patchica.common.arrays import has_detail
 from patchica.common.errors import InputError, collected_notes, warn_about
 from patchica.common.progress import Progress
 from patchica.common.records import as_json
@@ -76,7 +77,7 @@ def _rank(
     rng = np.random.default_rng(settings.seed)
     sample = draw_enough(images, settings, progress, notes)
     patches, count = sample.patches, len(sample.patches)
-    if not np.ptp(patches, axis=1).any():
+    if not has_detail(patches).any():
         raise InputError("Every patch is flat. Use images with detail.")
     halves = Halves.of(sample, settings, rng)
     notes += sample.remarks

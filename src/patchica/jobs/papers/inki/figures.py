@@ -19,9 +19,9 @@ _HALF_PAGE = (4.8, 3.6)  # inches
 def normalization(canvas: Canvas, trial: InkiTrial) -> None:
     """The conditional variance against overlap, with and without normalisation."""
     panels = canvas.row((9, 3.6), 2, sharey=True)
-    analyses = {"Normalised": trial.analysis, "Only whitened": trial.unnormalized}
-    for axes, (title, found) in zip(panels, analyses.items(), strict=True):
-        overlap, variance = found.pairs[["overlap", "variance"]].to_numpy().T
+    analyses = {"Normalised": trial.analysis.pairs, "Only whitened": trial.unnormalized.pairs}
+    for axes, (title, pairs) in zip(panels, analyses.items(), strict=True):
+        overlap, variance = pairs[["overlap", "variance"]].to_numpy().T
         scatter_pairs(axes, overlap, variance, BLUE)
         axes.axhline(1, color="black", linewidth=1)
         axes.set(title=title, xlabel=AXIS_LABELS["overlap"])

@@ -8,21 +8,25 @@ import pandas as pd
 from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.common.threads import map_in_order
+from patchica.dependence.conditional import conditional_statistics
 from patchica.dependence.descriptors import DESCRIPTORS
 from patchica.dependence.mlp import HIDDEN_UNITS, fit_perceptron
-from patchica.dependence.modelling import STATISTICS, ProductFit
+from patchica.dependence.modelling import STATISTICS, ProductFit, SelectedPairs
 from patchica.dependence.product import fit_product
 from patchica.dependence.validation import relative_error
 from patchica.gabor.fitting import fit_bank
+from patchica.gabor.selection import select_features
 from patchica.jobs.analysis.findings import PaperFindings
+from patchica.jobs.analysis.paper import check_active_sets, check_components
 from patchica.jobs.analysis.published import InSampleErrors
-from patchica.jobs.learning.result import PatchCounts
-from patchica.jobs.papers.inki.trial import InkiTrial
+from patchica.jobs.analysis.settings import InkiSettings
+from patchica.jobs.learning.result import Learned, PatchCounts
+from patchica.jobs.papers.inki.trial import InkiTrial, PairFindings
 
 
 def examine(
     found: PaperFindings,
-    unnormalized: PaperFindings,
+    unnormalized: PairFindings,
     responses: Blocks,
     patches: PatchCounts,
     errors: dict[str, InSampleErrors],
@@ -41,6 +45,26 @@ def examine(
         least_share=float(responses.map(partial(_least_shares, threshold)).to_array().min()),
         other_errors=_other_errors(found),
     )
+
+
+def model_pairs(learned: Learned, settings: InkiSettings) -> PairFindings:
+    """As `follow_paper` does, without the filters' fits, the folds and the control."""
+    check_components(learned.responses.columns, settings)
+    conditionals, _ = conditional_statistics(learned.responses, settings.threshold)
+    check_active_sets(conditionals, settings)
+    fits, shape = fit_bank(learned.basis.basis), learned.basis.shape
+    is_selected = select_features(fits, conditionals.often_active, shape)
+    selected = SelectedPairs.of(fits[is_selected], shape, folds=np.zeros(len(fits), int))
+    descriptors, rows = selected.descriptors, selected.as_in_paper.training_rows()
+    observed = {name: selected.observed(name, conditionals).values for name in STATISTICS}
+
+    def error(values: Array) -> float:
+        return relative_error(
+            fit_product(descriptors[rows], values[rows]).predict(descriptors), values
+        )
+
+    pairs = pd.DataFrame(descriptors, columns=DESCRIPTORS).assign(**observed)
+    return PairFindings(pairs, {name: error(values) for name, values in observed.items()})
 
 
 def in_sample_errors(found: PaperFindings, seed: int) -> dict[str, InSampleErrors]:

@@ -9,18 +9,14 @@ from patchica.jobs.analysis.findings import PaperFindings
 from patchica.jobs.analysis.published import ACTIVATION, COMPONENTS, PATCHES
 from patchica.jobs.papers.claims import Apart, Claim
 from patchica.jobs.papers.inki.measures import correlation
-from patchica.jobs.papers.inki.trial import InkiTrial
+from patchica.jobs.papers.inki.trial import InkiTrial, PairFindings
 
 _COVERAGE, _SET_SIZE = ACTIVATION.coverage, ACTIVATION.mean_set_size
 
 
-def _distant_variance(found: PaperFindings) -> float:
+def _distant_variance(found: PaperFindings | PairFindings) -> float:
     pairs = found.pairs
     return float(pairs.nsmallest(len(pairs) // 10, "overlap")["variance"].mean())
-
-
-def _variance_error(found: PaperFindings) -> float:
-    return found.products["variance"].errors.error
 
 
 def _collinear_means(trial: InkiTrial) -> float:
@@ -66,7 +62,7 @@ PATCH_CLAIMS: list[Claim[InkiTrial]] = [
         "2",
         "Without normalisation, the features' shapes explain less",
         "Error of the variance model, without it over with it",
-        lambda trial: _variance_error(trial.unnormalized) / _variance_error(trial.analysis),
+        lambda trial: trial.unnormalized.errors["variance"] / trial.errors["variance"].product,
         evidence="table-other-models",
         low=1.1,
         apart=Apart.SECOND_MEASURE,

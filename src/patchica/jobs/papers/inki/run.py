@@ -7,15 +7,14 @@ from patchica.common.errors import collected_notes, warn_about
 from patchica.common.progress import Progress, part_of
 from patchica.images.cutting import Cutting
 from patchica.images.sources import Images, ImageSet, gather_sources
-from patchica.jobs.analysis.findings import PaperFindings
 from patchica.jobs.analysis.paper import check_components, follow_paper
 from patchica.jobs.analysis.settings import InkiSettings
 from patchica.jobs.fitting import require_asked
 from patchica.jobs.learning.patches import cut_blocks
-from patchica.jobs.learning.result import Learned, LearningSummary
+from patchica.jobs.learning.result import LearningSummary
 from patchica.jobs.learning.separating import learn_basis
 from patchica.jobs.papers.claims import judge_claims, take_measures
-from patchica.jobs.papers.inki.measures import examine, in_sample_errors
+from patchica.jobs.papers.inki.measures import examine, in_sample_errors, model_pairs
 from patchica.jobs.papers.inki.model_claims import MODEL_CLAIMS
 from patchica.jobs.papers.inki.patch_claims import PATCH_CLAIMS
 from patchica.jobs.papers.inki.result import (
@@ -69,24 +68,19 @@ def run_trial(
     """One seed. The summary and the notes are those of its normalised patches."""
     stage = f"Seed {settings.seed}"
     only_white = replace(settings, normalize=False)
-    unnormalized = _analyze(images, only_white, part_of(progress, stage, 0))[0]
-    found, learned, notes = _analyze(images, settings, part_of(progress, stage, 1 / 3))
+    with collected_notes(images.notes) as notes:
+        reading = part_of(progress, stage, 0)
+        patches = cut_blocks(images, Cutting.of(settings), LocalBackend(), reading, notes)
+        unnormalized = model_pairs(learn_basis(patches, only_white, reading, notes=[]), only_white)
+        analyzing = part_of(progress, stage, 1 / 3)
+        learned = learn_basis(patches, settings, analyzing, notes)
+        measures = learned.summary.components
+        found = follow_paper(learned.basis, measures, learned.responses, settings, analyzing, notes)
     progress(stage, 2 / 3)
     errors = in_sample_errors(found, settings.seed)
     trial = examine(found, unnormalized, learned.responses, learned.summary.patches, errors)
     progress(stage, 1.0)
     return trial, learned.summary, notes
-
-
-def _analyze(
-    images: ImageSet, settings: InkiSettings, progress: Progress
-) -> tuple[PaperFindings, Learned, list[str]]:
-    with collected_notes(images.notes) as notes:
-        patches = cut_blocks(images, Cutting.of(settings), LocalBackend(), progress, notes)
-        learned = learn_basis(patches, settings, progress, notes)
-        measures = learned.summary.components
-        found = follow_paper(learned.basis, measures, learned.responses, settings, progress, notes)
-    return found, learned, notes
 
 
 def _errors(trial: InkiTrial) -> dict[str, ReproducedErrors]:

@@ -11,9 +11,17 @@ from patchica.jobs.learning.result import PatchCounts
 
 
 @dataclass(frozen=True, eq=False)
+class PairFindings:
+    """The little that is asked of the patches without normalisation."""
+
+    pairs: pd.DataFrame  # with each one's overlap and variance
+    errors: dict[str, float]  # of each statistic's product model, in-sample
+
+
+@dataclass(frozen=True, eq=False)
 class InkiTrial:
     analysis: PaperFindings
-    unnormalized: PaperFindings
+    unnormalized: PairFindings
     patches: PatchCounts
     errors: dict[str, InSampleErrors]  # for each statistic
     mean_patch_fits: pd.DataFrame  # of the selected features, with their index

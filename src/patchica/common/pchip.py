@@ -1,7 +1,7 @@
 """PCHIP curves, as SciPy's `PchipInterpolator` draws them, with derivatives in their knot values.
 
 A curve is linear in its coefficients: its values at the knots, and then its slopes there. So a fit
-can work out once how the points lie between the knots.
+can work out once how the points lie between the knots, which SciPy does anew for each curve.
 """
 
 from dataclasses import dataclass
@@ -15,9 +15,11 @@ _PROBE = 1e-6  # the step of the differences that give the slopes' derivatives
 
 
 def coefficients(knots: Array, values: Array) -> Array:
-    """(..., 2m), for values (..., m) at three or more knots, by Fritsch and Butland's rule."""
+    """(..., 2m), for values (..., m) at two or more knots, by Fritsch and Butland's rule."""
     widths = np.diff(knots)
     secants = np.diff(values) / widths
+    if secants.shape[-1] == 1:
+        return np.concatenate([values, secants, secants], axis=-1)
     before, after = secants[..., :-1], secants[..., 1:]
     near, far = widths[..., :-1], widths[..., 1:]
     # A weighted harmonic mean of the secants to either side, and level where they disagree.
@@ -96,6 +98,13 @@ class Places:
         for rows, weight in terms:
             matrix[rows * count + columns] = weight
         return matrix.reshape(height, count)
+
+
+def integral(knots: Array, values: Array, low: float, high: float) -> float:
+    """Between two points within the knots. Simpson's rule is exact on each cubic piece."""
+    edges = np.clip(knots, low, high)
+    ends, middles = pchip(knots, values, edges), pchip(knots, values, (edges[:-1] + edges[1:]) / 2)
+    return float(np.diff(edges) @ (ends[:-1] + 4 * middles + ends[1:]) / 6)
 
 
 def pchip(knots: Array, values: Array, at: Array) -> Array:

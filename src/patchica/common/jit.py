@@ -13,31 +13,19 @@ import numba
 import numpy as np
 from numba.core import event
 from numba.core.codegen import get_host_cpu_features
-from numba.core.compiler import Compiler, Flags
 from numba.extending import overload, register_jitable
 
 from patchica.common import jit_cache
+from patchica.common.jit_pipelines import InnerCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": True, "no_cfunc_wrapper": True}
+_INNER_OPTIONS = _OPTIONS | {"pipeline_class": InnerCompiler}
 _settings_lock = threading.Lock()
 
 # An unsigned index spares the test for a negative one.
 unsigned: Any = np.uint64
-
-
-class _WithoutReferenceCounts(Compiler):
-    """A pipeline that leaves out Numba's runtime, for a kernel and for all that it calls.
-
-    No kernel allocates, so arrays need no reference counts. These would cost more than the small
-    functions that arrays are passed to, and halve the coders' speed.
-    """
-
-    def __init__(self, *arguments: Any) -> None:
-        (flags,) = (each for each in arguments if isinstance(each, Flags))
-        flags.nrt = False
-        super().__init__(*arguments)
 
 
 def kernel(function: Function) -> Function:
@@ -48,7 +36,7 @@ def kernel(function: Function) -> Function:
             function,
             nogil=True,
             cache=folder is not None,
-            pipeline_class=_WithoutReferenceCounts,
+            pipeline_class=KernelCompiler,
             **_OPTIONS,
         )
 
@@ -61,13 +49,13 @@ def kernel(function: Function) -> Function:
             return compiled(*arguments, **keywords)
 
     # So that other kernels can call it too.
-    overload(call, jit_options=_OPTIONS, strict=False)(lambda *_, **__: function)
+    overload(call, jit_options=_INNER_OPTIONS, strict=False)(lambda *_, **__: function)
     return cast(Function, call)
 
 
 def inner(function: Function) -> Function:
     """For functions that only kernels call."""
-    return register_jitable(**_OPTIONS)(function)
+    return register_jitable(**_INNER_OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
@@ -75,7 +63,7 @@ def inlined(function: Function) -> Function:
 
     All that they call is inlined too, and compiled a second time for that, so keep them small.
     """
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, **_INNER_OPTIONS)(function)
 
 
 def cpu_has(feature: str) -> bool:

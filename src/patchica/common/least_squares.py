@@ -39,9 +39,9 @@ def least_squares(
 ) -> tuple[Array, Array]:
     """Minimise each problem's sum of squares, from `start` of shape (problems, parameters).
 
-    `ridge` times the parameters' own squares counts too. The parameters should be of like scale, as all are damped alike. A problem is done when
-    `patience` good steps in a row each gain less than the share `tolerance` of its cost, or when no
-    step gains at all. Returns the parameters and the costs.
+    `ridge` times the parameters' own squares counts too. They should be of like scale, as all are
+    damped alike. A problem is done when `patience` good steps in a row each gain less than the
+    share `tolerance` of its cost, or when no step gains at all. Returns the parameters and costs.
     """
     lower, upper = bounds
     best = np.clip(start, lower, upper)

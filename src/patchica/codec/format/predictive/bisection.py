@@ -76,7 +76,7 @@ def code_cell(
         below[_SPLIT, BY_CANDIDATES] = candidates_below(learner, split)
         _set_logits(learner)
 
-        bit = decide(coder, learner, stage, int(sample >= split))
+        bit = decide(coder, learner, stage, 1 if sample >= split else 0)
         for expert in range(EXPERTS):
             below[unsigned(_LOW if bit else _HIGH), expert] = below[_SPLIT, expert]
         if steps > 1:

@@ -17,7 +17,7 @@ from patchica.codec.format.predictive.layout import (
     Learner,
 )
 from patchica.codec.format.predictive.neighbors import ABOVE, ABOVE_RIGHT, LEFT, NEAREST, Taps
-from patchica.common.jit import inlined, inner, unsigned
+from patchica.common.jit import inlined, unsigned
 from patchica.common.lanes import LANES, as_bits, load, total, widened
 
 NONE = -1
@@ -115,7 +115,7 @@ def candidates_below(learner: Learner, value: int) -> int:
     return mass
 
 
-@inner
+@inlined
 def count_candidates(learner: Learner, sample: int) -> None:
     """Update the counters and the hash tables with the true sample."""
     for index in range(CANDIDATES):

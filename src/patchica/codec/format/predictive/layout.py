@@ -44,11 +44,11 @@ BY_VALUE, BY_NEAR_VALUE, FROM_LEFT, FROM_ABOVE, MIXTURE, BY_CANDIDATES = range(E
 STAGES, MIXER_CONTEXTS = 12, 8
 
 
-def _record(**fields: tuple[type, int | tuple[int, ...]]) -> np.dtype[Any]:
+def record_dtype(**fields: tuple[type, int | tuple[int, ...]]) -> np.dtype[Any]:
     return np.dtype([(name, *field) for name, field in fields.items()], align=True)
 
 
-LEARNER_DTYPE = _record(
+LEARNER_DTYPE = record_dtype(
     # The network. Weights are by input and then unit.
     weights=(np.int32, WEIGHTS),
     gradients=(np.int32, WEIGHTS),

@@ -3,12 +3,12 @@
 They lie around it in its own plane, and in up to three earlier planes, its references.
 """
 
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from patchica.codec.format.integers import within
-from patchica.codec.format.predictive.layout import TAPS, Learner, SamplePlane
+from patchica.codec.format.predictive.layout import TAPS, Learner, SamplePlane, record_dtype
 from patchica.common.arrays import Array
 from patchica.common.jit import inlined, inner, unsigned
 
@@ -22,27 +22,30 @@ _REACH_DOWN = 2  # and none of a reference further down.
 _COUNTS = ((32,), (20, 12), (14, 9, 9), (12, 9, 6, 5))
 
 
-class Taps(NamedTuple):
-    """Arrays with an entry for each tap."""
+# One record of `_TAPS_DTYPE`. A tuple of so many arrays would take far longer to compile.
+Taps = Any
 
-    plane_offsets: Array  # from the plane's start to that of the tap's plane
-    row_offsets: Array
-    column_offsets: Array
-    offsets: Array  # all three together, away from the edges
-    parents: Array  # the tap that the regression subtracts from it
-    centers: Array  # for a reference's, the tap at the sample's own place
-    in_own_plane: Array  # 1 or 0
-    closeness: Array  # its weight in the local scale
-    in_short_hash: Array  # 1 or 0
-    counterparts: Array  # for the first four, the first reference's tap at the same place
+_TAPS_DTYPE = record_dtype(
+    plane_offsets=(np.int64, TAPS),  # from the plane's start to that of the tap's plane
+    row_offsets=(np.int64, TAPS),
+    column_offsets=(np.int64, TAPS),
+    offsets=(np.int64, TAPS),  # all three together, away from the edges
+    parents=(np.int64, TAPS),  # the tap that the regression subtracts from it
+    centers=(np.int64, TAPS),  # for a reference's, the tap at the sample's own place
+    in_own_plane=(np.int32, TAPS),  # 1 or 0
+    closeness=(np.int32, TAPS),  # its weight in the local scale
+    in_short_hash=(np.int32, TAPS),  # 1 or 0
+    counterparts=(np.int64, ABOVE_RIGHT + 1),  # the first reference's tap at the same place
+)
 
-    @classmethod
-    def of(cls, lags: tuple[int, ...], height: int, width: int) -> "Taps":
-        """For references that lie `lags` planes back."""
-        unplaced = _UNPLACED[len(lags)]
-        planes = np.array([0, *lags])[unplaced.plane_offsets] * -(height * width)
-        offsets = planes + unplaced.row_offsets * width + unplaced.column_offsets
-        return unplaced._replace(plane_offsets=planes, offsets=offsets)
+
+def placed_taps(lags: tuple[int, ...], height: int, width: int) -> Taps:
+    """For references that lie `lags` planes back."""
+    taps = _UNPLACED[len(lags)].copy()
+    planes = np.array([0, *lags])[taps["plane_offsets"]] * -(height * width)
+    taps["plane_offsets"] = planes
+    taps["offsets"] = planes + taps["row_offsets"] * width + taps["column_offsets"]
+    return taps
 
 
 def _positions(counts: tuple[int, ...]) -> list[tuple[int, int, int]]:
@@ -78,7 +81,7 @@ def _parent(positions: list[tuple[int, int, int]], tap: int) -> int:
 def _unplaced_taps(counts: tuple[int, ...]) -> Taps:
     """For planes of any size: `plane_offsets` just numbers the references, and `offsets` is 0."""
     positions = _positions(counts)
-    planes, rows, columns = np.array(positions).T.copy()
+    planes, rows, columns = np.array(positions).T
     in_own_plane = planes == 0
     closeness = np.where(in_own_plane, (1 << CLOSENESS_BITS) // (1 + rows**2 + columns**2), 0)
     first_four = positions[: ABOVE_RIGHT + 1]
@@ -88,18 +91,15 @@ def _unplaced_taps(counts: tuple[int, ...]) -> Taps:
     else:
         short_hash = [LEFT, ABOVE]
         counterparts = [NEAREST] * len(first_four)
-    return Taps(
-        plane_offsets=planes,
-        row_offsets=rows,
-        column_offsets=columns,
-        offsets=np.zeros_like(planes),
-        parents=np.array([_parent(positions, tap) for tap in range(TAPS)]),
-        centers=np.where(in_own_plane, 0, NEAREST + planes - 1),
-        in_own_plane=in_own_plane.astype(np.int32),
-        closeness=((closeness << CLOSENESS_BITS) // closeness.sum()).astype(np.int32),
-        in_short_hash=np.isin(range(TAPS), short_hash).astype(np.int32),
-        counterparts=np.array(counterparts),
-    )
+    taps = np.zeros(1, _TAPS_DTYPE)[0]
+    taps["plane_offsets"], taps["row_offsets"], taps["column_offsets"] = planes, rows, columns
+    taps["parents"] = [_parent(positions, tap) for tap in range(TAPS)]
+    taps["centers"] = np.where(in_own_plane, 0, NEAREST + planes - 1)
+    taps["in_own_plane"] = in_own_plane
+    taps["closeness"] = (closeness << CLOSENESS_BITS) // closeness.sum()
+    taps["in_short_hash"] = np.isin(range(TAPS), short_hash)
+    taps["counterparts"] = counterparts
+    return taps
 
 
 _UNPLACED = [_unplaced_taps(counts) for counts in _COUNTS]

@@ -12,7 +12,7 @@ from patchica.codec.format.predictive.layout import (
     WIDTHS,
     SamplePlane,
 )
-from patchica.codec.format.predictive.neighbors import Taps
+from patchica.codec.format.predictive.neighbors import placed_taps
 from patchica.codec.format.predictive.network import set_weights
 from patchica.codec.format.predictive.regression import Regression
 from patchica.codec.format.predictive.walk import PlaneState, code_plane
@@ -70,7 +70,7 @@ def code_planes(
             learners[kind] = new_learner(weights[len(lags)])
         plane = SamplePlane(flat, errors, index * height * width, height, width, top, plan.bound)
         state = PlaneState(
-            Taps.of(lags, height, width),
+            placed_taps(lags, height, width),
             Regression.empty(width),
             Histograms.empty(width, top),
             np.zeros(width, np.int64),

@@ -54,8 +54,15 @@ def code_plane(
     coder: tuple[Array, Array], learners: Array, plane: SamplePlane, state: PlaneState
 ) -> None:
     """Code all samples. A writer's are replaced by those that a reader will get."""
+    # Numba compiles a function anew for each kind of caller, so all are called from inlined ones.
+    _code_rows(coder, learners[0], plane, state)
+
+
+@inlined
+def _code_rows(
+    coder: tuple[Array, Array], learner: Learner, plane: SamplePlane, state: PlaneState
+) -> None:
     registers, stream = coder
-    learner = learners[0]
     for y in range(plane.height):
         for first in range(0, plane.width, RUN_LENGTH):
             opened = False  # A run of nothing but repeats needs no regression.
@@ -71,7 +78,7 @@ def code_plane(
                 if chance >= _SURE:
                     fits = abs(plane.samples[here] - sample) <= plane.bound
                     probability = chance >> (CHANCE_BITS - PROBABILITY_BITS)
-                    repeated = narrow(registers, stream, probability, int(fits))
+                    repeated = narrow(registers, stream, probability, 1 if fits else 0)
                 if not repeated:
                     if not opened:
                         regression.open_run(learner, state.regression, first // RUN_LENGTH)

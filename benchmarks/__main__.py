@@ -14,11 +14,13 @@ from benchmarks import (
     density,
     dependence,
     difference,
+    everything,
     exact,
     gabor,
     ica,
     intervals,
     machines,
+    release,
     structured,
     tools,
 )
@@ -26,11 +28,11 @@ from benchmarks import (
 BENCHMARKS = {
     "ica": ica.seeds,
     "sizes": ica.sizes,
-    "small": ica.small,
-    "shapes": ica.shapes,
+    "grid": ica.grid,
+    "everything": everything.run,
+    "release": release.run,
     "pass": ica.one_pass,
     "picard": ica.picard_o,
-    "analyze": analyze.run,
     "scale": analyze.scale,
     "cluster": machines.cluster,
     "device": machines.device,
@@ -71,9 +73,14 @@ def main() -> None:
     parser.add_argument("--bsd68", help="a folder with that set, for denoise and denoise-parts")
     parser.add_argument("--only", nargs="+", choices=BENCHMARKS, default=list(BENCHMARKS))
     parser.add_argument("--seeds", type=int, default=10, help="how many seeds of ICA to compare")
+    parser.add_argument("--dtype", default="float32", help="of the patches, for ica")
+    parser.add_argument("--most-values", type=float, default=3e8, help="of a matrix, for grid")
+    parser.add_argument("--release", help="the src folder of an earlier release, for release")
     parser.add_argument("--picard-steps", type=int, default=1000, help="where to stop Picard-O")
     parser.add_argument("--device", help="a PyTorch device to measure, such as cuda")
     arguments = parser.parse_args()
+    if "OPENBLAS_CORETYPE" in os.environ:
+        parser.error("OPENBLAS_CORETYPE holds BLAS to other instructions than users get. Unset it.")
 
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scikit-learn"))
     print(f"{platform.machine()}, {os.cpu_count()} cores, {libraries}")

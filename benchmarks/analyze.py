@@ -1,29 +1,11 @@
-"""The whole `patchica analyze` command: against scikit-learn's fit alone, and on more data."""
+"""The whole `patchica analyze` command, on more images and more patches."""
 
 from argparse import Namespace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
-
-from benchmarks.measuring import (
-    fit_scikit_learn,
-    normalized_patches,
-    print_header,
-    print_row,
-    run_command,
-    timed,
-)
+from benchmarks.measuring import print_header, print_row, run_command
 from patchica.images.finding import find_images
-
-
-def run(arguments: Namespace) -> None:
-    ours, peak = _analyze(arguments.images)
-    theirs, _ = timed(fit_scikit_learn, normalized_patches(arguments.images), 0)
-    start = np.median([run_command("--help")[0] for _ in range(5)])
-    print_header("analyze", "Peak memory", "scikit-learn's fit", "Share of its time", "--help")
-    cells = f"{ours:.1f} s", f"{peak:.0f} MB", f"{theirs:.1f} s", f"{ours / theirs:.2f}"
-    print_row([*cells, f"{start:.2f} s"])
 
 
 def scale(arguments: Namespace) -> None:

@@ -18,13 +18,13 @@ def run(arguments: Namespace) -> None:
     bank = patchica.learn(arguments.images).basis
     patchica.fit_gabors(bank[:2])
     ours, table = timed(patchica.fit_gabors, bank)
-    theirs, r2 = timed(lambda: [_scipy_r2(each) for each in bank])
+    theirs, r2 = timed(lambda: [scipy_r2(each) for each in bank])
     print_header("patchica", "SciPy", "Ratio", "Median R²", "SciPy's")
     scores = f"{table['r2'].median():.3f}", f"{np.median(r2):.3f}"
     print_row([f"{ours:.2f} s", f"{theirs:.1f} s", f"{theirs / ours:.0f}", *scores])
 
 
-def _scipy_r2(pattern: Array) -> float:
+def scipy_r2(pattern: Array) -> float:
     target = (pattern - pattern.mean()) / np.abs(pattern).max()
     rows, columns = np.indices(target.shape)
 

@@ -47,16 +47,28 @@ def best_time(function: Callable[[], object], repeats: int) -> float:
     return min(timed(function)[0] for _ in range(repeats))
 
 
-def run_command(*arguments: object) -> tuple[float, float]:
+def float32_peak() -> float:
+    """Operations a second."""
+    square = np.ones((3000, 3000), np.float32)  # large enough for BLAS to reach its peak
+    return 2 * len(square) ** 3 / best_time(lambda: square @ square, 10)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"
+
+
+def run_command(*arguments: object, **environment: str) -> tuple[float, float]:
     """The seconds and the peak megabytes of a patchica command."""
     # A child's peak memory starts at its parent's, so the command runs from a fresh process.
     with get_context("spawn").Pool(1) as pool:
-        return pool.apply(timed, (_peak_megabytes, *arguments))
+        return pool.apply(timed, (_peak_megabytes, environment, *arguments))
 
 
-def _peak_megabytes(*arguments: object) -> float:
+def _peak_megabytes(environment: dict[str, str], *arguments: object) -> float:
     command = [sys.executable, "-m", "patchica", *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, env=os.environ | environment
+    ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise RuntimeError(f"{command} failed")

@@ -177,3 +177,19 @@ def test_many_images_take_no_more_memory_than_a_few(tmp_path):
         for some in (files[:10], files)
     )
     assert many < 1.1 * few
+
+
+def test_a_sample_has_distinct_rows_from_all_over(blocks):
+    sample = blocks.sample(5000, np.random.default_rng(0)).to_array()
+    assert len(sample) == pytest.approx(5000, abs=10)
+    assert (np.diff(sample[:, 0]) > 0).all()
+    np.testing.assert_array_equal(sample, MATRIX[sample[:, 0].astype(int) // 3])
+    assert np.histogram(sample[:, 0], 50)[0].min() > 60
+
+
+def test_a_pick_of_a_pick_is_made_of_stretches(blocks):
+    rng = np.random.default_rng(0)
+    first = blocks.pick(40_000, rng)
+    second = first.pick(8000, rng).to_array()[:, 0]
+    assert np.isin(second, first.to_array()[:, 0]).all()
+    assert (len(second), np.count_nonzero(np.diff(second) != 3)) == (8000, 1)

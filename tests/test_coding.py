@@ -14,6 +14,7 @@ from patchica.ica.whitening import fit_whitening
 from patchica.principal.jackknife import JackknifeGroups
 from patchica.principal.measurements import measure_patches
 from patchica.principal.orthogonal import orthogonal_ica
+from patchica.principal.quantization import quantize_by_step
 from patchica.principal.rate_distortion import (
     learn_transforms,
     rate_difference,
@@ -108,3 +109,17 @@ def test_rate_difference():
     assert rate_difference(reference * [1, 0.9], reference) == pytest.approx(-0.1)
     assert rate_difference(reference - [4, 0], reference) == pytest.approx(1)
     assert rate_difference(reference + np.array([20, 0]), reference) is None
+
+
+@pytest.mark.parametrize("spike", [1, 1e7])
+def test_a_uniform_quantiser_counts_each_groups_multiples(spike):
+    rng = np.random.default_rng(0)
+    weights, groups = rng.laplace(size=3000), rng.integers(3, size=3000, dtype=np.uint8)
+    weights[0] *= spike
+    counts, errors = quantize_by_step(weights, 0.3, groups)
+    multiples = np.round(weights / 0.3)
+    np.testing.assert_allclose(errors, weights - 0.3 * multiples, atol=1e-8)
+    expected = [
+        np.bincount(groups[multiples == each], minlength=3) for each in np.unique(multiples)
+    ]
+    np.testing.assert_array_equal(counts[counts.any(1)], expected)

@@ -132,10 +132,12 @@ def test_the_colour_bar_reads_the_tint(visit, url, analysis, statistic):
     (bar,) = colours_of(page.locator("[data-part=bar]"))
     expected = bar[np.minimum(places * len(bar), len(bar) - 1).astype(int)]
     # A tile has the bar's hue wherever its feature is near 0.
-    blank = np.abs(analysis.basis.basis.reshape(63, -1)).argmin(1)
+    sizes = np.abs(analysis.basis.basis.reshape(63, -1))
+    blank, has_blank = sizes.argmin(1), (sizes.min(1) < 0.02 * sizes.max(1))[pairs["j"]]
+    assert has_blank.mean() > 0.5
     tints = colours_of(page.locator(f"{TILES} canvas"))[np.arange(63), blank][pairs["j"]]
     assert np.ptp(warmth(expected)) > 100
-    np.testing.assert_allclose(warmth(tints), warmth(expected), atol=4)
+    np.testing.assert_allclose(warmth(tints[has_blank]), warmth(expected[has_blank]), atol=4)
 
 
 def test_the_chosen_component_is_drawn(visit, url, analysis):

@@ -184,3 +184,24 @@ def test_neither_a_kernel_nor_what_it_calls_has_the_runtime_that_counts_referenc
 
     with pytest.raises(numba.errors.NumbaError, match="NRT required"):
         jit.kernel(lambda: allocate())()
+
+
+def test_only_the_kernel_becomes_machine_code(sources):
+    @jit.inner
+    def twice(number):
+        return 2 * number
+
+    @jit.inner
+    def four_times(number):
+        return twice(twice(number))
+
+    with event.install_recorder("numba:compile") as compilations:
+        assert jit.kernel(lambda number: four_times(number) + 1)(10) == 41
+    dispatchers = {each.data["dispatcher"] for _, each in compilations.buffer}
+    addresses = {
+        each.py_func.__name__: code.library.get_pointer_to_function(code.fndesc.llvm_func_name)
+        for each in dispatchers
+        for code in each.overloads.values()
+    }
+    assert {name for name, address in addresses.items() if address} == {"<lambda>"}
+    assert len(addresses) == 3

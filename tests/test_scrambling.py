@@ -105,6 +105,7 @@ def test_no_share_is_given_of_mere_noise():
     assert [each.share for each in shares.values()] == [None, None]
 
 
+@pytest.mark.filterwarnings("ignore:.*partly fit noise")  # The faintest are near that limit.
 @pytest.mark.parametrize("by_option", [True, False])
 def test_textures_give_their_sparse_components_and_not_noise(photographs, by_option):
     """From a random start the solver ends at components that are flatter than a Gaussian."""

@@ -5,7 +5,7 @@ tests/test_jit.py fails if either stops working.
 
 from typing import Any
 
-from numba.core.codegen import CPUCodegen, JITCodeLibrary
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler, Flags
 
 
@@ -46,16 +46,9 @@ class _KernelLibrary(JITCodeLibrary):
         for each in (library, *getattr(library, "callees", [])):
             super().add_linking_library(each)
 
-    def _optimize_final_module(self) -> None:
-        """Without Numba's first round, which is for the sake of reference counts."""
-        passes, builder = self.codegen._module_pass_manager()  # noqa: SLF001
-        passes.run(self._final_module, builder)
-
 
 # Should Numba rename a method, its own libraries serve, and compiling only takes longer.
-_CAN_REPLACE = hasattr(CPUCodegen, "_module_pass_manager") and all(
-    hasattr(JITCodeLibrary, name) for name in vars(_InnerLibrary)
-)
+_CAN_REPLACE = all(hasattr(JITCodeLibrary, name) for name in vars(_InnerLibrary))
 
 
 class InnerCompiler(Compiler):

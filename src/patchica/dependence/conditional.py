@@ -116,6 +116,6 @@ def _add_control_patches(
 @inner
 def _add(responses: Array, factor: float, first: Array, second: Array) -> None:
     for j in range(len(responses)):
-        value = np.float32(factor) * responses[j]
+        value = factor * responses[j]
         first[j] += value
         second[j] += value * value

@@ -88,20 +88,26 @@ def limited(step: Array) -> Array:
 
 def turned(rotation: Array, step: Array) -> Array:
     """Take a step by the Cayley transform, which is orthogonal and cheaper than an exponential."""
-    return 2 * np.linalg.solve(np.eye(len(step)) - step / 2, rotation) - rotation
+    half = (step - step.T) / 4  # Rounding may have left the step a little short of skew.
+    return 2 * np.linalg.solve(np.eye(len(step)) - half, rotation) - rotation
 
 
 def random_rotation(k: int, rng: np.random.Generator) -> Array:
-    return nearest_orthonormal(rng.standard_normal((k, k)))
+    return nearest_rotation(rng.standard_normal((k, k)))
 
 
 def nearest_orthonormal(matrix: Array) -> Array:
     """The orthogonal polar factor."""
-    squares, axes = np.linalg.eigh(matrix @ matrix.T)  # This takes half the time of an SVD.
-    if len(squares) and squares[0] > _LEAST_SQUARE * squares[-1]:
-        return axes / np.sqrt(squares) @ (axes.T @ matrix)
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     return left @ right
+
+
+def nearest_rotation(square: Array) -> Array:
+    """The same for one square matrix, in half the time unless that is nearly singular."""
+    squares, axes = np.linalg.eigh(square @ square.T)
+    if squares[0] <= _LEAST_SQUARE * squares[-1]:
+        return nearest_orthonormal(square)
+    return axes / np.sqrt(squares) @ (axes.T @ square)
 
 
 def strongest_positive(rows: Array) -> Array:

@@ -21,6 +21,8 @@ _MIN_ROWS_PER_AXIS, _MIN_COLUMNS_PER_AXIS = 6, 20
 
 _TOLERANCES = {"float32": 1e-4, "float64": 1e-6}  # of a residual, as a share of its axis's variance
 _ROUNDING_EPSILONS = 4  # what a pass leaves of a residual, in those of the data's second moment
+_SQUARABLE = {"float32": (1e-20, 1e20), "float64": (1e-100, 1e100)}  # the range of the variances
+_MOST_PASSES = 60  # Axes within pure noise, which are the slowest, take about thirty.
 _LEAST_NEW = 1e-12  # A direction with less than this share of the squares adds only rounding.
 
 
@@ -48,13 +50,16 @@ def leading_axes(data: Blocks, k: int, center: bool) -> LeadingAxes | None:
 def _lanczos(data: Blocks, k: int, center: bool, dtype: Precision) -> LeadingAxes | None:
     """None if passes in `dtype` are too coarse for the result."""
     mean = data.sum(partial(_totals, dtype))[0] / data.rows if center else np.zeros(data.columns)
+    least, most = _SQUARABLE[dtype]
     basis = images = np.zeros((0, data.columns))  # The images are the covariance times the basis.
     residuals = np.random.default_rng(0).random((k + _SPARE_AXES, data.columns)) - 0.5
-    while len(new := _orthonormal_to(basis, residuals)):
+    for _ in range(_MOST_PASSES):
+        new = _orthonormal_to(basis, residuals)
         products, responses = data.sum(partial(_scatter_times, dtype, mean, new))
         basis = np.vstack([basis, new])
         images = np.vstack([images, (products - np.outer(responses, mean)) / data.rows])
-        if not np.isfinite(inner := basis @ images.T).all():
+        inner = basis @ images.T
+        if not (len(new) and least < inner.trace() < most):
             return None
         variances, weights = np.linalg.eigh(inner)
         variances, weights = (each[::-1][: k + _SPARE_AXES] for each in (variances, weights.T))
@@ -63,8 +68,9 @@ def _lanczos(data: Blocks, k: int, center: bool, dtype: Precision) -> LeadingAxe
         floor = _ROUNDING_EPSILONS * np.finfo(dtype).eps * (variances[0] + mean @ mean)
         allowed = _TOLERANCES[dtype] * variances[:k]
         if (np.linalg.norm(residuals[:k], axis=1) <= np.maximum(allowed, floor)).all():
-            is_sound = allowed[-1] > max(floor, np.finfo(dtype).tiny ** 0.5)
-            return LeadingAxes(mean, axes[:k], np.sqrt(variances[:k])) if is_sound else None
+            return (
+                LeadingAxes(mean, axes[:k], variances[:k] ** 0.5) if allowed[-1] > floor else None
+            )
     return None
 
 

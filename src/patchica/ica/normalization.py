@@ -4,6 +4,7 @@ Alternating whitening with scaling each patch to a fixed norm is Tyler's estimat
 whole loop equals one matrix followed by one scaling, so a round needs only a weighted covariance.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import serial_blas
 from patchica.ica.histogram import LogHistogram
-from patchica.ica.tyler import run_tyler, to_fixed_norm
+from patchica.ica.tyler import TylerRun, run_tyler, to_fixed_norm
 from patchica.ica.whitening import Whitening, fit_whitening
 
 _STAGE = "Whitening"
@@ -100,10 +101,13 @@ def fit_normalization(
     fixed_norm: bool = True,
     progress: Progress = silent,
     span: Array | None = None,
+    *,
+    extrapolate: bool = True,
 ) -> tuple[Normalization, Blocks]:
     """Fit the map to floating-point patches, or to their part along the rows of `span`.
 
-    Those rows are orthonormal, and each sums to zero.
+    Those rows are orthonormal, and each sums to zero. Without `extrapolate`, the rounds are the
+    paper's own, which reach the same result later.
 
     Returns
     -------
@@ -128,7 +132,8 @@ def fit_normalization(
         progress(_STAGE, 1.0)
         return plain, kept.map(whitening.apply)
 
-    whitening, white, tyler_matrix, rounds = _tyler_without_crowds(kept, whitening, span, progress)
+    loop = partial(run_tyler, advance=partial(progress, _STAGE), extrapolate=extrapolate)
+    whitening, white, tyler_matrix, rounds = _tyler_without_crowds(kept, whitening, span, loop)
     # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
     tyler_matrix /= np.linalg.norm(tyler_matrix) / np.sqrt(white.columns)
     white = white.map(partial(_normalized, tyler_matrix))
@@ -198,14 +203,14 @@ def _whiten(patches: Blocks, components: int | None, span: Array | None) -> Whit
 
 
 def _tyler_without_crowds(
-    patches: Blocks, whitening: Whitening, span: Array | None, progress: Progress
+    patches: Blocks, whitening: Whitening, span: Array | None, loop: Callable[[Blocks], TylerRun]
 ) -> _TylerFit:
     """Run the loop, and start again without the patches that keep it from converging."""
     rank = len(whitening.matrix)
     rounds = 0
     for _ in range(_MAX_ATTEMPTS):
         white = patches.map(whitening.apply)
-        run = run_tyler(white, partial(progress, _STAGE))
+        run = loop(white)
         rounds += run.rounds
         if not run.crowded.size:
             return _TylerFit(whitening, white, run.matrix, rounds)

@@ -32,7 +32,8 @@ _FIXED_POINT_STEPS = 30  # If that has not settled by then, L-BFGS takes over.
 
 # Steps past the tolerance make all seeds agree to several digits, and so in their order.
 _POLISH_TOLERANCE = 1e-5
-_QUICK_FALL = 4  # They are taken for as long as each cuts the gradient by this factor.
+_QUICK_FALL = 4  # They are taken for as long as each cuts the gradient by this factor,
+_SPARE_STEPS, _SPARE_WORK = 20, 1e9  # and then at most so many, of so many rows × components².
 
 Schedule = list[tuple[int, float]]
 """For each momentum step, the rows of its batch and its rate."""
@@ -62,6 +63,7 @@ class Method:
     contrast: Contrast = logcosh
     tolerance: float = TOLERANCE
     saddle_score: SaddleScore = LOG_COSH_SCORE
+    polish: bool = True  # whether to take slow steps past the tolerance, where they are cheap
 
     @property
     def objective(self) -> Independence:
@@ -109,9 +111,10 @@ def descend(
 ) -> Optimum:
     """Steps on all rows, until they converge or the iterations, with the start's, reach `limit`."""
     rotation, iterations = start.axes, start.iterations
+    spare = spare_steps(white) if method.polish else 0
     while True:
         iterates = _iterates(white, rotation, method, start)
-        point, taken = finish(iterates, method.tolerance, limit - iterations)
+        point, taken = finish(iterates, method.tolerance, limit - iterations, spare)
         iterations += taken
         sample = sample_of(white, rng)
         pairs = describe_pairs(sample, point.axes, method.contrast)
@@ -136,21 +139,30 @@ def _iterates(
     return steps.lbfgs(white, rotation, method.objective, start.curvature)
 
 
-def finish(iterates: Iterator[SomePoint], tolerance: float, most: int) -> tuple[SomePoint, int]:
+def finish(
+    iterates: Iterator[SomePoint], tolerance: float, most: int, spare: int
+) -> tuple[SomePoint, int]:
     """The stopping rule: meet the tolerance, and go on for as long as the gradient falls quickly.
 
-    Returns the point with the least residual since then, and the count of the steps.
+    `spare` slow steps are allowed past it. Returns the best point since then, and the count.
     """
-    point, previous, taken = next(iterates), None, 0
-    while taken < most:
-        is_quick = previous is None or point.residual < previous.residual / _QUICK_FALL
-        if point.residual < tolerance and not (is_quick and point.residual >= _POLISH_TOLERANCE):
-            break
+    best = point = next(iterates)
+    taken, is_quick = 0, True
+    while taken < most and best.residual >= min(tolerance, _POLISH_TOLERANCE):
+        if best.residual < tolerance and not is_quick:
+            if not spare:
+                break
+            spare -= 1
         previous, point = point, next(iterates)
         taken += 1
-        if previous.residual < min(point.residual, tolerance):
-            return previous, taken
-    return point, taken
+        is_quick = point.residual < previous.residual / _QUICK_FALL
+        if best.residual >= tolerance or point.residual < best.residual:
+            best = point
+    return best, taken
+
+
+def spare_steps(white: Blocks) -> int:
+    return min(_SPARE_STEPS, int(_SPARE_WORK / (white.rows * white.columns**2)))
 
 
 def converge(iterates: Iterator[SomePoint], tolerance: float, most: int) -> tuple[SomePoint, int]:

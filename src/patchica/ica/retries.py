@@ -147,7 +147,7 @@ def separate_with_fitted_contrasts(
     if not fitted.size or (was_right and was_clear):
         return None
     contrast = fit_contrast(white, rotation[fitted]).combined_with(method.contrast, fitted)
-    fitted_method = Method("lbfgs", contrast, method.tolerance, _FITTED_SCORE)
+    fitted_method = replace(method, solver="lbfgs", contrast=contrast, saddle_score=_FITTED_SCORE)
     start = Start(rotation, optimum.iterations + 1)
     return FittedOptimum(descend(white, rng, fitted_method, start, limit), contrast, fitted)
 

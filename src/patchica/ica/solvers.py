@@ -113,7 +113,12 @@ class Solve(Protocol):
     """`solve` with its settings fixed."""
 
     def __call__(
-        self, white: Blocks, rng: np.random.Generator, *, shuffled: bool = False
+        self,
+        white: Blocks,
+        rng: np.random.Generator,
+        *,
+        shuffled: bool = False,
+        polish: bool = True,
     ) -> Solution: ...
 
 
@@ -129,16 +134,17 @@ def solve(
     contrast: Contrast = logcosh,
     tolerance: float = TOLERANCE,
     max_iterations: int = MAX_ITERATIONS,
+    polish: bool = True,
     progress: Progress = silent,
 ) -> Solution:
     """Rotate `white`. Steps on subsets count as iterations.
 
     `shuffled` says that its rows are in random order already, which spares a copy. If they were
     not always, `in_order` picks from them as they came. `near` is a rotation to start from, in
-    place of a random one.
+    place of a random one. `polish` is as in `Method`.
     """
     progress(STAGE, 0.0)
-    method = Method(solver, contrast, tolerance)
+    method = Method(solver, contrast, tolerance, polish=polish)
 
     def assessed(optimum: Optimum, its_contrast: Contrast = contrast) -> AssessedOptimum:
         redundancy = rows_per_sample(in_order or white.pick, optimum.point.axes, its_contrast, rng)

@@ -10,7 +10,7 @@ from patchica.ica.geometry import (
     HierarchicalPoint,
     RotationPoint,
     limited,
-    nearest_orthonormal,
+    nearest_rotation,
     preconditioner,
 )
 from patchica.ica.objectives import Independence, Objective, SomePoint
@@ -41,7 +41,7 @@ def fixed_point(white: Blocks, rotation: Array, objective: Independence) -> Iter
 
 def fixed_point_step(point: RotationPoint) -> Array:
     """w ← E x g(y) − E g'(y) w for all rows at once, then the nearest rotation."""
-    return nearest_orthonormal(point.products @ point.axes - point.mean_slope[:, None] * point.axes)
+    return nearest_rotation(point.products @ point.axes - point.mean_slope[:, None] * point.axes)
 
 
 def hebbian(white: Blocks, rotation: Array, objective: Independence) -> Iterator[RotationPoint]:

@@ -43,11 +43,11 @@ class _Round(NamedTuple):
     change: Array
 
 
-def run_tyler(white: Blocks, advance: Callable[[float], None]) -> TylerRun:
+def run_tyler(white: Blocks, advance: Callable[[float], None], extrapolate: bool) -> TylerRun:
     """For plainly whitened rows. `advance` gets the share of the work that is done."""
     matrix, logarithm = np.eye(white.columns), np.zeros((white.columns, white.columns))
     precision: _Precision = "rough"
-    history: deque[_Round] = deque(maxlen=_REMEMBERED_ROUNDS)
+    history: deque[_Round] = deque(maxlen=_REMEMBERED_ROUNDS if extrapolate else 1)
     spreads, condition = [], 1.0
     while True:
         (scatter,) = white.sum(partial(_normalized_scatter, matrix, precision))

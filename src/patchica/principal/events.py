@@ -14,7 +14,7 @@ from scipy.special import entr
 
 from patchica.blocks.arithmetic import as_float64, column_sums, project
 from patchica.common.arrays import Array
-from patchica.ica.geometry import nearest_orthonormal
+from patchica.ica.geometry import nearest_orthonormal, nearest_rotation
 
 # The search for directions with much skew or kurtosis.
 _MIN_SEARCH_ROWS = 8192  # The search runs on a subset of the rows.
@@ -113,7 +113,7 @@ def _search(white: Array) -> tuple[Array, int]:
         skew, kurtosis = column_sums(squares * y) / len(y), column_sums(squares**2) / len(y) - 3
         # Six times the contrast's gradient, and then the part of it that a Gaussian would give.
         gradient = (squares * (3 * skew + kurtosis * y)).T @ white / len(y)
-        rotation = nearest_orthonormal(gradient - 3 * kurtosis[:, None] * rotation)
+        rotation = nearest_rotation(gradient - 3 * kurtosis[:, None] * rotation)
         # A component counts as a whole source once it has the contrast that any event has.
         emerged = np.minimum((skew**2 / 12 + kurtosis**2 / 48) / _WEAKEST_CONTRAST, 1).sum()
         if emerged > best + _MIN_PROGRESS:

@@ -147,7 +147,7 @@ class SubspaceCoder:
             return np.eye(k)
         if k not in self._rotations:
             white = LocalBlocks.of(np.ascontiguousarray(self._white[:k].T))
-            found = self._solver(white, self._rng, shuffled=True).rotation
+            found = self._solver(white, self._rng, shuffled=True, polish=False).rotation
             self._rotations[k] = found[np.argsort(-self._pca[:k].rotated(found).virtual_variance)]
         return self._rotations[k]
 

@@ -26,6 +26,7 @@ from patchica.ica.optimizing import (
     explore,
     finish,
     sample_of,
+    spare_steps,
 )
 from patchica.ica.pairs import size_correlations
 from patchica.ica.solvers import Solution
@@ -128,7 +129,9 @@ class Structure(ABC):
         white, limit = search.white, search.max_iterations
         start = self._explore(search, objective, start, schedule)
         iterates = steps.lbfgs(white, start.axes, objective, start.curvature)
-        point, taken = finish(iterates, search.tolerance, limit - start.iterations)
+        point, taken = finish(
+            iterates, search.tolerance, limit - start.iterations, spare_steps(white)
+        )
         search.progress(self.stage, 1.0)
         converged = point.residual < search.tolerance
         return Refined(point.axes, start.iterations + taken, point.residual, converged)

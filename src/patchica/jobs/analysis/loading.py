@@ -50,7 +50,7 @@ def load_analysis(folder: str | os.PathLike[str]) -> Analysis:
     --------
     >>> import tempfile
     >>> import patchica
-    >>> result = patchica.analyze(patchica.sample_photographs(), patch_size=5, patches=6000)
+    >>> result = patchica.analyze(patchica.sample_photographs(), patch_size=5, patches=9000)
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     result.save(folder)
     ...     patchica.load_analysis(folder).mean_patches.shape

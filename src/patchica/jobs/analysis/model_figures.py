@@ -177,7 +177,7 @@ def link(canvas: Canvas, findings: Findings) -> None:
 def scatter_against(axes: Axes, x: Array, y: Array, statistic: str) -> None:
     """Two values of each pair's variance or signed mean, with the line on which they are equal."""
     scatter_pairs(axes, x, y, STYLES[statistic].color)
-    if statistic == "variance":
+    if statistic == "variance" and len(x):  # Small patches may leave no pair to compare.
         axes.set(xscale="log", yscale="log")
         plain_log_ticks(axes.xaxis)
         plain_log_ticks(axes.yaxis)
@@ -199,7 +199,7 @@ def plain_log_ticks(axis: Axis) -> None:
 
 
 def scatter_pairs(axes: Axes, x: Array, y: Array, color: str) -> None:
-    alpha = min(1, _OPAQUE_DOTS**0.5 / len(x) ** 0.5)
+    alpha = min(1, _OPAQUE_DOTS**0.5 / max(len(x), 1) ** 0.5)
     axes.plot(
         x, y, "o", color=color, markersize=2.5, markeredgewidth=0, alpha=alpha, rasterized=True
     )

@@ -86,7 +86,7 @@ class Analysis(Findings, Result[AnalysisSummary]):
     --------
     >>> import tempfile
     >>> import patchica
-    >>> result = patchica.analyze(patchica.sample_photographs(), patch_size=5, patches=6000)
+    >>> result = patchica.analyze(patchica.sample_photographs(), patch_size=5, patches=9000)
     >>> result.features[["orientation", "frequency"]].shape
     (24, 2)
     >>> result.results["activation"]["threshold"]

@@ -87,7 +87,7 @@ def analyze(arguments: _Arguments) -> Analysis:
     Examples
     --------
     >>> import patchica
-    >>> result = patchica.analyze(patchica.sample_photographs(), patch_size=5, patches=6000)
+    >>> result = patchica.analyze(patchica.sample_photographs(), patch_size=5, patches=9000)
     >>> result
     <Analysis of 24 components and 240 pairs>
     >>> errors = result.summary.dependence["variance"]

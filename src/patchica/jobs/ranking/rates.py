@@ -1,6 +1,7 @@
 """Rates at equal error: transforms that are learned on half the images, and code the others."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -89,7 +90,10 @@ def _repeat_ica(
     part = replace(sample, patches=sample.patches[rows], origins=sample.origins[rows])
     training, held_out, _ = split_sample(part, settings.patch_size, rng)
     learned = learn_pca_and_ica(
-        part.patches[training], settings.components, rng, solver_for(settings)
+        part.patches[training],
+        settings.components,
+        rng,
+        partial(solver_for(settings), polish=False),
     )
     coded = part.patches[held_out]
     as_one = JackknifeGroups.of_images(np.zeros(len(coded)), coded)

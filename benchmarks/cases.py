@@ -25,6 +25,7 @@ from patchica.jobs.coding.comparison.lossy_rivals import RIVALS
 
 _BASES = 4  # of a density
 _SIGMA = 20
+_AMOUNT = 0.05  # of the usual training, whose time hardly depends on the images
 _QUALITY = 60  # for patchica and for AVIF, whose errors are then alike
 
 
@@ -235,8 +236,9 @@ def _coding(inputs: Inputs) -> Iterator[Case]:
     yield Case("decompress, lossy", partial(patchica.decompress, lossy()), decoding)
     once = by_avif._replace(name="One AVIF file")
     yield Case("compare", partial(patchica.compare, first), once, ["compare", first])
-    yield Case("train", partial(patchica.train, first), once, ["train", first], "a.npz")
-    patchica.train(first).save(model := inputs.scratch / "model.npz")
+    training = partial(patchica.train, first, amount=_AMOUNT)
+    yield Case("train", training, once, ["train", first, "--amount", _AMOUNT], "a.npz")
+    training().save(model := inputs.scratch / "model.npz")
     yield Case("load_model", partial(patchica.load_model, model), _numpy_load(model))
 
 

@@ -22,6 +22,10 @@ _COLD_SECONDS = 3  # A first call that takes less may have spent most of that on
 
 def run(arguments: Namespace) -> None:
     peak = float32_peak()
+    for options in ({}, {"quality": 50}):  # `release` times the compiling.
+        patchica.decompress(
+            patchica.compress(patchica.read_image(patchica.sample_photographs()[0]), **options)
+        )
     for size, (count, longest, side, patches) in _SIZES.items():
         print(f"\n{size}: {count} images, and {patches:,} patches of {side}×{side}.\n")
         print_header("Call", "In Python", "Yardstick", "Its time", "Ratio", "The command")

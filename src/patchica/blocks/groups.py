@@ -162,7 +162,7 @@ def _sample(share: float, seed: int, number: int, group: Group) -> Group:
     rows = draw_rows(
         bounds[-1], math.ceil(share * bounds[-1]), np.random.default_rng([seed, number])
     )
-    of_blocks = _split(rows, np.diff(np.searchsorted(rows, bounds)))
+    of_blocks = _split(rows, np.diff(np.searchsorted(rows, bounds)).tolist())
     parts = [
         block[own - start] for block, own, start in zip(group, of_blocks, bounds, strict=False)
     ]

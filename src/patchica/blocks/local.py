@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -26,7 +27,7 @@ from patchica.blocks.storage import (
 )
 from patchica.blocks.summation import Total
 from patchica.common.arrays import Array
-from patchica.common.threads import feed_in_order, map_in_order
+from patchica.common.threads import feed_in_order, run_all, serial_blas
 
 
 class _NumberedBlock(NamedTuple):
@@ -67,18 +68,18 @@ class LocalBlocks(GroupedBlocks):
     def __iter__(self) -> Iterator[Array]:
         return (each.block.load() for each in self._filled)
 
+    @serial_blas
     def to_array(self, function: Callable[[Array], Array] = np.asarray) -> Array:
         """All the rows, after `function`, which must keep their number."""
-        if len(self._filled) == 1:
-            return np.array(function(self._filled[0].block.load()), order="C")
-        whole = None
-        start = 0
-        for part in map_in_order(lambda each: function(each.block.load()), self._filled):
-            if whole is None:
-                whole = np.empty((self.rows, part.shape[1]), part.dtype)
-            whole[start : start + len(part)] = part
-            start += len(part)
-        assert whole is not None
+        starts = list(accumulate((each.block.shape[0] for each in self._filled), initial=0))
+        first = function(self._filled[0].block.load())
+        whole = np.empty((self.rows, first.shape[1]), first.dtype)
+        whole[: len(first)] = first
+
+        def fill(index: int) -> None:
+            whole[starts[index] : starts[index + 1]] = function(self._filled[index].block.load())
+
+        run_all(fill, range(1, len(self._filled)))
         return whole
 
     def sum(self, function: Callable[[Array], Sums]) -> Sums:

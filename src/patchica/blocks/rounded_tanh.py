@@ -58,15 +58,14 @@ def tanh_sums(filters: Array, block: Array) -> Sums:
     g, y = Rounded.room_for_columns(STRETCH, k), Rounded.room_for_columns(STRETCH, k)
     g.steps[:] = 1 / _TANH_UNIT
     factors = np.ones((ceil_div(rows, STRETCH), len(g.steps)), np.float32)
-    totals = _Totals(
-        np.zeros((k, k), np.float32), *np.zeros((2, len(g.steps)), np.float32), factors
-    )
+    squares, sizes = np.zeros((2, len(g.steps)), np.float32)
+    totals = _Totals(np.zeros((k, k), np.float32), squares, sizes, factors)
     tile, columns = Rounded.room_for_rows(depth), Rounded.columns_of(filters.T)
     _add_sums(as_kernels_take(block), tile, columns, g, y, totals)
     # log cosh y = |y| − log(1 + |g|). Rows of zeros have filled the last tile.
     centering = ceil_div(rows, TILE_ROWS) * TILE_ROWS * np.log(_CENTER)
-    log_cosh = totals.sizes - np.log(factors, dtype=np.float64).sum(0) + centering
-    return totals.products, rows - totals.squares[:k], log_cosh[:k]
+    log_cosh = sizes - np.log(factors, dtype=np.float64).sum(0) + centering
+    return totals.products, rows - squares[:k], log_cosh[:k]
 
 
 @kernel

@@ -62,7 +62,7 @@ class Places:
         return cls(len(knots), left, share, width)
 
     def curve(self, coefficients: Array) -> Array:
-        return sum(coefficients[rows] * weight for rows, weight in self._cubic_terms())
+        return np.sum([coefficients[rows] * weight for rows, weight in self._cubic_terms()], axis=0)
 
     def cubic_weights(self) -> Array:
         """(2m, n): the `curve` is its coefficients times these."""

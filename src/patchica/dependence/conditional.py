@@ -51,7 +51,7 @@ def conditional_statistics(responses: Blocks, threshold: float) -> tuple[Conditi
 
     def sums(y: Array) -> Sums:
         totals = _no_sums(y)
-        return *totals, _add_active_patches(y, threshold, *totals)
+        return *totals, np.array(_add_active_patches(y, threshold, *totals))
 
     *totals, covered = responses.sum(sums)
     return Conditionals.from_sums(*totals), float(covered / responses.rows)

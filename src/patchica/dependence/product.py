@@ -78,7 +78,7 @@ def fit_product(descriptors: Array, statistic: Array) -> ProductModel:
     )
     log_curves, log_link = _unpack(knots, best)
     log_curves = log_curves - log_curves.max(1, keepdims=True)
-    log_product = sum(map(Places.curve, places, coefficients(knots, log_curves)))
+    log_product = np.sum(list(map(Places.curve, places, coefficients(knots, log_curves))), axis=0)
     link_knots, _ = _link_knots(log_product)
     power = max(np.ptp(log_link[1:-1]) / np.ptp(link_knots[1:-1]), _MIN_POWER)
     return ProductModel(knots, power * log_curves, power * link_knots, log_link)

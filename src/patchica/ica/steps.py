@@ -81,11 +81,11 @@ def lbfgs(
         step = limited(-history.inverse_hessian_times(gradient, scale))
         # The search compares slopes, not values: slopes come free with the pass, and stay
         # accurate in float32 where differences of values are lost in rounding.
-        slope_before = np.vdot(gradient, step)
+        slope_before = float(np.vdot(gradient, step))
         for attempt in range(1, _MAX_TRIALS + 1):
             arrival = objective.measure(white, objective.moved(point.axes, step))
             change = arrival.gradient(signs) - gradient
-            slope_after = slope_before + np.vdot(change, step)
+            slope_after = slope_before + float(np.vdot(change, step))
             is_acceptable = slope_after <= -_MAX_OVERSHOOT * slope_before
             if is_acceptable or slope_before >= 0 or attempt == _MAX_TRIALS:
                 break

@@ -205,7 +205,7 @@ def _clusters(y: Array, high: Array) -> _Clusters:
     sides = y * ~high, y * high
     counts = np.array([len(y) - high.sum(0), high.sum(0)])
     means = [side.sum(0) for side in sides] / counts
-    variances = np.maximum([np.vecdot(side, side, axis=0) for side in sides] / counts - means**2, 0)
+    variances = np.maximum([np.vecdot(side.T, side.T) for side in sides] / counts - means**2, 0)
     return _Clusters(*means, *variances)
 
 

@@ -60,8 +60,8 @@ class Report(Generic[Record]):
             for kind, content in self._draw(record, name, tuple(_SAVING)).items():
                 (figures / f"{name}.{kind}").write_bytes(content)
 
-        tasks = [*others, *(partial(write_figure, name) for name in self.figures)]
-        run_on_forks(tasks, partial(progress, _STAGE))
+        drawing = [partial(write_figure, name) for name in self.figures]
+        run_on_forks([*others, *drawing], partial(progress, _STAGE))
         progress(_STAGE, 1.0)
         pictures = {file.stem: file.read_bytes() for file in figures.glob("*.png")}
         # A file name that is not valid Unicode is shown with escapes.

@@ -88,5 +88,5 @@ def count_sample(learner: Learner, histograms: Histograms, x: int, sample: int) 
         _add(histograms, learner.trees[which], place, 1)
         if which != BY_VALUE:
             if counted >= _LATEST:
-                _add(histograms, learner.trees[which], np.int64(latest[which - 1]), -1)
+                _add(histograms, learner.trees[which], latest[which - 1], -1)
             latest[which - 1] = place

@@ -27,6 +27,9 @@ def run(arguments: Namespace) -> None:
     sources = Path(patchica.__file__).parents[1], Path(arguments.release).absolute()
     print_header("Command", "Now", "That release", "Share", "Peak memory", "That release's")
     for name, command in commands.items():
+        if name == "analyze":  # It compiles what the others need.
+            for source in sources:
+                _run(command, source)
         runs = [[_run(command, source) for source in sources] for _ in range(_REPEATS)]
         ours, theirs = (median(each[side][0] for each in runs) for side in (0, 1))
         times = f"{ours:.1f} s", f"{theirs:.1f} s", f"{ours / theirs:.2f}"
@@ -34,7 +37,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _run(command: list[object], source: Path) -> tuple[float, float]:
-    """The median leaves out the run that compiles, but `compress` finds no compiled code in any."""
+    """`compress` finds no compiled code."""
     with TemporaryDirectory() as folder:
         if command[0] != "compress":
             return run_command(*command, "-o", folder, PYTHONPATH=str(source))

@@ -158,12 +158,7 @@ def _shuffle(then: Callable[[Array], Array], seed: int, number: int, group: Grou
 
 
 def _sample(share: float, seed: int, number: int, group: Group) -> Group:
-    bounds = np.cumsum([0, *map(len, group)])
-    rows = draw_rows(
-        bounds[-1], math.ceil(share * bounds[-1]), np.random.default_rng([seed, number])
-    )
-    of_blocks = _split(rows, np.diff(np.searchsorted(rows, bounds)).tolist())
-    parts = [
-        block[own - start] for block, own, start in zip(group, of_blocks, bounds, strict=False)
-    ]
-    return split_group(np.concatenate(parts))
+    *starts, total = accumulate(map(len, group), initial=0)
+    rows = draw_rows(total, math.ceil(share * total), np.random.default_rng([seed, number]))
+    of_blocks = zip(group, np.split(rows, np.searchsorted(rows, starts[1:])), starts, strict=True)
+    return split_group(np.concatenate([block[own - start] for block, own, start in of_blocks]))

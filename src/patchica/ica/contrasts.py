@@ -21,6 +21,8 @@ Contrast = Callable[[Array], tuple[Array, Array]]
 GAUSSIAN_LOG_COSH = 0.3745672075
 GAUSSIAN_LOG_COSH_SPREAD = 0.0795478912
 
+FAINT_STRENGTH = 0.3  # a third of a Laplacian source's
+
 # Gauss-Hermite quadrature: E f(ν) = GAUSSIAN_WEIGHTS @ f(GAUSSIAN_NODES)
 _NODE_COUNT = 40  # exact for polynomials up to degree 79
 GAUSSIAN_NODES, _weights = np.polynomial.hermite_e.hermegauss(_NODE_COUNT)

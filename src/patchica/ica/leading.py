@@ -68,9 +68,8 @@ def _lanczos(data: Blocks, k: int, center: bool, dtype: Precision) -> LeadingAxe
         floor = _ROUNDING_EPSILONS * np.finfo(dtype).eps * (variances[0] + mean @ mean)
         allowed = _TOLERANCES[dtype] * variances[:k]
         if (np.linalg.norm(residuals[:k], axis=1) <= np.maximum(allowed, floor)).all():
-            return (
-                LeadingAxes(mean, axes[:k], variances[:k] ** 0.5) if allowed[-1] > floor else None
-            )
+            is_sound = allowed[-1] > floor
+            return LeadingAxes(mean, axes[:k], np.sqrt(variances[:k])) if is_sound else None
     return None
 
 

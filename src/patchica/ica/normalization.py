@@ -134,11 +134,12 @@ def fit_normalization(
 
     loop = partial(run_tyler, advance=partial(progress, _STAGE), extrapolate=extrapolate)
     whitening, white, tyler_matrix, rounds = _tyler_without_crowds(kept, whitening, span, loop)
+    repeated = kept.rows - white.rows
+    del kept  # before the next copy needs the memory
     # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
     tyler_matrix /= np.linalg.norm(tyler_matrix) / np.sqrt(white.columns)
     white = white.map(partial(_normalized, tyler_matrix))
 
-    repeated = kept.rows - white.rows
     if repeated:
         notes += (
             f"{repeated:,} of {patches.rows:,} patches repeat a few patterns, as in graphics or "

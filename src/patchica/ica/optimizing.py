@@ -33,7 +33,7 @@ _FIXED_POINT_STEPS = 30  # If that has not settled by then, L-BFGS takes over.
 # Steps past the tolerance make all seeds agree to several digits, and so in their order.
 _POLISH_TOLERANCE = 1e-5
 _QUICK_FALL = 4  # They are taken for as long as each cuts the gradient by this factor,
-_SPARE_STEPS, _SPARE_WORK = 20, 1e9  # and then at most so many, of so many rows × components².
+_SPARE_STEPS, _SPARE_WORK = 20, 3e8  # and then at most so many, of so many rows × components².
 
 Schedule = list[tuple[int, float]]
 """For each momentum step, the rows of its batch and its rate."""
@@ -74,7 +74,7 @@ class Method:
 class Start:
     axes: Array
     iterations: int  # spent so far, counting steps on subsets
-    curvature: Array | None = None  # of each pair, if the momentum steps measured it
+    curvature: Array | None = None  # of each pair, if it was measured on the way
     fixed_point_first: bool = False  # whether that iteration goes before L-BFGS
 
 

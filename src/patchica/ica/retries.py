@@ -18,7 +18,7 @@ from patchica.blocks.base import Blocks
 from patchica.common.arrays import Array
 from patchica.ica import steps
 from patchica.ica.adaptive import fit_contrast
-from patchica.ica.contrasts import Contrast, noise_scale, super_gaussian_sign
+from patchica.ica.contrasts import FAINT_STRENGTH, Contrast, noise_scale, super_gaussian_sign
 from patchica.ica.geometry import random_rotation
 from patchica.ica.objectives import Independence
 from patchica.ica.optimizing import Method, Optimum, Start, converge, descend
@@ -40,7 +40,6 @@ _MAX_FIXED_POINT_COMPONENTS = 150  # Among more, that iteration takes too long t
 _PLATEAU_TOLERANCE = 1e-4  # Mixtures of so many sources have small gradients far from the optimum.
 
 # Which components may hide sources that the contrast is blind to.
-_FAINT_STRENGTH = 0.3  # a third of a Laplacian source's
 _SPARSE_STRENGTH = 3  # Stronger sources are plain to see, and their long tails mislead sinusoids.
 _ENTANGLED_CORRELATION = 0.2  # No two faint features of images depend on each other so much.
 # On photographs and micrographs, fitted contrasts see 0.5 to 1.7 times the squared strength that
@@ -182,7 +181,7 @@ def _suspects(
 
 def _is_unclear(found: AssessedOptimum, contrast: Contrast) -> Array:
     """Which components `contrast` hardly tells from Gaussian ones."""
-    unclear = _strength(found.optimum, contrast) < _FAINT_STRENGTH
+    unclear = _strength(found.optimum, contrast) < FAINT_STRENGTH
     unclear[found.reliability.gaussian_group()] = True
     return unclear
 

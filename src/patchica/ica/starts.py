@@ -13,7 +13,7 @@ from patchica.blocks.rough import arithmetic_for
 from patchica.common.arrays import TINY, Array
 from patchica.common.progress import Progress, silent
 from patchica.ica import steps
-from patchica.ica.contrasts import noise_scale, non_gaussianity
+from patchica.ica.contrasts import FAINT_STRENGTH, noise_scale, non_gaussianity
 from patchica.ica.geometry import RotationPoint, random_rotation
 from patchica.ica.objectives import Independence, is_near_sources
 from patchica.ica.optimizing import (
@@ -34,11 +34,14 @@ _MIN_SAMPLES = 3  # With less data than so many samples, all rows are about as c
 
 # The fixed-point iteration finds k sources in about twenty steps on k² rows.
 _MIN_ROWS_PER_COMPONENT = 100
-_FIXED_POINT_STEPS = 30
-_STALLED_GAIN, _STALLED_STEPS = 1.15, 3  # It ends if so many raise the mean strength by less.
+_FIXED_POINT_STEPS = 60
+# It has stalled if so many steps raise the mean strength by less than the first factor. Among many
+# components of either sign no other method is quicker, and the second factor holds.
+_STALLED_STEPS = 3
+_STALLED_GAIN, _STALLED_GAIN_OF_BOTH_SIGNS = 1.15, 1.03
+_MANY_SHARE = 0.25
 _LEAST_VARIANCE = 0.01  # A sample may lack a rare source, whose direction is then not stretched.
 
-_FAINT_STRENGTH = 0.3  # a third of a Laplacian source's
 _SIGNED_STEPS = 10
 
 _PACE = Pace(first_rows=50, last_rows=200, first_rate=1.2, last_rate=0.05)
@@ -73,14 +76,15 @@ def find_start(
     if point.residual < TOLERANCE:
         return start
     strength = np.abs(point.stability).mean() / noise_scale(method.contrast)
-    if strength < _FAINT_STRENGTH:
-        start = _best_of_both_signs(white, rng, method, start, most)
-    schedule = _schedule(white, strength, limit // 2) if method.solver == "lbfgs" else []
     curvature = method.objective.curvature(sample, point)
-    if is_near_sources(point, curvature):
+    are_sources = is_near_sources(point, curvature)
+    if strength < FAINT_STRENGTH:
+        start = _best_of_both_signs(white, rng, method, start, most)
+    elif not are_sources:  # Among components that depend on each other, that iteration is slow.
+        start = Start(point.axes, taken, curvature)
+    schedule = _schedule(white, strength, limit // 2)
+    if are_sources or not schedule or method.solver != "lbfgs":
         return start
-    if not schedule:
-        return start if strength < _FAINT_STRENGTH else Start(point.axes, taken, curvature)
 
     def advance(done: float) -> None:
         progress(STAGE, _PROGRESS_OF_START + _PROGRESS_OF_MOMENTUM * done)
@@ -117,8 +121,12 @@ def _until_stalled(
     for point in islice(iterates, max(1, min(most, _FIXED_POINT_STEPS))):
         totals.append(np.abs(point.stability).sum())
         earlier = totals[-1 - _STALLED_STEPS] if len(totals) > _STALLED_STEPS else 0
-        if point.residual < TOLERANCE or totals[-1] < _STALLED_GAIN * earlier:
+        if point.residual < TOLERANCE:
             break
+        if totals[-1] < _STALLED_GAIN * earlier:
+            has_both = _MANY_SHARE < np.mean(point.signs > 0) < 1 - _MANY_SHARE
+            if not has_both or totals[-1] < _STALLED_GAIN_OF_BOTH_SIGNS * earlier:
+                break
     return point, len(totals)
 
 

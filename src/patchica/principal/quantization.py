@@ -7,10 +7,12 @@ from scipy.special import entr
 
 from patchica.common.arrays import Array
 from patchica.common.jit import kernel, unsigned
+from patchica.common.threads import map_all
 
 FULL_DEPTH = 8  # bits: the paper's finest quantiser
 
 _MOST_BINS = 1 << 14  # With more, only those in use are counted.
+_THREADED_LENGTH = 30_000  # On shorter columns, threads would mostly wait for Python.
 
 
 class Quantized(NamedTuple):
@@ -67,4 +69,8 @@ def entropy(counts: Array) -> Array:
 def marginal_entropy(weights: Array, bits: int = FULL_DEPTH) -> Array:
     """The paper's measure: each column's entropy over 256 bins between its extremes."""
     columns = np.ascontiguousarray(weights.T, np.result_type(weights.dtype, np.float32))
-    return np.array([entropy(quantize_range(column, bits).counts).item() for column in columns])
+
+    def of_column(column: Array) -> float:
+        return entropy(quantize_range(column, bits).counts).item()
+
+    return np.array(map_all(of_column, list(columns), serial=len(weights) < _THREADED_LENGTH))

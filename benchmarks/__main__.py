@@ -76,6 +76,7 @@ def main() -> None:
     parser.add_argument("--dtype", default="float32", help="of the patches, for ica")
     parser.add_argument("--most-values", type=float, default=3e8, help="of a matrix, for grid")
     parser.add_argument("--release", help="the src folder of an earlier release, for release")
+    parser.add_argument("--commands", nargs="+", default=release.COMMANDS, help="for release")
     parser.add_argument("--picard-steps", type=int, default=1000, help="where to stop Picard-O")
     parser.add_argument("--device", help="a PyTorch device to measure, such as cuda")
     arguments = parser.parse_args()

@@ -9,6 +9,7 @@ import patchica
 from benchmarks.measuring import print_header, print_row, run_command
 from patchica.images.finding import find_images
 
+COMMANDS = ("analyze", "rank", "reproduce", "compress")
 _REPEATS = 3
 
 
@@ -25,9 +26,10 @@ def run(arguments: Namespace) -> None:
         "The first compress": ["compress", first],
     }
     sources = Path(patchica.__file__).parents[1], Path(arguments.release).absolute()
+    commands = {name: each for name, each in commands.items() if each[0] in arguments.commands}
     print_header("Command", "Now", "That release", "Share", "Peak memory", "That release's")
     for name, command in commands.items():
-        if name == "analyze":  # It compiles what the others need.
+        if name in ("analyze", "rank"):  # They compile what the others need too.
             for source in sources:
                 _run(command, source)
         runs = [[_run(command, source) for source in sources] for _ in range(_REPEATS)]

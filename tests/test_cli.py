@@ -35,7 +35,9 @@ def test_analyze_twice_into_the_input_folder(tmp_path):
     first = run(
         f"analyze photos -o photos/out {SMALL} --downscale 2 --log --stretch --threshold 2.5"
     )
-    assert (first.exit_code, first.stderr) == (0, "")
+    assert first.exit_code == 0
+    # So small an image may give few sound Gabor fits, which is the only fair warning.
+    assert all("Gabor fits" in line for line in first.stderr.splitlines())
     results = json.loads((tmp_path / "photos/out/results.json").read_text())
     assert f"{results['activation']['coverage']:.1%} of patches at threshold 2.5" in first.stdout
     assert results["settings"].items() >= {"downscale": 2, "log": True, "stretch": True}.items()

@@ -72,11 +72,13 @@ def test_planted_subspaces_and_atoms():
 def test_a_method_captures_as_much_as_here(photographs, method):
     options = {"method": method, "patch_size": 6, "patches": 12_000}
     here, there = (patchica.analyze(photographs, device=each, **options) for each in (None, DEVICE))
-    here, there = here.summary.structure, there.summary.structure
-    if method == "overcomplete":  # Its share varies by 0.1 between seeds, with so few patches.
-        assert there.code.active == pytest.approx(here.code.active, rel=0.02)
+    here, there = here.summary, there.summary
+    # With so few patches, the share that a structure captures varies by 0.1 between seeds.
+    if method == "overcomplete":
+        assert there.structure.code.active == pytest.approx(here.structure.code.active, rel=0.02)
     else:
-        assert there.share == pytest.approx(here.share, abs=0.1)
+        assert there.ica.objective == pytest.approx(here.ica.objective, rel=0.1)
+        assert there.structure.share > 0.15
 
 
 def test_the_hard_cases():

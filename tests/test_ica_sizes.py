@@ -5,7 +5,7 @@ import pytest
 from planted import mixed_sources, worst_match
 from source_kinds import planted
 
-from patchica import ICA, DataWarning, InputError, PatchNormalizer
+from patchica import ICA, DataWarning, InputError
 from patchica.blocks.local import LocalBlocks
 from patchica.ica.leading import leading_axes
 from patchica.ica.whitening import fit_whitening
@@ -52,6 +52,7 @@ def test_a_few_components_of_wide_data_take_a_few_passes(passes):
     "stored",
     [
         lambda x: x,
+        lambda x: x.astype(np.longdouble),
         lambda x: (x + 100).astype("f4"),
         lambda x: x.astype("f4") * 0.3048 + np.zeros(1),
         lambda x: x.astype("f2"),
@@ -124,7 +125,3 @@ def test_float32_whitens_only_where_that_costs_no_accuracy(offset, gentle):
     whitening = fit_whitening(LocalBlocks.of(mixed))
     assert whitening.is_gentle == gentle
     np.testing.assert_allclose(whitening.apply(mixed), whitening.apply(mixed, "float64"), atol=2e-4)
-
-
-def test_tylers_loop_takes_few_rounds(patches):
-    assert 4 < PatchNormalizer().fit(patches).n_iter_ < 13

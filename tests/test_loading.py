@@ -47,7 +47,7 @@ def test_all_that_analyze_returned_comes_back(analysis, folder):
 
 @pytest.mark.slow
 def test_what_was_loaded_saves_the_same_files_with_every_option(photographs, tmp_path):
-    found = patchica.analyze(photographs, patch_size=5, patches=6000, full=True, runs=2)
+    found = patchica.analyze(photographs, patch_size=5, patches=12_000, full=True, runs=2)
     found.save(tmp_path / "first")
     loaded = load_analysis(tmp_path / "first")
     assert_same(loaded, found)

@@ -67,7 +67,7 @@ def centered(mean: Array, block: Array) -> Array:
         deviations -= mean
         return deviations
     xp = namespace_of(block)
-    return block - xp.asarray(mean, dtype=xp.float64, device=block.device)
+    return as_float64(block - xp.asarray(mean, dtype=xp.float64, device=block.device))
 
 
 def centered_responses(mean: Array, filters: Array, block: Array) -> Array:

@@ -4,7 +4,6 @@ Alternating whitening with scaling each patch to a fixed norm is Tyler's estimat
 whole loop equals one matrix followed by one scaling, so a round needs only a weighted covariance.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
@@ -18,7 +17,7 @@ from patchica.common.errors import InputError
 from patchica.common.progress import Progress, silent
 from patchica.common.threads import serial_blas
 from patchica.ica.histogram import LogHistogram
-from patchica.ica.tyler import TylerRun, run_tyler, to_fixed_norm
+from patchica.ica.tyler import run_tyler, to_fixed_norm
 from patchica.ica.whitening import Whitening, fit_whitening
 
 _STAGE = "Whitening"
@@ -101,13 +100,10 @@ def fit_normalization(
     fixed_norm: bool = True,
     progress: Progress = silent,
     span: Array | None = None,
-    *,
-    extrapolate: bool = True,
 ) -> tuple[Normalization, Blocks]:
     """Fit the map to floating-point patches, or to their part along the rows of `span`.
 
-    Those rows are orthonormal, and each sums to zero. Without `extrapolate`, the rounds are the
-    paper's own, which reach the same result later.
+    Those rows are orthonormal, and each sums to zero.
 
     Returns
     -------
@@ -132,8 +128,7 @@ def fit_normalization(
         progress(_STAGE, 1.0)
         return plain, kept.map(whitening.apply)
 
-    loop = partial(run_tyler, advance=partial(progress, _STAGE), extrapolate=extrapolate)
-    whitening, white, tyler_matrix, rounds = _tyler_without_crowds(kept, whitening, span, loop)
+    whitening, white, tyler_matrix, rounds = _tyler_without_crowds(kept, whitening, span, progress)
     repeated = kept.rows - white.rows
     del kept  # before the next copy needs the memory
     # Tyler's matrix has no scale of its own. Take the one that makes the mean square 1.
@@ -204,14 +199,14 @@ def _whiten(patches: Blocks, components: int | None, span: Array | None) -> Whit
 
 
 def _tyler_without_crowds(
-    patches: Blocks, whitening: Whitening, span: Array | None, loop: Callable[[Blocks], TylerRun]
+    patches: Blocks, whitening: Whitening, span: Array | None, progress: Progress
 ) -> _TylerFit:
     """Run the loop, and start again without the patches that keep it from converging."""
     rank = len(whitening.matrix)
     rounds = 0
     for _ in range(_MAX_ATTEMPTS):
         white = patches.map(whitening.apply)
-        run = loop(white)
+        run = run_tyler(white, partial(progress, _STAGE))
         rounds += run.rounds
         if not run.crowded.size:
             return _TylerFit(whitening, white, run.matrix, rounds)

@@ -1,10 +1,9 @@
 """Tyler's estimator of scatter: the matrix after which rows of one norm are white.
 
-Each round scales the rows to one norm and whitens them. Anderson's extrapolation from the last few
-rounds saves a third of them.
+Each round scales the rows to one norm and whitens them, in the cheapest precision that will do.
+The rounds are the paper's own, since `reproduce` counts them.
 """
 
-from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Literal, NamedTuple
@@ -18,9 +17,8 @@ from patchica.common.arrays import TINY, Array
 
 # A round's spread is the log of its largest eigenvalue over its smallest.
 TOLERANCE = 1e-6  # as in the paper
-_MIN_ROUGH_SPREAD = 0.05  # After this, the next is too small for rough products.
+_MIN_ROUGH_SPREAD = 0.02  # After this, the next is too small for rough products.
 _MIN_FLOAT32_SPREAD = 1e-4  # Beneath this, a round that does not halve it may have met rounding.
-_REMEMBERED_ROUNDS = 5
 
 # There is no solution when more than q/d of the rows crowd into q of the d dimensions: the matrix
 # shrinks those for ever. The data behind these values is not on record.
@@ -36,19 +34,11 @@ class TylerRun(NamedTuple):
     rounds: int
 
 
-class _Round(NamedTuple):
-    """Matrices stand as their logarithms, so that any blend of them is positive definite."""
-
-    result: Array
-    change: Array
-
-
-def run_tyler(white: Blocks, advance: Callable[[float], None], extrapolate: bool) -> TylerRun:
+def run_tyler(white: Blocks, advance: Callable[[float], None]) -> TylerRun:
     """For plainly whitened rows. `advance` gets the share of the work that is done."""
-    matrix, logarithm = np.eye(white.columns), np.zeros((white.columns, white.columns))
+    matrix = np.eye(white.columns)
     precision: _Precision = "rough"
-    history: deque[_Round] = deque(maxlen=_REMEMBERED_ROUNDS if extrapolate else 1)
-    spreads, condition = [], 1.0
+    spreads = []
     while True:
         (scatter,) = white.sum(partial(_normalized_scatter, matrix, precision))
         variances, axes = np.linalg.eigh(
@@ -59,38 +49,17 @@ def run_tyler(white: Blocks, advance: Callable[[float], None], extrapolate: bool
         if spreads[-1] < TOLERANCE:
             return TylerRun(matrix, axes[:, :0], rounds)
         stalled = rounds > _ROUNDS_TO_HALVE and spreads[-1] > spreads[-1 - _ROUNDS_TO_HALVE] / 2
-        if stalled or variances[0] <= 0 or condition > _MAX_CONDITION:
+        if stalled or variances[0] <= 0 or np.linalg.cond(matrix) > _MAX_CONDITION:
             # The crowd lies along the axes that still have more than their share of the variance.
             crowded = np.linalg.solve(matrix, axes[:, variances > 1])
             return TylerRun(matrix, np.linalg.qr(crowded).Q, rounds)
 
-        if rounds > 1 and spreads[-1] > spreads[-2] / 2:
-            history.clear()  # A crowd would lead the extrapolation astray.
-            if spreads[-1] < _MIN_FLOAT32_SPREAD:
-                precision = "float64"
-        if precision == "rough" and spreads[-1] < _MIN_ROUGH_SPREAD:
+        if spreads[-1] < _MIN_FLOAT32_SPREAD and spreads[-1] > spreads[max(rounds - 2, 0)] / 2:
+            precision = "float64"
+        elif precision == "rough" and spreads[-1] < _MIN_ROUGH_SPREAD:
             precision = "float32"
-        result = _log_of_root((axes / np.sqrt(variances)).T @ matrix)
-        history.append(_Round(result, result - logarithm))
-        logarithm = _extrapolated(history)
-        exponents, directions = np.linalg.eigh(logarithm)
-        matrix, condition = directions * np.exp(exponents) @ directions.T, np.exp(np.ptp(exponents))
+        matrix = (axes / np.sqrt(variances)) @ axes.T @ matrix
         advance(float(np.clip(np.log(spreads[-1]) / np.log(TOLERANCE), 0, 1)))
-
-
-def _log_of_root(matrix: Array) -> Array:
-    """Of the symmetric matrix that gives rows the same norms, less the part that only scales."""
-    squares, directions = np.linalg.eigh(matrix.T @ matrix)
-    exponents = np.log(np.maximum(squares, TINY)) / 2
-    return directions * (exponents - exponents.mean()) @ directions.T
-
-
-def _extrapolated(history: deque[_Round]) -> Array:
-    """The blend of these rounds' results whose changes cancel best."""
-    results, changes = (np.array(each) for each in zip(*history, strict=True))
-    differences = (changes[-1] - changes[:-1]).reshape(len(history) - 1, changes[-1].size)
-    weights = np.linalg.lstsq(differences.T, changes[-1].ravel())[0]
-    return results[-1] - np.tensordot(weights, results[-1] - results[:-1], 1)
 
 
 def to_fixed_norm(block: Array, white: Array | None = None) -> Array:

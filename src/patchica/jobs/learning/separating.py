@@ -63,16 +63,13 @@ def learn_basis(
     progress: Progress,
     notes: list[str],
     near: Basis | None = None,
-    *,
-    extrapolate: bool = True,
 ) -> Learned:
     """Adds to the job's `notes` what the user should know, and records them all in the basis.
 
     Of the many nearly equal optima, the solver takes one `near` that basis, if it is as large.
-    `extrapolate` is as for `fit_normalization`.
     """
     structure = _structure_of(settings.only(MethodSettings))
-    normalization, white = _whiten(patches, settings, structure, progress, extrapolate)
+    normalization, white = _whiten(patches, settings, structure, progress)
     notes += [*patches.remarks, *normalization.notes]
 
     rng = np.random.default_rng(settings.seed)
@@ -125,25 +122,14 @@ def _structure_of(settings: MethodSettings) -> Structure | None:
 
 
 def _whiten(
-    patches: Patches,
-    settings: BasisSettings,
-    structure: Structure | None,
-    progress: Progress,
-    extrapolate: bool,
+    patches: Patches, settings: BasisSettings, structure: Structure | None, progress: Progress
 ) -> tuple[Normalization, Blocks]:
     k = settings.dimension_of(patches.shape)
     require_found(patches.blocks.rows, settings, k)
-    fit = partial(
-        fit_normalization,
-        patches.blocks,
-        fixed_norm=settings.normalize,
-        progress=progress,
-        extrapolate=extrapolate,
-    )
-    normalization, white = fit(k)
+    normalization, white = fit_normalization(patches.blocks, k, settings.normalize, progress)
     if structure is not None and (k := structure.dimensions_within(white.columns)) < white.columns:
         notes = normalization.notes  # They tell of the low rank, which leaves a map unfilled.
-        normalization, white = fit(k)
+        normalization, white = fit_normalization(patches.blocks, k, settings.normalize, progress)
         normalization = replace(normalization, notes=notes)
     require_left(white, settings)
     return normalization, white

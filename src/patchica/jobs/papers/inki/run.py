@@ -73,8 +73,7 @@ def run_trial(
         patches = cut_blocks(images, Cutting.of(settings), LocalBackend(), reading, notes)
         unnormalized = model_pairs(learn_basis(patches, only_white, reading, notes=[]), only_white)
         analyzing = part_of(progress, stage, 1 / 3)
-        # One claim counts the rounds of the paper's own loop.
-        learned = learn_basis(patches, settings, analyzing, notes, extrapolate=False)
+        learned = learn_basis(patches, settings, analyzing, notes)
         measures = learned.summary.components
         found = follow_paper(learned.basis, measures, learned.responses, settings, analyzing, notes)
     progress(stage, 2 / 3)

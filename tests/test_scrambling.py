@@ -77,7 +77,7 @@ def survival(images, patches=20_000, **options):
 
 @pytest.mark.usefixtures("only_the_control", "undrawn")
 def test_all_survives_in_gaussian_images_with_different_spectra(tmp_path):
-    found, shares = survival(gaussian_images(24, 128), 40_000)
+    found, shares = survival(gaussian_images(24, 128), 100_000)
     for each in shares.values():
         assert each.share.value == pytest.approx(1, abs=0.15)
         assert each.left.value == 1 - each.share.value

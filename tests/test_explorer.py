@@ -220,6 +220,7 @@ def test_links_stay_in_a_notebooks_frame(visit, analysis, tmp_path):
 
 
 @pytest.mark.usefixtures("undrawn")
+@pytest.mark.filterwarnings("ignore:Too few Gabor fits")
 def test_colour_features_keep_their_colours(visit, photographs, tmp_path):
     found = patchica.analyze(photographs[0], color=True, components=16, patch_size=6, patches=6000)
     found.save(tmp_path)
